@@ -1,0 +1,44 @@
+"""The `steadywatch` command."""
+
+import importlib
+import importlib.util
+import sys
+from typing import Annotated
+
+import typer
+
+from steadywatch import __version__
+from steadywatch.agent.errors import UserError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+for _name in ("demo", "replay", "run", "check", "simulate", "compare", "fleet"):
+    if importlib.util.find_spec(f"steadywatch.agent.cli.{_name}"):
+        _command = getattr(importlib.import_module(f"steadywatch.agent.cli.{_name}"), _name)
+        if isinstance(_command, typer.Typer):
+            app.add_typer(_command, name=_name)
+        else:
+            app.command()(_command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"steadywatch {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Label every sensor sample as steady, transient or outlier. It only watches: it is no safety system."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="steadywatch")
+    except UserError as error:
+        print(f"steadywatch: {error}", file=sys.stderr)
+        sys.exit(2)

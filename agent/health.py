@@ -1,0 +1,38 @@
+"""How the running agent is doing: what `/healthz`, the metrics and the status page show."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, slots=True)
+class SinkHealth:
+    """`waiting` results are in the outbox; `lost` ones were dropped at the disk bound; `refused` ones set aside."""
+
+    connected: bool
+    waiting: int = 0
+    oldest_waiting_seconds: float = 0.0
+    delivered: int = 0
+    refused: int = 0
+    lost: int = 0
+    problem: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    """A snapshot. `problem` says why the pipeline is stuck, and is empty while it works.
+
+    `lag_seconds` is how long the readings in hand have waited since they arrived. `idle_seconds` is the time since
+    the last accepted reading, or since the start.
+    """
+
+    problem: str = ""
+    source_connected: bool = True
+    uptime_seconds: float = 0.0
+    idle_seconds: float = 0.0
+    lag_seconds: float = 0.0
+    readings: int = 0
+    rejected: Mapping[str, int] = field(default_factory=dict)
+    sinks: Mapping[str, SinkHealth] = field(default_factory=dict)
+    state_bytes: int = 0
+    disk_errors: int = 0
+    states_set_aside: int = 0

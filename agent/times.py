@@ -1,0 +1,11 @@
+"""Engine times (microseconds since 1970) as text."""
+
+from datetime import datetime, timedelta
+
+_EPOCH = datetime(1970, 1, 1)
+
+
+def iso(time: int, *, zoned: bool = True) -> str:
+    """ISO 8601: UTC with `Z`, or without an offset where the input had no zone."""
+    text = (_EPOCH + timedelta(microseconds=time)).isoformat()
+    return text + "Z" if zoned else text

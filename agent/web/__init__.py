@@ -1,0 +1,1 @@
+"""The status page, the HTTP server and the HTML reports."""

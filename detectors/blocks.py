@@ -1,0 +1,44 @@
+"""The events of many readings of one tag, as arrays."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadywatch.detectors.events import Period, StateChange
+
+Times = NDArray[np.int64]
+Values = NDArray[np.float64]
+Rows = NDArray[np.void]
+
+NO_PERIOD = int(np.iinfo(np.int64).min)
+
+# The fields of `Sample`, with labels and reasons as codes.
+SAMPLE = np.dtype(
+    [("time", "i8"), ("value", "f8")]
+    + [(name, "u1") for name in ("live", "reason", "kelly", "slope", "forest", "spread")]
+    + [(name, "f8") for name in ("kelly_share", "slope_t", "forest_score", "spread_range", "level", "tolerance")]
+    + [("window", "i8")],
+    align=True,
+)
+
+# The fields of `Final`. `period` is the start of the period that is open at the row, or NO_PERIOD. `held` marks
+# a row that is no reading: a tag that is sent on change repeats its value 60 times a window.
+FINAL = np.dtype(
+    [("time", "i8"), ("value", "f8"), ("period", "i8"), ("label", "u1"), ("reason", "u1"), ("held", "?")], align=True
+)
+
+
+class Block(NamedTuple):
+    """`samples` has a row for each reading given. `settled` continues where the last block's stopped."""
+
+    samples: Rows
+    settled: Rows
+    changes: list[StateChange]
+    periods: list[Period]
+
+    @property
+    def finals(self) -> Rows:
+        """One row a reading: joined over all blocks and `finish`, they line up with the joined `samples`."""
+        held = self.settled["held"]
+        return self.settled[~held] if held.any() else self.settled

@@ -1,0 +1,76 @@
+"""What steady means for one tag."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from steadywatch.detectors.durations import DAY, SECOND, format_duration
+
+SHORTEST_WINDOW = SECOND // 100
+LONGEST_WINDOW = 366 * DAY
+CHECKS = ("kelly", "slope", "forest", "spread")
+
+OutlierDetector = Literal["forest", "half_space_trees"]
+
+
+@dataclass(frozen=True, slots=True)
+class Tolerance:
+    """The ± band that doesn't matter: in the tag's units, or (`relative`) as a fraction of the reading."""
+
+    size: float
+    relative: bool = False
+
+    def __post_init__(self) -> None:
+        if not (math.isfinite(self.size) and self.size > 0):
+            raise ValueError(f"the tolerance must be a number above zero, not {self}")
+
+    @classmethod
+    def parse(cls, given: str | float) -> Self:
+        """Read `0.3`, `"±0.3"` or `"0.75%"`."""
+        text = str(given).strip().removeprefix("±")
+        try:
+            size = float(text.removesuffix("%"))
+        except ValueError:
+            raise ValueError(f"{given!r} is not a tolerance: write a number such as 0.3, or a share: 0.75%") from None
+        return cls(size / 100, relative=True) if text.endswith("%") else cls(size)
+
+    def __str__(self) -> str:
+        return f"{self.size * 100:g}%" if self.relative else f"{self.size:g}"
+
+
+@dataclass(frozen=True, slots=True)
+class TagOptions:
+    """Durations are microseconds, and None means learned from the signal.
+
+    window: how long the signal must hold.
+    tolerance: the band that doesn't matter.
+    gap: a longer silence restarts the window.
+    longest_silence: declares the tag as sent on change; its value holds for this long.
+    valid_range: readings outside it are bad values.
+    min_period: shorter steady periods are not reported.
+    unit: the engineering unit, for the sentences that explain a change.
+    without: checks whose verdict the hybrid ignores, for ablation.
+    """
+
+    window: int | None = None
+    tolerance: Tolerance | None = None
+    gap: int | None = None
+    longest_silence: int | None = None
+    valid_range: tuple[float, float] = (-math.inf, math.inf)
+    min_period: int = 0
+    outlier_detector: OutlierDetector = "forest"
+    unit: str = ""
+    without: frozenset[str] = frozenset()
+
+    def __post_init__(self) -> None:
+        if self.window is not None and not SHORTEST_WINDOW <= self.window <= LONGEST_WINDOW:
+            limits = f"{format_duration(SHORTEST_WINDOW)} and {format_duration(LONGEST_WINDOW)}"
+            raise ValueError(f"the window is {format_duration(self.window)}; it must lie between {limits}")
+        if self.longest_silence is not None and self.window is None:
+            raise ValueError("a tag that is sent on change has no sample period to learn a window from: give a window")
+        if not self.valid_range[0] < self.valid_range[1]:
+            raise ValueError(f"the valid range {list(self.valid_range)} must be [lowest, highest]")
+        if self.outlier_detector not in ("forest", "half_space_trees"):
+            raise ValueError(f"the outlier detector is 'forest' or 'half_space_trees', not {self.outlier_detector!r}")
+        if strangers := self.without.difference(CHECKS):
+            raise ValueError(f"there is no check named {min(strangers)!r}; the checks are {', '.join(CHECKS)}")

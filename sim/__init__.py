@@ -1,0 +1,1 @@
+"""A simulated biogas reforming plant, with the true state of every sample."""
