@@ -1,0 +1,26 @@
+"""What a user can say about how files are read. Nothing heavy is imported here."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+DateOrder = Literal["dmy", "mdy", "ymd"]
+DecimalMark = Literal["point", "comma"]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What is left out is taken from the file. A column is given by its name, or by its number from 1."""
+
+    tags: tuple[str, ...] = ()  # names or globs; none means all
+    timezone: str | None = None
+    date_order: DateOrder | None = None
+    decimal: DecimalMark | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    time_columns: tuple[str, ...] = ()  # one, or a date and a time of day
+    time_unit: str | None = None  # of times that are plain numbers
+    tag_columns: tuple[str, ...] = ()
+    value_columns: tuple[str, ...] = ()
+    quality_column: str | None = None
+    good_quality: tuple[str, ...] = ()
+    sample_period: str | None = None  # for a file without times
