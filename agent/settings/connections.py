@@ -1,0 +1,191 @@
+"""[mqtt] and [influxdb]. Secrets are read when they are asked for, and the settings never hold one."""
+
+import os
+import re
+import ssl
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_validator, model_validator
+
+from steadywatch.agent.errors import UserError
+from steadywatch.agent.settings.subscriptions import Subscription
+from steadywatch.agent.settings.values import Duration, Location, OneOrMore, Table, Text
+from steadywatch.detectors.durations import DAY, HOUR, SECOND
+
+_LONGEST_SECRET = 65_535
+
+
+class Connection(Table):
+    """A server's address, and TLS."""
+
+    TABLE: ClassVar[str]
+    PORTS: ClassVar[dict[str, int]]  # the plain scheme, then the encrypted one
+    EXAMPLE: ClassVar[str]
+
+    url: str
+    ca_file: Location | None = None
+    cert_file: Location | None = None
+    key_file: Location | None = None
+    key_password_file: Location | None = None
+    key_password_env: Text | None = None
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.url).hostname or ""
+
+    @property
+    def port(self) -> int:
+        parts = urlsplit(self.url)
+        return parts.port or self.PORTS[parts.scheme]
+
+    @property
+    def tls(self) -> bool:
+        return urlsplit(self.url).scheme.endswith("s")
+
+    def tls_context(self) -> ssl.SSLContext | None:
+        """None for a plain connection. The server's certificate and name are always verified."""
+        if not self.tls:
+            return None
+        try:
+            context = ssl.create_default_context(cafile=self.ca_file)
+        except OSError as error:
+            cure = "give the authority's certificate as a PEM file"
+            raise UserError(f"{self.TABLE}.ca_file: cannot use {self.ca_file} ({error.strerror}): {cure}") from None
+        # Python 3.13 would refuse a plant's home-made authority that lacks a key usage extension.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        if self.cert_file:
+            try:
+                # With no password at all, OpenSSL would wait for one at the terminal.
+                context.load_cert_chain(self.cert_file, self.key_file, self._secret("key_password") or "")
+            except OSError as error:
+                raise UserError(
+                    f"{self.TABLE}.cert_file: cannot use {self.cert_file} with its key ({error.strerror}): cert_file "
+                    "and key_file must be a matching PEM pair, and an encrypted key needs key_password_file"
+                ) from None
+        return context
+
+    def _secret(self, name: str) -> str | None:
+        """The messages name the key, not its value, which may be the secret itself by mistake."""
+        file: Path | None = getattr(self, f"{name}_file")
+        variable: str | None = getattr(self, f"{name}_env")
+        key = f"{self.TABLE}.{name}_{'file' if file else 'env'}"
+        if file:
+            try:
+                with file.open(encoding="utf-8-sig") as stream:
+                    secret = stream.read(_LONGEST_SECRET + 1).strip("\r\n")
+            except OSError as error:
+                cure = "give the path of a readable file, relative to the settings file"
+                raise UserError(f"{key}: cannot read the file ({error.strerror}): {cure}") from None
+            except UnicodeError:
+                raise UserError(f"{key}: the file is not UTF-8 text: save it as UTF-8") from None
+        elif variable:
+            if variable not in os.environ:
+                shown = variable if re.fullmatch("[A-Z][A-Z0-9]*(_[A-Z0-9]+)+", variable) else "that it names"
+                raise UserError(f"{key}: the environment variable {shown} is not set: set it to the {name}")
+            secret = os.environ[variable].strip("\r\n")
+        else:
+            return None
+        if not secret.strip() or not secret.isprintable() or len(secret) > _LONGEST_SECRET:
+            raise UserError(f"{key}: the {name} is empty, or is not one line of text: store it alone, on one line")
+        return secret
+
+    @field_validator("url")
+    @classmethod
+    def _usable_url(cls, url: str) -> str:
+        if "@" in url or "?" in url:
+            raise ValueError("leave credentials out of the address: they come from a file or the environment")
+        try:
+            parts = urlsplit(url.strip())
+            (parts.hostname or "").encode("idna")
+            usable = parts.scheme in cls.PORTS and parts.hostname and parts.port != 0 and " " not in parts.netloc
+        except ValueError:
+            usable = False
+        if not usable:
+            raise ValueError(f'write an address such as "{cls.EXAMPLE}", or with {list(cls.PORTS)[1]}:// for TLS')
+        return parts.geturl().rstrip("/")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        given = self.model_fields_set
+        for name in ("password", "token", "key_password"):
+            if {f"{name}_file", f"{name}_env"} <= given:
+                raise ValueError(f"{name}_file and {name}_env are both given: keep one")
+        if not self.tls and (unused := given & {"ca_file", "cert_file", "key_file"}):
+            raise ValueError(f"{min(unused)} is for TLS: start the url with {list(self.PORTS)[1]}://")
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs cert_file, the client's certificate")
+        return self
+
+
+class MqttSettings(Connection):
+    """With no `subscribe`, the broker is for output only. With no `client_id`, one is made and kept with the state."""
+
+    TABLE = "mqtt"
+    PORTS: ClassVar[dict[str, int]] = {"mqtt": 1883, "mqtts": 8883}
+    EXAMPLE = "mqtt://127.0.0.1:1883"
+
+    prefix: str = "steadywatch"
+    final_labels: bool = False
+    username: Text | None = None
+    password_file: Location | None = None
+    password_env: Text | None = None
+    client_id: Text | None = None
+    protocol: Literal["auto", "5", "3.1.1"] = "auto"
+    keepalive: Duration = 30 * SECOND
+    session_expiry: Duration = 7 * DAY
+    subscribe: Annotated[tuple[Subscription, ...], OneOrMore] = ()
+
+    def password(self) -> str | None:
+        return self._secret("password")
+
+    @field_validator("protocol", mode="before")
+    @classmethod
+    def _as_text(cls, protocol: Any) -> str:
+        return str(protocol).removesuffix(".0")
+
+    @field_validator("prefix")
+    @classmethod
+    def _publishable(cls, prefix: str) -> str:
+        prefix = prefix.rstrip("/")
+        if not 0 < len(prefix) <= 200 or set(prefix) & set("+#") or prefix[0] == "$" or not prefix.isprintable():
+            raise ValueError('write the start of a topic, without + # or a leading $, such as "steadywatch"')
+        return prefix
+
+    @field_validator("keepalive")
+    @classmethod
+    def _possible_keepalive(cls, keepalive: int) -> int:
+        if not SECOND <= keepalive <= 18 * HOUR:
+            raise ValueError('write a duration from "1s" to "18h"')
+        return keepalive
+
+    @model_validator(mode="after")
+    def _can_log_in(self) -> Self:
+        if (self.password_file or self.password_env) and not self.username:
+            raise ValueError("a password needs a username: add one")
+        topics = [subscription.topic for subscription in self.subscribe]
+        if repeated := [topic for topic in topics if topics.count(topic) > 1]:
+            raise ValueError(f"subscribe lists {repeated[0]!r} twice: keep one, as a message has one mapping")
+        return self
+
+
+class InfluxSettings(Connection):
+    """For InfluxDB 1.8, `bucket` is `database` or `database/retention_policy`, and the token is `user:password`."""
+
+    TABLE = "influxdb"
+    PORTS: ClassVar[dict[str, int]] = {"http": 80, "https": 443}
+    EXAMPLE = "http://127.0.0.1:8086"
+
+    org: str = ""
+    bucket: Text
+    token_file: Location | None = None
+    token_env: Text | None = None
+    timeout: Annotated[Duration, Field(le=DAY)] = 30 * SECOND
+
+    def token(self) -> str | None:
+        token = self._secret("token")
+        if token and not token.isascii():
+            key = "token_file" if self.token_file else "token_env"
+            raise UserError(f"influxdb.{key}: the token holds characters that HTTP cannot carry: use ASCII only")
+        return token and token.strip()

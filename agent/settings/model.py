@@ -1,0 +1,143 @@
+"""The whole settings file."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from steadywatch.agent.errors import UserError
+from steadywatch.agent.settings.connections import InfluxSettings, MqttSettings
+from steadywatch.agent.settings.subscriptions import Subscription
+from steadywatch.agent.settings.tags import TagSettings, UnitSettings
+from steadywatch.agent.settings.values import Duration, Location, Size, Table, Text, split_address
+from steadywatch.detectors.durations import DAY, MINUTE
+from steadywatch.detectors.options import TagOptions, Tolerance
+from steadywatch.detectors.plan import Plan, matches
+
+
+class AgentSettings(Table):
+    state_dir: Location = Field(default="state", validate_default=True)  # type: ignore[assignment]
+    listen: str = "127.0.0.1:8642"
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @field_validator("listen")
+    @classmethod
+    def _host_and_port(cls, listen: str) -> str:
+        host, port = split_address(listen)
+        return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+class Limits(Table):
+    """Sizes are bytes. `outbox_size` bounds all sinks' waiting results together."""
+
+    payload_size: Size = 4_000_000
+    nesting: Annotated[int, Field(ge=1, le=100)] = 16
+    tags: Annotated[int, Field(ge=1)] = 50_000
+    tag_length: Annotated[int, Field(ge=1, le=10_000)] = 500
+    outbox_size: Size = 1_000_000_000
+    retire_after: Duration = 30 * DAY
+    clock_ahead: Duration = MINUTE
+
+
+class SimulatorSettings(Table):
+    """The simulated plant as the source. With no `duration` it runs without end."""
+
+    scenario: Text = "campaign"
+    seed: Annotated[int, Field(ge=0)] = 0
+    speed: Annotated[float, Field(gt=0)] = 1.0
+    duration: Duration | None = None
+
+
+class Settings(Table):
+    """Durations are microseconds. `parse_settings({})` gives the defaults."""
+
+    agent: AgentSettings = Field(default={}, validate_default=True)  # type: ignore[assignment]
+    limits: Limits = Field(default_factory=Limits)
+    mqtt: MqttSettings | None = None
+    simulator: SimulatorSettings | None = None
+    influxdb: InfluxSettings | None = None
+    defaults: TagSettings = Field(default_factory=TagSettings)
+    tags: dict[str, TagSettings] = Field(default_factory=dict)
+    units: dict[str, UnitSettings] = Field(default_factory=dict)
+
+    @property
+    def subscriptions(self) -> tuple[Subscription, ...]:
+        return self.mqtt.subscribe if self.mqtt else ()
+
+    def require_source(self) -> None:
+        """The agent needs one; a replay doesn't."""
+        if not self.subscriptions and not self.simulator:
+            raise UserError(
+                'the settings name no source: add [[mqtt.subscribe]] with topic = "plant/#", or [simulator]'
+            )
+
+    def plan(
+        self,
+        window: int | None = None,
+        tolerance: Tolerance | None = None,
+        *,
+        units: Mapping[str, str] | None = None,
+        **overrides: Any,
+    ) -> Plan:
+        """Any field of `TagOptions` given here, and not None, wins over the file.
+
+        `units` holds tags' engineering units, for those to which the file gives none.
+        """
+        wanted = {"window": window, "tolerance": tolerance, **overrides}
+        chosen = {key: value for key, value in wanted.items() if value is not None}
+
+        def options(tag: str) -> TagOptions:
+            given = {"unit": (units or {}).get(tag, ""), **self._given(tag), **chosen}
+            given.pop("stale_after", None)
+            return TagOptions(**given)
+
+        return Plan(options, {name: unit.options() for name, unit in self.units.items()})
+
+    def stale_after(self, tag: str) -> int | None:
+        """The silence, by the wall clock, that makes the tag stale. None leaves it to the tag's own gap."""
+        stale_after: int | None = self._given(tag).get("stale_after")
+        return stale_after
+
+    def _given(self, tag: str) -> dict[str, Any]:
+        """Key by key: [defaults], then each matching glob in the file's order, then the exact name."""
+        given = self.defaults.given()
+        for pattern in self._globs:
+            if matches(tag, pattern):
+                given |= self.tags[pattern].given()
+        return given | self.tags[tag].given() if tag in self.tags else given
+
+    @cached_property
+    def _globs(self) -> list[str]:
+        return [pattern for pattern in self.tags if "*" in pattern or "?" in pattern]
+
+    def _surely_has_window(self, pattern: str) -> bool:
+        wider = [glob for glob in self._globs if "?" not in glob or "*" not in pattern]
+        tables = [self.defaults, self.tags[pattern], *(self.tags[glob] for glob in wider if matches(pattern, glob))]
+        return any(table.window for table in tables)
+
+    @field_validator("units")
+    @classmethod
+    def _publishable(cls, units: dict[str, UnitSettings]) -> dict[str, UnitSettings]:
+        for name in units:
+            if not 0 < len(name) <= 200 or not name.isprintable():
+                raise ValueError(f"{name[:40]!r} cannot name a unit: use 1 to 200 printable characters")
+        return units
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        cure = "a tag that is sent on change has no sample period to learn a window from: add window"
+        if self.defaults.longest_silence and not self.defaults.window:
+            raise ValueError(f"defaults.longest_silence: {cure}")
+        for pattern, table in self.tags.items():
+            if table.longest_silence and not self._surely_has_window(pattern):
+                raise ValueError(f'tags."{pattern}".longest_silence: {cure}')
+        if self.simulator and self.subscriptions:
+            raise ValueError("simulator: the agent has one source: remove [simulator] or [[mqtt.subscribe]]")
+        for subscription in self.subscriptions:
+            if self.mqtt and f"{subscription.topic}/".startswith(f"{self.mqtt.prefix}/"):
+                raise ValueError(
+                    f"mqtt.prefix: {subscription.topic!r} lies under the agent's own output, which it never reads: "
+                    "choose another prefix"
+                )
+        return self

@@ -1,0 +1,108 @@
+"""[[mqtt.subscribe]]: a topic filter, and how its payloads map to readings."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import Field, field_validator, model_validator
+
+from steadywatch.agent.settings.values import Names, OneOrMore, Table, Text
+
+PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+GOOD_CODES: dict[str, tuple[int, ...]] = {
+    "opc_da": tuple(range(192, 256)),
+    "opc_ua": (0,),
+    "ip21": (0,),
+    "wincc": (1,),
+}
+_JSON_KEYS = ("list", "value", "time", "time_unit", "timezone", "quality", "good")
+_SPARKPLUG_NAMES = ("group", "node", "device", "metric")
+
+
+class Subscription(Table):
+    """Paths into JSON are keys joined by dots. `tag` is a template: `{topic}`, `{field}` or any `{path}`."""
+
+    topic: Text
+    qos: Annotated[int, Field(ge=0, le=1)] = 1
+    format: Literal["json", "sparkplug"] = "json"
+    list: Text | None = None
+    tag: Text | None = None
+    value: Annotated[Names, Field(min_length=1)] = ("value",)
+    time: Text | None = None
+    time_unit: Literal["s", "ms", "us", "ns"] | None = None
+    timezone: Text | None = None
+    quality: Text | None = None
+    good: Annotated[tuple[Any, ...], OneOrMore] = ()
+    rebirth: bool = False
+
+    @property
+    def many_fields(self) -> bool:
+        return len(self.value) > 1 or self.value[0].endswith("*")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _sparkplug_by_topic(cls, given: Any) -> Any:
+        if isinstance(given, dict) and str(given.get("topic")).startswith("spBv1.0/"):
+            return {"format": "sparkplug", **given}
+        return given
+
+    @field_validator("topic")
+    @classmethod
+    def _valid_filter(cls, topic: str) -> str:
+        *parents, last = topic.split("/")
+        if topic.startswith(("$share/", "$queue/")):
+            raise ValueError("a shared subscription deals a tag's readings out among agents: give each its own topics")
+        if "#" in parents or any(len(level) > 1 and set(level) & set("+#") for level in [*parents, last]):
+            raise ValueError('+ and # must each be a whole level, and # the last, as in "plant/+/flow" or "plant/#"')
+        if "*" in [*parents, last]:
+            raise ValueError("MQTT has no * wildcard: write + for one level, or # for all below")
+        if not topic.isprintable() or topic != topic.strip() or len(topic) > 1000:
+            raise ValueError("write a topic of at most 1,000 printable characters, with no space around it")
+        return topic
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, zone: str) -> str:
+        try:
+            ZoneInfo(zone)
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f'{zone!r} is not a time zone: write a name such as "Europe/Berlin" or "UTC"') from None
+        return zone
+
+    @field_validator("good")
+    @classmethod
+    def _plain_codes(cls, good: tuple[Any, ...]) -> tuple[Any, ...]:
+        if not good or not all(isinstance(code, int | str) for code in good):
+            raise ValueError(f"list the good codes, such as [192, 216], or name one of {', '.join(GOOD_CODES)}")
+        return good
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.tag and set(PLACEHOLDER.sub("", self.tag)) & set("{}"):
+            raise ValueError('tag has an unmatched brace: write it like "{topic}/{id}"')
+        names = PLACEHOLDER.findall(self.tag or "")
+        if self.format == "sparkplug":
+            self._check_sparkplug(names)
+        else:
+            self._check_json(names)
+        return self
+
+    def _check_sparkplug(self, names: Any) -> None:
+        if strangers := [key for key in _JSON_KEYS if key in self.model_fields_set]:
+            raise ValueError(f"{strangers[0]} maps JSON, and Sparkplug B needs no mapping: remove it")
+        if self.tag and ("metric" not in names or not set(names) <= set(_SPARKPLUG_NAMES)):
+            raise ValueError("for Sparkplug B, tag must hold {metric}, and may hold {group}, {node} and {device}")
+        if not self.topic.endswith("#") and self.topic.split("/")[2:3] != ["+"]:
+            raise ValueError('the topic must take in births and deaths too: write it like "spBv1.0/GROUP/#"')
+
+    def _check_json(self, names: Any) -> None:
+        if self.rebirth:
+            raise ValueError('rebirth is for Sparkplug B: remove it, or add format = "sparkplug"')
+        if self.good and not self.quality:
+            raise ValueError('good needs quality, the path of the code, such as quality = "q"')
+        if self.tag and not names and (self.list or set(self.topic) & set("+#")):
+            raise ValueError(
+                f'all readings would share one tag: for a key of the payload, write tag = "{{{self.tag}}}"'
+            )
+        if self.tag and self.many_fields and "field" not in names:
+            raise ValueError('value names several fields, so tag must hold {field}, as in "{topic}/{field}"')

@@ -1,0 +1,68 @@
+"""[defaults], [tags."glob"] and [units.name]."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from steadywatch.agent.settings.values import Band, Duration, Names, Number, Table, Text
+from steadywatch.detectors.options import OutlierDetector, TagOptions
+from steadywatch.detectors.plan import RunningWhen, UnitOptions
+
+
+class TagSettings(Table):
+    """The fields of `TagOptions`, and `stale_after`, which only the running agent uses. None is not given."""
+
+    window: Duration | None = None
+    tolerance: Band | None = None
+    gap: Duration | None = None
+    longest_silence: Duration | None = None
+    valid_range: tuple[float, float] | None = None
+    min_period: Duration | None = None
+    outlier_detector: OutlierDetector | None = None
+    unit: str | None = None
+    stale_after: Duration | None = None
+
+    @field_validator("window")
+    @classmethod
+    def _possible_window(cls, window: int) -> int:
+        TagOptions(window=window)
+        return window
+
+    @field_validator("valid_range", mode="before")
+    @classmethod
+    def _two_ends(cls, given: Any) -> tuple[float, float]:
+        numbers = isinstance(given, list) and len(given) == 2 and all(type(end) in (int, float) for end in given)
+        if not (numbers and given[0] < given[1]):
+            raise ValueError("write [lowest, highest], such as [0, 100] or [0, inf]")
+        return given[0], given[1]
+
+    def given(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in self.model_fields_set}
+
+
+class RunningSettings(Table):
+    tag: Text
+    above: Number | None = None
+    below: Number | None = None
+
+    @model_validator(mode="after")
+    def _can_hold(self) -> Self:
+        if "*" in self.tag:
+            raise ValueError("tag must name one tag, not a glob")
+        if self.above is None and self.below is None:
+            raise ValueError('add above or below, as in { tag = "FT101", above = 2.0 }')
+        if self.above is not None and self.below is not None and self.above >= self.below:
+            raise ValueError(f"no reading is above {self.above:g} and below {self.below:g}: swap them, or drop one")
+        return self
+
+
+class UnitSettings(Table):
+    tags: Annotated[Names, Field(min_length=1)]
+    optional: Names = ()
+    running_when: RunningSettings | None = None
+    min_period: Duration = 0
+
+    def options(self) -> UnitOptions:
+        when = self.running_when
+        running_when = RunningWhen(when.tag, when.above, when.below) if when else None
+        return UnitOptions(self.tags, self.optional, running_when, self.min_period)

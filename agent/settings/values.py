@@ -1,0 +1,70 @@
+"""The kinds of value that settings hold. Each refusal says how to write the value."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, ValidationInfo
+
+from steadywatch.detectors.durations import parse_duration
+from steadywatch.detectors.options import Tolerance
+
+_BYTES = {"b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "tb": 10**12, "kib": 2**10, "mib": 2**20, "gib": 2**30}
+
+
+class Table(BaseModel):
+    """One table of the file. Validation errors leave the input out, as it may be a misplaced secret."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, hide_input_in_errors=True, defer_build=True)
+
+
+def split_address(address: str) -> tuple[str, int]:
+    """
+    >>> split_address("[::1]:8642"), split_address(":80")
+    (('::1', 8642), ('127.0.0.1', 80))
+    """
+    found = re.fullmatch(r"(\[[0-9a-fA-F:.]+\]|[\w.-]*):(\d{1,5})", address.strip())
+    if not found or int(found[2]) > 65535:
+        raise ValueError('write a host and a port, such as "127.0.0.1:8642"')
+    return found[1].strip("[]") or "127.0.0.1", int(found[2])
+
+
+def _duration(given: object) -> int:
+    if not isinstance(given, str):
+        raise ValueError('write a duration in quotes and with its unit, such as "60s", "90min" or "3h"')
+    return parse_duration(given)
+
+
+def _size(given: object) -> int:
+    found = re.fullmatch(r"(\d{1,15}(?:\.\d+)?)\s*([a-z]*)", str(given).strip().lower())
+    if not found or (found[2] or "b") not in _BYTES or float(found[1]) == 0:
+        raise ValueError('write a size above zero, such as "500kB", "20MB" or "2GB"')
+    return round(float(found[1]) * _BYTES[found[2] or "b"])
+
+
+def _tolerance(given: object) -> Tolerance:
+    return Tolerance.parse(str(given))
+
+
+def _location(given: object, info: ValidationInfo) -> Path:
+    if not isinstance(given, str | Path) or not str(given).strip() or not str(given).isprintable():
+        raise ValueError("write a path in quotes; a path with backslashes needs single quotes")
+    folder: Path = (info.context or {}).get("folder", Path())
+    try:
+        return folder / Path(given).expanduser()
+    except RuntimeError:
+        raise ValueError("the home folder that ~ stands for is not known: write the path in full") from None
+
+
+def _several(given: object) -> object:
+    return tuple(given) if isinstance(given, list | tuple) else (given,)
+
+
+Duration = Annotated[int, BeforeValidator(_duration)]
+Size = Annotated[int, BeforeValidator(_size)]
+Band = Annotated[Tolerance, PlainValidator(_tolerance)]
+Location = Annotated[Path, BeforeValidator(_location)]
+Number = Annotated[float, Field(allow_inf_nan=False)]
+Text = Annotated[str, Field(min_length=1)]
+OneOrMore = BeforeValidator(_several)
+Names = Annotated[tuple[Text, ...], OneOrMore]
