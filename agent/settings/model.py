@@ -17,7 +17,7 @@ from steadywatch.detectors.plan import Plan, matches
 
 
 class AgentSettings(Table):
-    state_dir: Location = Field(default="state", validate_default=True)  # type: ignore[assignment]
+    state_dir: Location = Field(default="state", validate_default=True)
     listen: str = "127.0.0.1:8642"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
@@ -52,7 +52,7 @@ class SimulatorSettings(Table):
 class Settings(Table):
     """Durations are microseconds. `parse_settings({})` gives the defaults."""
 
-    agent: AgentSettings = Field(default={}, validate_default=True)  # type: ignore[assignment]
+    agent: AgentSettings = Field(default={}, validate_default=True)
     limits: Limits = Field(default_factory=Limits)
     mqtt: MqttSettings | None = None
     simulator: SimulatorSettings | None = None
