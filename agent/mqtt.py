@@ -1,0 +1,313 @@
+"""One connection to an MQTT broker, driven by its caller's thread.
+
+A `Connection` is never reopened. What paho queues in memory and the acknowledgements still owed end with it, so the
+caller decides what is sent again. No code of the caller's runs inside a paho callback.
+"""
+
+import select
+import socket
+import ssl
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Self
+from urllib.parse import unquote, urlsplit
+
+from paho.mqtt.client import Client, ConnectFlags, MQTTMessage, MQTTv5, MQTTv311, error_string
+from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+from paho.mqtt.reasoncodes import ReasonCode
+from paho.mqtt.subscribeoptions import SubscribeOptions
+
+from steadywatch.agent.errors import UserError
+
+ANSWER_SECONDS = 10.0
+SESSION_SECONDS = 30 * 24 * 3600
+MOST_UNACKNOWLEDGED = 65_535
+MOST_IN_FLIGHT = 1_000
+IN_FLIGHT_311 = 100
+_PORTS = {"mqtt": 1883, "mqtts": 8883}
+_UNSUPPORTED_VERSION = 132
+_NOT_ALLOWED = (134, 135)
+_RETAINED_IF_NEW = SubscribeOptions(qos=1, retainHandling=SubscribeOptions.RETAIN_SEND_IF_NEW_SUB)
+
+
+class BrokerError(UserError):
+    """The broker can't be reached, refused something, or went away. Trying again may help."""
+
+
+class _VersionRefusedError(BrokerError):
+    """What a broker without MQTT 5 does: it says so, or just hangs up."""
+
+
+@dataclass(frozen=True, slots=True)
+class Broker:
+    """Where and how to connect. The URL may hold a user and a password, so show `address` instead."""
+
+    url: str = field(repr=False)
+    username: str | None = None
+    password: str | None = field(default=None, repr=False)
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+    key_password: str | None = field(default=None, repr=False)
+    version: Literal["auto", "5", "3.1.1"] = "auto"
+    keepalive: int = 30
+
+    def __post_init__(self) -> None:
+        try:
+            parts = urlsplit(self.url)
+            sound = parts.scheme in _PORTS and (parts.hostname or "").encode("idna") and parts.port != 0
+        except ValueError:
+            sound = False
+        if not sound:
+            raise UserError("the broker's URL must look like mqtt://host:1883, or mqtts://host:8883 for TLS")
+
+    @property
+    def endpoint(self) -> tuple[str, int]:
+        parts = urlsplit(self.url)
+        return parts.hostname or "", parts.port or _PORTS[parts.scheme]
+
+    @property
+    def address(self) -> str:
+        host, port = self.endpoint
+        return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+    def tls(self) -> ssl.SSLContext | None:
+        """Read at each connection, so that renewed certificates are picked up."""
+        if urlsplit(self.url).scheme != "mqtts":
+            return None
+        try:
+            context = ssl.create_default_context(cafile=self.ca_file)
+            if self.cert_file:
+                context.load_cert_chain(self.cert_file, self.key_file, self.key_password or "")
+        except OSError as error:
+            files = ", ".join(str(file) for file in (self.ca_file, self.cert_file, self.key_file) if file)
+            cure = "each must be a readable PEM file, and the key must match the certificate"
+            raise BrokerError(f"can't load the TLS files {files} ({error}): {cure}") from None
+        return context
+
+
+def connect(
+    broker: Broker, client_id: str = "", *, persistent: bool = False, will: tuple[str, str] | None = None
+) -> "Connection":
+    """Connect with MQTT 5, or 3.1.1 where the broker has no more. `will` is a topic and a retained text."""
+    if broker.version == "auto":
+        # Twice, since a broker that is restarting hangs up just as an old one does.
+        for _ in range(2):
+            try:
+                return Connection(broker, client_id, five=True, persistent=persistent, will=will)
+            except _VersionRefusedError:
+                continue
+    return Connection(broker, client_id, five=broker.version == "5", persistent=persistent, will=will)
+
+
+class Connection:
+    """Made by `connect`. Every method raises `BrokerError` once the connection is lost.
+
+    `subscribe`, then `poll` for messages and `acknowledge` them; or `send` messages, and `close`.
+    """
+
+    def __init__(self, broker: Broker, client_id: str, *, five: bool, persistent: bool, will: tuple[str, str] | None):
+        self.address = broker.address
+        self.version = "5" if five else "3.1.1"
+        self.session_present = False
+        self.limits: Properties | None = None  # what an MQTT 5 broker said of itself
+        self.room = 0  # how many more messages may be published before one is confirmed
+        self.receipts: list[tuple[int, ReasonCode]] = []  # the broker's answers to `publish`; the caller clears it
+        self._most_in_flight = 0
+        self._inbox: list[MQTTMessage] = []
+        self._verdict: ReasonCode | None = None
+        self._granted: dict[int, list[ReasonCode]] = {}
+        self._farewell = ""
+        self._client = self._make_client(broker, client_id, persistent)
+        if will:
+            self._client.will_set(*will, qos=1, retain=True)
+        try:
+            self._open(broker, persistent)
+        except BaseException:
+            self.abandon()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _make_client(self, broker: Broker, client_id: str, persistent: bool) -> Client:
+        client = Client(
+            CallbackAPIVersion.VERSION2,
+            client_id,
+            clean_session=None if self.version == "5" else not persistent,
+            protocol=MQTTv5 if self.version == "5" else MQTTv311,
+            reconnect_on_failure=False,
+            manual_ack=True,
+        )
+        parts = urlsplit(broker.url)
+        if username := broker.username or unquote(parts.username or ""):
+            client.username_pw_set(username, broker.password or unquote(parts.password or "") or None)
+        if context := broker.tls():
+            client.tls_set_context(context)
+        client.max_inflight_messages_set(0)  # `room` keeps the broker's limit
+        client.on_connect = self._connected
+        client.on_publish = self._confirmed
+        client.on_message = lambda _client, _data, message: self._inbox.append(message)
+        client.on_subscribe = lambda _client, _data, mid, codes, _properties: self._granted.update({mid: codes})
+        client.on_disconnect = self._disconnected
+        return client
+
+    def _open(self, broker: Broker, persistent: bool) -> None:
+        session: dict[str, Any] = {}
+        if self.version == "5":
+            properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
+            properties.ReceiveMaximum = MOST_UNACKNOWLEDGED
+            if persistent:
+                properties.SessionExpiryInterval = SESSION_SECONDS
+            session = {"clean_start": not persistent, "properties": properties}
+        try:
+            self._client.connect(*broker.endpoint, broker.keepalive, **session)
+        except ssl.SSLCertVerificationError as error:
+            cure = "set ca_file to the authority that signed it, and use the host name that it was made for"
+            raise BrokerError(f"the certificate of {self.address} fails ({error.verify_message}): {cure}") from None
+        except OSError as error:
+            cure = "check that the broker runs there, and whether the port is for mqtt:// or mqtts://"
+            raise BrokerError(f"can't connect to {self.address} ({error.strerror or error}): {cure}") from None
+        try:
+            self._socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            self._wait_until(lambda: self._verdict is not None)
+        except BrokerError as error:
+            if self._verdict is None:
+                cure = "check whether the port is for mqtt:// or mqtts://, and whether it needs a client certificate"
+                raise _VersionRefusedError(f"{error} before it accepted us: {cure}") from None
+        self._check_verdict()
+
+    def _check_verdict(self) -> None:
+        if self._verdict is None or not self._verdict.is_failure:
+            return
+        refusal = f"{self.address} refused the MQTT {self.version} connection ({self._verdict})"
+        if self._verdict.value == _UNSUPPORTED_VERSION:
+            raise _VersionRefusedError(refusal)
+        cure = "check the username and password" if self._verdict.value in _NOT_ALLOWED else "see the broker's log"
+        raise BrokerError(f"{refusal}: {cure}")
+
+    def _connected(self, _c: Client, _d: None, flags: ConnectFlags, code: ReasonCode, told: Properties | None) -> None:
+        self._verdict, self.session_present, self.limits = code, flags.session_present, told
+        most = getattr(told, "ReceiveMaximum", MOST_IN_FLIGHT) if self.version == "5" else IN_FLIGHT_311
+        self.room = self._most_in_flight = min(most, MOST_IN_FLIGHT)
+
+    def _confirmed(self, _c: Client, _d: None, mid: int, code: ReasonCode, _p: Properties | None) -> None:
+        self.room += 1
+        self.receipts.append((mid, code))
+
+    def _disconnected(self, _c: Client, _d: None, _f: object, code: ReasonCode, _p: Properties | None) -> None:
+        if code.is_failure and code != "Unspecified error":
+            self._farewell = str(code)
+
+    def _socket(self) -> Any:
+        if (open_socket := self._client.socket()) is None:
+            raise self._lost("closed")
+        return open_socket
+
+    def _lost(self, cause: object) -> BrokerError:
+        return BrokerError(f"the connection to {self.address} ended ({self._farewell or str(cause).rstrip('.')})")
+
+    def _call(self, step: Callable[[], Any]) -> None:
+        try:
+            code = step()
+        except Exception as error:  # paho raises many kinds for bytes that are no MQTT
+            raise self._lost(repr(error)) from error
+        if code:
+            raise self._lost(error_string(code))
+
+    def _wait_until(self, done: Callable[[], object]) -> None:
+        deadline = time.monotonic() + ANSWER_SECONDS
+        while not done():
+            if time.monotonic() > deadline:
+                raise self._lost(f"no answer in {ANSWER_SECONDS:g} s")
+            self.exchange(0.1, most=len(self._inbox) + 1_000)  # the answer may stand behind a backlog
+
+    def fileno(self) -> int:
+        """For `select`; -1 once the connection has ended."""
+        return open_socket.fileno() if (open_socket := self._client.socket()) else -1
+
+    @property
+    def buffered(self) -> bool:
+        """Whether input is waiting that `select` wouldn't show."""
+        return bool(self._inbox) or self._decrypted()
+
+    def _decrypted(self) -> bool:
+        open_socket = self._client.socket()
+        return isinstance(open_socket, ssl.SSLSocket) and open_socket.pending() > 0
+
+    def exchange(self, timeout: float = 0.0, most: int = 1_000) -> None:
+        """Write what is queued, wait up to `timeout` seconds for input, and read until about `most` messages wait."""
+        client = self._client
+        if client.want_write():
+            self._call(client.loop_write)
+        if timeout and not self._decrypted():
+            select.select([self._socket()], [self._socket()] if client.want_write() else [], [], timeout)
+        held = -1
+        while held < (held := len(self._inbox)) < most:
+            self._call(client.loop_read)
+        self._call(client.loop_misc)
+
+    def poll(self, timeout: float = 0.0, most: int = 1_000) -> list[MQTTMessage]:
+        """The messages that have arrived, or none after `timeout` seconds."""
+        self.exchange(0 if self._inbox else timeout, most)
+        messages, self._inbox = self._inbox, []
+        return messages
+
+    def acknowledge(self, message_id: int) -> None:
+        """Let the broker forget a QoS 1 message. Until then, a persistent session gets it again."""
+        self._client.ack(message_id, 1)
+
+    def subscribe(self, topic_filter: str, identifier: int | None = None) -> None:
+        """Subscribe at QoS 1. An MQTT 5 broker marks the filter's messages with `identifier`."""
+        if self.version == "5":
+            properties = Properties(PacketTypes.SUBSCRIBE)  # type: ignore[no-untyped-call]
+            if identifier and getattr(self.limits, "SubscriptionIdentifierAvailable", True):
+                properties.SubscriptionIdentifier = identifier
+            _, mid = self._client.subscribe(topic_filter, options=_RETAINED_IF_NEW, properties=properties)
+        else:
+            _, mid = self._client.subscribe(topic_filter, qos=1)
+        self._wait_until(lambda: mid in self._granted)
+        if (code := self._granted.pop(mid or 0)[0]).is_failure:
+            cure = "let this user read it in the broker's access list"
+            raise BrokerError(f"{self.address} refused the subscription to {topic_filter!r} ({code}): {cure}")
+
+    def unsubscribe(self, topic_filters: Sequence[str]) -> None:
+        self._client.unsubscribe(list(topic_filters))
+
+    def publish(self, topic: str, payload: str | bytes, *, retain: bool = False) -> int:
+        """Publish at QoS 1 without waiting, while there is `room`. Returns the id that its receipt will carry."""
+        self.room -= 1
+        return self._client.publish(topic, payload, 1, retain).mid
+
+    def send(self, topic: str, payload: str | bytes, *, retain: bool = False) -> None:
+        """Publish at QoS 1, waiting for room first. `flush` waits for the last confirmations."""
+        self._wait_until(lambda: self.room > 0)
+        self._check_receipts()
+        self.publish(topic, payload, retain=retain)
+
+    def flush(self) -> None:
+        """Wait until the broker has confirmed everything."""
+        self._wait_until(lambda: self.room == self._most_in_flight)
+        self._check_receipts()
+
+    def _check_receipts(self) -> None:
+        receipts, self.receipts = self.receipts, []
+        if refusals := [code for _, code in receipts if code.is_failure]:
+            raise BrokerError(f"{self.address} refused a message ({refusals[0]}): check the broker's access list")
+
+    def close(self) -> None:
+        """Say goodbye, so that the broker drops the will. Never raises."""
+        self._client.disconnect()
+        self.abandon()
+
+    def abandon(self) -> None:
+        """Hang up; the broker publishes the will."""
+        if open_socket := self._client.socket():
+            open_socket.close()
