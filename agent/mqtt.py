@@ -9,10 +9,7 @@ import socket
 import ssl
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, Literal, Self
-from urllib.parse import unquote, urlsplit
+from typing import Any, Self
 
 from paho.mqtt.client import Client, ConnectFlags, MQTTMessage, MQTTv5, MQTTv311, error_string
 from paho.mqtt.enums import CallbackAPIVersion
@@ -22,16 +19,16 @@ from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from steadywatch.agent.errors import UserError
+from steadywatch.agent.settings import MqttSettings
+from steadywatch.detectors.durations import SECOND
 
 ANSWER_SECONDS = 10.0
-SESSION_SECONDS = 30 * 24 * 3600
 MOST_UNACKNOWLEDGED = 65_535
 MOST_IN_FLIGHT = 1_000
 IN_FLIGHT_311 = 100
-_PORTS = {"mqtt": 1883, "mqtts": 8883}
 _UNSUPPORTED_VERSION = 132
 _NOT_ALLOWED = (134, 135)
-_RETAINED_IF_NEW = SubscribeOptions(qos=1, retainHandling=SubscribeOptions.RETAIN_SEND_IF_NEW_SUB)
+_FOR_EVER = 0xFFFFFFFF
 
 
 class BrokerError(UserError):
@@ -42,66 +39,18 @@ class _VersionRefusedError(BrokerError):
     """What a broker without MQTT 5 does: it says so, or just hangs up."""
 
 
-@dataclass(frozen=True, slots=True)
-class Broker:
-    """Where and how to connect. The URL may hold a user and a password, so show `address` instead."""
-
-    url: str = field(repr=False)
-    username: str | None = None
-    password: str | None = field(default=None, repr=False)
-    ca_file: Path | None = None
-    cert_file: Path | None = None
-    key_file: Path | None = None
-    key_password: str | None = field(default=None, repr=False)
-    version: Literal["auto", "5", "3.1.1"] = "auto"
-    keepalive: int = 30
-
-    def __post_init__(self) -> None:
-        try:
-            parts = urlsplit(self.url)
-            sound = parts.scheme in _PORTS and (parts.hostname or "").encode("idna") and parts.port != 0
-        except ValueError:
-            sound = False
-        if not sound:
-            raise UserError("the broker's URL must look like mqtt://host:1883, or mqtts://host:8883 for TLS")
-
-    @property
-    def endpoint(self) -> tuple[str, int]:
-        parts = urlsplit(self.url)
-        return parts.hostname or "", parts.port or _PORTS[parts.scheme]
-
-    @property
-    def address(self) -> str:
-        host, port = self.endpoint
-        return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-
-    def tls(self) -> ssl.SSLContext | None:
-        """Read at each connection, so that renewed certificates are picked up."""
-        if urlsplit(self.url).scheme != "mqtts":
-            return None
-        try:
-            context = ssl.create_default_context(cafile=self.ca_file)
-            if self.cert_file:
-                context.load_cert_chain(self.cert_file, self.key_file, self.key_password or "")
-        except OSError as error:
-            files = ", ".join(str(file) for file in (self.ca_file, self.cert_file, self.key_file) if file)
-            cure = "each must be a readable PEM file, and the key must match the certificate"
-            raise BrokerError(f"can't load the TLS files {files} ({error}): {cure}") from None
-        return context
-
-
 def connect(
-    broker: Broker, client_id: str = "", *, persistent: bool = False, will: tuple[str, str] | None = None
+    broker: MqttSettings, client_id: str = "", *, persistent: bool = False, will: tuple[str, str] | None = None
 ) -> "Connection":
     """Connect with MQTT 5, or 3.1.1 where the broker has no more. `will` is a topic and a retained text."""
-    if broker.version == "auto":
+    if broker.protocol == "auto":
         # Twice, since a broker that is restarting hangs up just as an old one does.
         for _ in range(2):
             try:
                 return Connection(broker, client_id, five=True, persistent=persistent, will=will)
             except _VersionRefusedError:
                 continue
-    return Connection(broker, client_id, five=broker.version == "5", persistent=persistent, will=will)
+    return Connection(broker, client_id, five=broker.protocol == "5", persistent=persistent, will=will)
 
 
 class Connection:
@@ -110,8 +59,10 @@ class Connection:
     `subscribe`, then `poll` for messages and `acknowledge` them; or `send` messages, and `close`.
     """
 
-    def __init__(self, broker: Broker, client_id: str, *, five: bool, persistent: bool, will: tuple[str, str] | None):
-        self.address = broker.address
+    def __init__(
+        self, broker: MqttSettings, client_id: str, *, five: bool, persistent: bool, will: tuple[str, str] | None
+    ):
+        self.address = broker.url
         self.version = "5" if five else "3.1.1"
         self.session_present = False
         self.limits: Properties | None = None  # what an MQTT 5 broker said of itself
@@ -137,7 +88,7 @@ class Connection:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _make_client(self, broker: Broker, client_id: str, persistent: bool) -> Client:
+    def _make_client(self, broker: MqttSettings, client_id: str, persistent: bool) -> Client:
         client = Client(
             CallbackAPIVersion.VERSION2,
             client_id,
@@ -146,10 +97,9 @@ class Connection:
             reconnect_on_failure=False,
             manual_ack=True,
         )
-        parts = urlsplit(broker.url)
-        if username := broker.username or unquote(parts.username or ""):
-            client.username_pw_set(username, broker.password or unquote(parts.password or "") or None)
-        if context := broker.tls():
+        if broker.username:
+            client.username_pw_set(broker.username, broker.password())
+        if context := broker.tls_context():
             client.tls_set_context(context)
         client.max_inflight_messages_set(0)  # `room` keeps the broker's limit
         client.on_connect = self._connected
@@ -159,16 +109,16 @@ class Connection:
         client.on_disconnect = self._disconnected
         return client
 
-    def _open(self, broker: Broker, persistent: bool) -> None:
+    def _open(self, broker: MqttSettings, persistent: bool) -> None:
         session: dict[str, Any] = {}
         if self.version == "5":
             properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
             properties.ReceiveMaximum = MOST_UNACKNOWLEDGED
             if persistent:
-                properties.SessionExpiryInterval = SESSION_SECONDS
+                properties.SessionExpiryInterval = min(max(broker.session_expiry // SECOND, 1), _FOR_EVER)
             session = {"clean_start": not persistent, "properties": properties}
         try:
-            self._client.connect(*broker.endpoint, broker.keepalive, **session)
+            self._client.connect(broker.host, broker.port, broker.keepalive // SECOND, **session)
         except ssl.SSLCertVerificationError as error:
             cure = "set ca_file to the authority that signed it, and use the host name that it was made for"
             raise BrokerError(f"the certificate of {self.address} fails ({error.verify_message}): {cure}") from None
@@ -264,15 +214,16 @@ class Connection:
         """Let the broker forget a QoS 1 message. Until then, a persistent session gets it again."""
         self._client.ack(message_id, 1)
 
-    def subscribe(self, topic_filter: str, identifier: int | None = None) -> None:
-        """Subscribe at QoS 1. An MQTT 5 broker marks the filter's messages with `identifier`."""
+    def subscribe(self, topic_filter: str, qos: int = 1, identifier: int | None = None) -> None:
+        """An MQTT 5 broker marks the filter's messages with `identifier`."""
         if self.version == "5":
             properties = Properties(PacketTypes.SUBSCRIBE)  # type: ignore[no-untyped-call]
             if identifier and getattr(self.limits, "SubscriptionIdentifierAvailable", True):
                 properties.SubscriptionIdentifier = identifier
-            _, mid = self._client.subscribe(topic_filter, options=_RETAINED_IF_NEW, properties=properties)
+            options = SubscribeOptions(qos, retainHandling=SubscribeOptions.RETAIN_SEND_IF_NEW_SUB)
+            _, mid = self._client.subscribe(topic_filter, options=options, properties=properties)
         else:
-            _, mid = self._client.subscribe(topic_filter, qos=1)
+            _, mid = self._client.subscribe(topic_filter, qos)
         self._wait_until(lambda: mid in self._granted)
         if (code := self._granted.pop(mid or 0)[0]).is_failure:
             cure = "let this user read it in the broker's access list"
@@ -285,6 +236,10 @@ class Connection:
         """Publish at QoS 1 without waiting, while there is `room`. Returns the id that its receipt will carry."""
         self.room -= 1
         return self._client.publish(topic, payload, 1, retain).mid
+
+    def request(self, topic: str, payload: bytes) -> None:
+        """Publish at QoS 0."""
+        self._client.publish(topic, payload)
 
     def send(self, topic: str, payload: str | bytes, *, retain: bool = False) -> None:
         """Publish at QoS 1, waiting for room first. `flush` waits for the last confirmations."""
