@@ -1,0 +1,1 @@
+"""Measurements against baselines. `python -m benchmarks` runs those of speed."""
