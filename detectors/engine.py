@@ -1,0 +1,152 @@
+"""Many tags, and the units that they form."""
+
+import struct
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+from steadywatch.detectors.blocks import Block, Times, Values
+from steadywatch.detectors.detector import Detector
+from steadywatch.detectors.events import Event, StateChange, UnitChange, UnitEvent
+from steadywatch.detectors.plan import Plan
+from steadywatch.detectors.snapshot import DamagedState
+from steadywatch.detectors.units import Unit
+
+_FORMAT = 1
+_TAG_HEADER = struct.Struct("<B?q")  # format, whether the tag is stale, and since when
+
+
+class Batch(NamedTuple):
+    """What many readings gave: a block for each tag, and the units' events."""
+
+    blocks: dict[str, Block]
+    units: list[UnitEvent]
+
+
+class Engine:
+    """A detector for each tag that appears, and the plan's units. Times are microseconds since 1970."""
+
+    def __init__(self, plan: Plan = Plan()) -> None:  # noqa: B008 - a plan is frozen
+        self._plan = plan
+        self._detectors: dict[str, Detector] = {}
+        self._units = {name: Unit(name, options) for name, options in plan.units.items()}
+        self._units_of: dict[str, tuple[Unit, ...]] = {}
+        self._stale: dict[str, StateChange] = {}
+
+    @property
+    def detectors(self) -> Mapping[str, Detector]:
+        return self._detectors
+
+    def units_of(self, tag: str) -> list[str]:
+        """The units whose saved state a reading of this tag changes."""
+        return [unit.name for unit in self._units_of.get(tag, ())]
+
+    def update(self, tag: str, time: int, value: float) -> list[Event]:
+        """Judge one reading."""
+        detector = self._detectors.get(tag) or self._admit(tag)
+        events: list[Any] = detector.update(time, value)
+        if tag in self._stale:
+            events += self._revive(tag, time, events)
+        if units := self._units_of[tag]:
+            said = events.copy()
+            for unit in units:
+                events += unit.update(tag, detector, time, said)
+        return events
+
+    def feed(self, readings: Mapping[str, tuple[Times, Values]], map: Callable[..., Iterable[Any]] = map) -> Batch:
+        """Judge many readings, as if they arrived in time order.
+
+        A unit's tags must be fed in the same slices of time. Pass a thread pool's `map` to use more cores.
+        """
+        detectors = [self._detectors.get(tag) or self._admit(tag) for tag in readings]
+        fed = map(lambda detector, arrays: detector.feed(*arrays), detectors, readings.values())
+        blocks: dict[str, Block] = dict(zip(readings, fed, strict=True))
+        for tag, block in blocks.items():
+            if tag in self._stale and len(block.samples):
+                block.changes.extend(self._revive(tag, int(block.samples["time"][0]), block.changes))
+        shares = self._shares(blocks)
+        return Batch(blocks, [event for unit, share in shares.items() for event in unit.feed(share, self._detectors)])
+
+    def finish(self) -> Batch:
+        """The end of a replay: settle the pending labels and close every period."""
+        blocks = {tag: detector.finish() for tag, detector in self._detectors.items()}
+        return Batch(blocks, [event for unit, share in self._shares(blocks).items() for event in unit.finish(share)])
+
+    def advance(self, tag: str, time: int) -> list[Event]:
+        """Let time pass for a tag that is sent on change."""
+        detector = self._detectors.get(tag)
+        if detector is None or detector.options.longest_silence is None:
+            return []
+        said = detector.advance(time)
+        if tag in self._stale:
+            said = [event for event in said if not isinstance(event, StateChange)]
+        return [*said, *(event for unit in self._units_of[tag] for event in unit.advance(tag, detector, time))]
+
+    def mark_stale(self, tag: str, time: int) -> list[Event]:
+        """The tag has fallen silent: it is unknown until its next reading. No label changes."""
+        if tag in self._stale or tag not in self._detectors:
+            return []
+        change = self._stale[tag] = self._stale_state(tag, time)
+        return [change, *(event for unit in self._units_of[tag] for event in unit.mark_stale(tag, time))]
+
+    def retire(self, tag: str) -> list[Event]:
+        """Settle the tag's labels, close its period and forget it."""
+        detector = self._detectors.pop(tag, None)
+        if detector is None:
+            return []
+        self._stale.pop(tag, None)
+        said = detector.finish_events()
+        return [*said, *(event for unit in self._units_of.pop(tag) for event in unit.retire(tag, detector))]
+
+    def states(self) -> list[StateChange | UnitChange]:
+        """The current state of every tag and unit that has had a reading."""
+        tags = (self._stale.get(tag, detector.state) for tag, detector in self._detectors.items())
+        units = (unit.state() for unit in self._units.values())
+        return [state for state in (*tags, *units) if state is not None]
+
+    def save_tag(self, tag: str) -> bytes:
+        stale = self._stale.get(tag)
+        return _TAG_HEADER.pack(_FORMAT, stale is not None, stale.since if stale else 0) + self._detectors[tag].save()
+
+    def restore_tag(self, tag: str, saved: bytes) -> None:
+        """Raises OptionsChanged or DamagedState, and then leaves the engine as it was."""
+        if len(saved) < _TAG_HEADER.size or saved[0] != _FORMAT:
+            raise DamagedState(f"the saved state of {tag!r} is not in format {_FORMAT}")
+        _, stale, since = _TAG_HEADER.unpack_from(saved)
+        detector = self._admit(tag, Detector.restore(saved[_TAG_HEADER.size :], self._plan.options(tag), tag))
+        if stale:
+            self._stale[tag] = self._stale_state(tag, since)
+        else:
+            self._stale.pop(tag, None)
+        for unit in self._units_of[tag]:
+            unit.resume(tag, detector, stale=stale)
+
+    def save_unit(self, unit: str) -> bytes:
+        return self._units[unit].save()
+
+    def restore_unit(self, unit: str, saved: bytes) -> None:
+        """Call it after the unit's tags are restored. Raises as `restore_tag` does."""
+        self._units[unit].restore(saved, self._detectors, self._stale)
+
+    def _admit(self, tag: str, restored: Detector | None = None) -> Detector:
+        detector = self._detectors[tag] = restored or Detector(self._plan.options(tag), tag)
+        self._units_of[tag] = tuple(unit for unit in self._units.values() if unit.follows(tag))
+        return detector
+
+    def _shares(self, blocks: Mapping[str, Block]) -> dict[Unit, dict[str, Block]]:
+        shares: dict[Unit, dict[str, Block]] = {}
+        for tag, block in blocks.items():
+            for unit in self._units_of[tag]:
+                shares.setdefault(unit, {})[tag] = block
+        return shares
+
+    def _stale_state(self, tag: str, since: int) -> StateChange:
+        detector = self._detectors[tag]
+        return StateChange(tag, "unknown", since, "stale", "no readings arrive", detector.window, detector.tolerance)
+
+    def _revive(self, tag: str, time: int, said: Iterable[Event]) -> list[StateChange]:
+        """A stale tag has a reading again: say its state, unless the detector just did."""
+        del self._stale[tag]
+        state = self._detectors[tag].state
+        if state is None or any(isinstance(event, StateChange) for event in said):
+            return []
+        return [state._replace(since=time)]

@@ -1,0 +1,103 @@
+"""A tag's mean over a unit period, and its standard error, in constant memory."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from steadywatch.detectors.blocks import Times, Values
+
+BATCHES = 128  # at most; when they are full, neighbours are merged
+
+
+@dataclass(slots=True)
+class RunningMean:
+    """Sums over batches of `width` rows. They are added row by row, so the size of a block changes no bit.
+
+    With `by_time`, a row weighs as much as the time until the next one. Sums count from `origin`, for precision.
+    """
+
+    by_time: bool
+    readings: int = 0
+    terms: int = 0
+    width: int = 1
+    first: int | None = None
+    last: int = 0
+    last_value: float = 0.0
+    origin: float = 0.0
+    sums: Values = field(default_factory=lambda: np.zeros(BATCHES))
+    weights: Values = field(default_factory=lambda: np.zeros(BATCHES))
+
+    def add(self, times: Times, values: Values, readings: int) -> None:
+        """Add one row or more, of which `readings` are no held repeats."""
+        if self.first is None:
+            self.first, self.origin = int(times[0]), float(values[0])
+        elif self.by_time:
+            times, values = np.append(self.last, times), np.append(self.last_value, values)
+        self.readings += readings
+        self.last, self.last_value = int(times[-1]), float(values[-1])
+        weights = np.diff(times).astype(np.float64) if self.by_time else np.ones(len(times))
+        with np.errstate(all="ignore"):
+            self._deposit((values[: len(weights)] - self.origin) * weights, weights)
+
+    def result(self) -> tuple[float, float]:
+        """The mean and its standard error, which is NaN for a single row."""
+        used = -(-self.terms // self.width)
+        if used < 2:
+            return self.origin, math.nan
+        sums, weights = self.sums[:used], self.weights[:used]
+        with np.errstate(all="ignore"):
+            shift = sums.sum() / weights.sum()
+            return float(self.origin + shift), float(error_of_sum(sums - shift * weights) / weights.sum())
+
+    def _deposit(self, amounts: Values, weights: Values) -> None:
+        while len(amounts):
+            if self.terms == BATCHES * self.width:
+                self.sums, self.weights, self.width = _merged(self.sums), _merged(self.weights), 2 * self.width
+            count = min(len(amounts), BATCHES * self.width - self.terms)
+            batch = np.arange(self.terms, self.terms + count) // self.width
+            np.add.at(self.sums, batch, amounts[:count])
+            np.add.at(self.weights, batch, weights[:count])
+            self.terms += count
+            amounts, weights = amounts[count:], weights[count:]
+
+
+def _merged(batches: Values) -> Values:
+    return np.append(batches[0::2] + batches[1::2], np.zeros(BATCHES // 2))
+
+
+def error_of_sum(residuals: Values) -> float:
+    """The standard deviation of the sum of a correlated series, given less its mean.
+
+    It is the larger of two estimates. The first-order model sees long memory in a short series; the sum of the
+    correlations sees slow wander under fast noise, which that model misses.
+    """
+    scale = float(np.abs(residuals).max())
+    if not 0 < scale < math.inf:
+        return scale
+    count = len(residuals)
+    products = np.correlate(residuals / scale, residuals / scale, "full")[count - 1 :]
+    correlations = products / products[0]
+    inflation = max(_first_order(correlations), _summed(correlations))
+    return scale * math.sqrt(products[0] * inflation)
+
+
+def _first_order(correlations: Values) -> float:
+    """How much an AR(1) model inflates the variance, with the small-sample biases of its two estimates removed."""
+    count = len(correlations)
+    memory = correlations[1] + (1 + 4 * correlations[1]) / count
+    memory = min(max(memory, 0.0), 1 - 1 / count)
+    lags = np.arange(1, count)
+    factor = 1 + 2 * float(np.sum((1 - lags / count) * memory**lags))
+    return factor / (1 - factor / count)
+
+
+def _summed(correlations: Values) -> float:
+    """The same from the correlations themselves, summed in pairs while those stay positive (Geyer's rule)."""
+    count = len(correlations)
+    usable = max(2, count // 4 * 2)
+    pairs = correlations[0:usable:2] + correlations[1:usable:2]
+    pairs = np.minimum.accumulate(pairs)
+    pairs = pairs[pairs > 0]
+    # Taking out the mean lowers every correlation a little; the divisor gives that back.
+    return (2 * float(pairs.sum()) - 1) / max(1 - 2 * len(pairs) / count, 0.5) ** 2

@@ -1,0 +1,167 @@
+"""Unit periods: the overlap of the members' periods, found once every member has caught up."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from steadywatch.detectors.durations import HOUR
+from steadywatch.detectors.events import TagMean, UnitPeriod
+from steadywatch.detectors.units_means import RunningMean
+from steadywatch.detectors.units_members import FOREVER, NEVER, Member, Span
+
+KEPT_ROWS = 64  # stay out of the means, in case a new member's first reading is that late
+PATIENCE_ROWS = 1024  # how far a tag may run ahead of one that is overdue, before the unit stops waiting
+UNLEARNED_SILENCE = 6 * HOUR  # when a tag is overdue that has had too few readings to learn its rate
+
+
+@dataclass(slots=True)
+class Overlap:
+    """All up to `done` is reported or in the members' means.
+
+    `awaited` holds each required name or glob that no tag meets, and since when. No unit period reaches into one
+    of the `holes`, each of which runs from after its first time to its second: the rows there are not kept.
+    """
+
+    unit: str
+    min_period: int
+    done: int = NEVER
+    countdown: int = 0  # readings until the next look at all members
+    rounds: int = 0  # such looks so far
+    members: dict[str, Member] = field(default_factory=dict)
+    awaited: dict[str, int] = field(default_factory=dict)
+    holes: list[Span] = field(default_factory=list)
+
+    @property
+    def clock(self) -> int:
+        return max((member.latest for member in self.members.values()), default=NEVER)
+
+    def collect(self, silent: set[str], *, tidy: bool) -> list[UnitPeriod]:
+        """Report the periods that have ended. With `tidy`, also cut the backlogs down."""
+        horizon = self._rows_back(PATIENCE_ROWS) if tidy else NEVER
+        if horizon > NEVER:
+            self._give_up_before(horizon)
+        decided = self._decided(silent)
+        limit = max((end for end in self._ends() if end <= decided), default=NEVER)
+        if tidy:
+            limit = max(limit, min(decided - 1, self._rows_back(KEPT_ROWS)))
+        return self._work_off(limit) if limit > self.done else []
+
+    def finish(self) -> list[UnitPeriod]:
+        clock = self.clock
+        for member in self.members.values():
+            member.close(clock)
+        for since in self.awaited.values():
+            self.add_hole(since, FOREVER)
+        return self._work_off(FOREVER)
+
+    def add_hole(self, after: int, until: int) -> None:
+        merged: list[Span] = []
+        for hole in sorted([*self.holes, [after, max(after, until)]]):
+            if merged and hole[0] <= merged[-1][1]:
+                merged[-1][1] = max(merged[-1][1], hole[1])
+            else:
+                merged.append(hole)
+        self.holes = merged
+
+    def _rows_back(self, rows: int) -> int:
+        backlogs = (member.backlog.times for member in self.members.values())
+        return max((times[-rows] for times in backlogs if len(times) >= rows), default=NEVER)
+
+    def _give_up_before(self, horizon: int) -> None:
+        """A tag that is overdue has a gap, so no unit period can lie there: drop what the others have sent since."""
+        overdue = list(self.awaited.values())
+        for member in self.members.values():
+            due = member.latest + (member.silence or UNLEARNED_SILENCE)
+            if due >= horizon or member.left != FOREVER:
+                continue
+            if member.conditions():
+                overdue.append(due)
+            if member.step and member.heard < due:
+                member.hold(due)
+            member.heard = max(member.heard, horizon)
+        if overdue and (after := min(overdue)) < horizon:
+            self.add_hole(after, horizon)
+            for member in self.members.values():
+                member.drop(after, horizon)
+
+    def _decided(self, silent: set[str]) -> int:
+        decided = min(self.awaited.values(), default=FOREVER)
+        for tag, member in self.members.items():
+            if member.required:
+                decided = min(decided, member.periods.decided)
+            elif member.optional and (member.step or tag not in silent):
+                decided = min(decided, member.heard)
+            if member.running:
+                decided = min(decided, member.running.decided)
+        return decided
+
+    def _ends(self) -> Iterator[int]:
+        for member in self.members.values():
+            if member.required:
+                yield from (span[1] for span in member.periods.closed())
+            if member.running:
+                yield from (span[1] for span in member.running.closed())
+
+    def _pieces(self) -> list[Span]:
+        edges = [NEVER - 1, *(time for hole in self.holes for time in hole), FOREVER]
+        pieces = [[after + 1, until] for after, until in zip(edges[0::2], edges[1::2], strict=True)]
+        for member in self.members.values():
+            for condition in member.conditions():
+                absent = [[member.left + 1, FOREVER]] if member.left != FOREVER else []
+                pieces = _intersection(pieces, condition.so_far() + absent)
+        return pieces
+
+    def _work_off(self, limit: int) -> list[UnitPeriod]:
+        periods = []
+        for start, end in self._pieces():
+            if start > self.done:
+                periods += self._close(self.done)
+            if start > limit:
+                break
+            if end > self.done:
+                self._pour(max(start, self.done + 1), min(end, limit))
+            if end <= limit:
+                periods += self._close(end)
+        self.done = limit
+        self.holes = [hole for hole in self.holes if hole[1] > limit]
+        for member in self.members.values():
+            member.drop(NEVER - 1, limit)
+        self.members = {tag: member for tag, member in self.members.items() if member.left > limit or member.mean}
+        return periods
+
+    def _pour(self, start: int, end: int) -> None:
+        for member in self.members.values():
+            if member.required or member.optional:
+                member.mean = member.mean or RunningMean(by_time=member.step > 0)
+                member.backlog.pour(start, end, member.mean)
+
+    def _close(self, end: int) -> list[UnitPeriod]:
+        means = {tag: mean for tag, member in self.members.items() if (mean := member.mean) and mean.first is not None}
+        for member in self.members.values():
+            member.mean = None
+        required = {tag: m for tag, m in self.members.items() if m.required and m.joined <= end <= m.left}
+        if not required or not required.keys() <= means.keys():
+            return []
+        first = min(means[tag].first or 0 for tag in required)
+        last = max(means[tag].last for tag in required)
+        shortest = max(self.min_period, 1)
+        if any(member.required and member.joined == end + 1 for member in self.members.values()):
+            # The tags that come first must not pass for the whole unit while the rest are still appearing.
+            shortest = max(shortest, *(member.window for member in required.values()))
+        if last - first < shortest:
+            return []
+        rows = (TagMean(tag, mean.readings, *mean.result()) for tag, mean in sorted(means.items()))
+        return [UnitPeriod(self.unit, first, last, tuple(row for row in rows if math.isfinite(row.mean)))]
+
+
+def _intersection(left: list[Span], right: list[Span]) -> list[Span]:
+    pieces, i, j = [], 0, 0
+    while i < len(left) and j < len(right):
+        start, end = max(left[i][0], right[j][0]), min(left[i][1], right[j][1])
+        if start <= end:
+            pieces.append([start, end])
+        if left[i][1] < right[j][1]:
+            i += 1
+        else:
+            j += 1
+    return pieces
