@@ -92,7 +92,7 @@ class Subscription(Table):
             raise ValueError(f"{strangers[0]} maps JSON, and Sparkplug B needs no mapping: remove it")
         if self.tag and ("metric" not in names or not set(names) <= set(_SPARKPLUG_NAMES)):
             raise ValueError("for Sparkplug B, tag must hold {metric}, and may hold {group}, {node} and {device}")
-        if not self.topic.endswith("#") and self.topic.split("/")[2:3] != ["+"]:
+        if self.topic.split("/")[:3][-1] not in ("+", "#"):
             raise ValueError('the topic must take in births and deaths too: write it like "spBv1.0/GROUP/#"')
 
     def _check_json(self, names: Any) -> None:

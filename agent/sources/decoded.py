@@ -1,10 +1,12 @@
 """What one MQTT message turns into."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 Reading = tuple[str, int, float]  # tag, time, value; a bad reading is NaN
+
+MOST_READINGS = 100_000  # in one message
 
 Refusal = Literal[
     "unreadable",
@@ -47,3 +49,13 @@ class Decoded:
     deaths: Sequence[str] = ()
     restarts: Sequence[str] = ()
     requests: Sequence[tuple[str, bytes]] = ()
+
+
+@dataclass(slots=True)
+class Found:
+    """What a payload holds, before its tags and times are judged. A time of None stands for the arrival."""
+
+    readings: list[tuple[str, int | None, float]] = field(default_factory=list)
+    rejections: list[Rejection] = field(default_factory=list)
+    deaths: list[str] = field(default_factory=list)
+    requests: list[tuple[str, bytes]] = field(default_factory=list)
