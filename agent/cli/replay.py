@@ -1,0 +1,111 @@
+"""`steadywatch replay`."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+from steadywatch.agent.cli.reading import with_reading_options
+from steadywatch.agent.errors import UserError
+from steadywatch.agent.replay.request import Outputs, Request
+from steadywatch.agent.sources.read_options import ReadOptions
+
+if TYPE_CHECKING:
+    from steadywatch.agent.replay.judging import Judge
+
+T = TypeVar("T")
+STANDARD_OUTPUT = Path("/dev/stdout")
+
+
+def _option(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help)
+
+
+def _request(
+    *,
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="FILE...", help="CSV, TSV, xlsx, Parquet or gzip files, folders, or - for a pipe."),
+    ] = None,
+    window: Annotated[
+        str | None, _option("DURATION", "How long a signal must hold, such as 90min. Default: 60 sample periods.")
+    ] = None,
+    tolerance: Annotated[
+        str | None, _option("BAND", "The ± band that doesn't matter: 0.3 or 0.75%. Default: learned.")
+    ] = None,
+    min_period: Annotated[str | None, _option("DURATION", "Leave out steady periods shorter than this.")] = None,
+    config: Annotated[Path | None, _option("CONFIG", "A settings file: options for each tag, units, InfluxDB.")] = None,
+    report: Annotated[Path | None, _option("OUT.html", "Write a report that opens offline.")] = None,
+    periods: Annotated[Path | None, _option("OUT.csv", "Write the steady periods (.csv, .parquet or .xlsx).")] = None,
+    unit_periods: Annotated[Path | None, _option("OUT.csv", "Write the units' periods, with each tag's mean.")] = None,
+    changes: Annotated[Path | None, _option("OUT.csv", "Write each change of state, and why.")] = None,
+    labels: Annotated[Path | None, _option("OUT.csv", "Write every reading's labels (.csv or .parquet).")] = None,
+    every_row: Annotated[bool, typer.Option("--all", help="Don't shorten the summary's tables in a terminal.")] = False,
+    reading: ReadOptions,
+) -> Request:
+    from steadywatch.detectors.durations import parse_duration
+    from steadywatch.detectors.options import TagOptions, Tolerance
+
+    if not files:
+        raise UserError("name a file or folder to replay, as in: steadywatch replay export.csv")
+    outputs = (labels, periods, unit_periods, changes, report)
+    return Request(
+        files=tuple(files or ()),
+        reading=reading,
+        config=config,
+        window=_parsed("--window", window, lambda text: TagOptions(window=parse_duration(text)).window),
+        tolerance=_parsed("--tolerance", tolerance, Tolerance.parse),
+        min_period=_parsed("--min-period", min_period, parse_duration),
+        outputs=Outputs(*(STANDARD_OUTPUT if path == Path("-") else path for path in outputs)),
+        every_row=every_row,
+    )
+
+
+def _parsed(option: str, text: str | None, parse: Callable[[str], T]) -> T | None:
+    try:
+        return None if text is None else parse(text)
+    except ValueError as error:
+        raise UserError(f"{option}: {error}") from None
+
+
+def with_replay_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the arguments and options of `replay`, in place of its parameter `request: Request`."""
+    shared = inspect.signature(_request).parameters
+
+    @functools.wraps(command)
+    def wrapped(**arguments: Any) -> None:
+        command(request=_request(**{name: arguments.pop(name) for name in shared}), **arguments)
+
+    own = [it for it in inspect.signature(command).parameters.values() if it.name != "request"]
+    parameters = [*shared.values(), *(it.replace(kind=it.KEYWORD_ONLY) for it in own)]
+    wrapped.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return with_reading_options(wrapped)
+
+
+def run_and_tell(request: Request, judge: "Judge | None" = None) -> None:
+    """Run the replay with a progress bar, and print its summary."""
+    from steadywatch.agent.replay import judging, pipeline, progress, summary
+
+    with progress.progress_bar() as bar:
+        results = pipeline.run(request, judge or judging.judge_here, bar)
+    paths = request.outputs.paths
+    out = sys.stderr if STANDARD_OUTPUT in paths else sys.stdout
+    most = summary.ROWS_ON_A_SCREEN if out.isatty() and not request.every_row else None
+    text = summary.summary(results, periods=not paths, most=most)
+    if written := [str(path) for path in paths if path != STANDARD_OUTPUT]:
+        text += f"\nWrote {', '.join(written)}\n"
+    encoding = out.encoding or "utf-8"
+    out.write(text.encode(encoding, "replace").decode(encoding))
+
+
+@with_replay_options
+def replay(request: Request) -> None:
+    """Find the steady periods in recorded readings.
+
+    With no output option, it prints a summary and the periods.
+    """
+    run_and_tell(request)

@@ -1,0 +1,114 @@
+"""The results as tables, with the columns that users' scripts depend on."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from steadywatch.agent.replay.results import Labelled, Results, TagResult
+from steadywatch.detectors.durations import SECOND
+from steadywatch.detectors.events import LABELS, REASONS, UNKNOWN
+from steadywatch.detectors.options import CHECKS
+
+_NUMBERS = ("kelly_share", "slope_t", "forest_score", "spread_range", "level", "tolerance")
+_LABELS = pl.Series(LABELS, dtype=pl.Enum(LABELS))
+_REASONS = pl.Series([reason or None for reason in REASONS], dtype=pl.Enum(REASONS[1:]))
+_WINDOW = pl.when(pl.col("window") > 0).then(pl.col("window") / SECOND).alias("window")
+_IN_FORCE = {"window": pl.Int64, "tolerance": pl.Float64}
+
+
+def label_frames(results: Results) -> Iterator[pl.DataFrame]:
+    """One row a reading, by tag and then time."""
+    for tag in results.tags.values():
+        # A change is told at the first reading from its time on. Of two before one reading, the later counts.
+        since = np.maximum.accumulate(np.array([change.since for change in tag.changes], np.int64))
+        told = 0
+        for rows in results.rows(tag.name):
+            times = rows.samples["time"]
+            due = int(np.searchsorted(since, times[-1], side="right"))
+            positions = np.searchsorted(times, since[told:due]).tolist()
+            sentences = dict(zip(positions, (change.why for change in tag.changes[told:due]), strict=True))
+            told = due
+            yield _finish(_labels(tag, rows, sentences), results, "time")
+
+
+def _labels(tag: TagResult, rows: Labelled, sentences: dict[int, str]) -> pl.DataFrame:
+    samples, finals = rows
+
+    def column(name: str) -> NDArray[Any]:
+        return np.ascontiguousarray(samples[name])
+
+    def text(value: str | None) -> pl.Series:
+        return pl.repeat(value, len(samples), dtype=pl.String, eager=True)
+
+    reasons = np.where(finals["label"] == UNKNOWN, finals["reason"], samples["reason"])
+    return pl.DataFrame(
+        {
+            "time": column("time"),
+            "tag": text(tag.name),
+            "value": column("value"),
+            "unit": text(tag.options.unit or None),
+            "label": _LABELS.gather(finals["label"].copy()),
+            "live": _LABELS.gather(column("live")),
+            "reason": _REASONS.gather(reasons),
+            **{check: _LABELS.gather(column(check)) for check in CHECKS},
+            **{name: column(name) for name in _NUMBERS},
+            "window": column("window"),
+            "why": text(None).scatter(list(sentences), list(sentences.values())) if sentences else text(None),
+        }
+    )
+
+
+def period_frame(results: Results) -> pl.DataFrame:
+    columns = {
+        "tag": pl.String,
+        **dict.fromkeys(("start", "end", "samples", "outliers"), pl.Int64),
+        **dict.fromkeys(("mean", "std", "min", "max", "slope_per_hour"), pl.Float64),
+        **_IN_FORCE,
+        "unit": pl.String,
+    }
+    rows = ((*period, tag.options.unit or None) for tag in results.tags.values() for period in tag.periods)
+    return _finish(_frame(rows, columns), results, "start", "end")
+
+
+def change_frame(results: Results) -> pl.DataFrame:
+    columns = {"tag": pl.String, "since": pl.Int64, **dict.fromkeys(("state", "reason", "why"), pl.String), **_IN_FORCE}
+    rows = (
+        (change.tag, change.since, change.state, change.reason or None, change.why, change.window, change.tolerance)
+        for tag in results.tags.values()
+        for change in tag.changes
+    )
+    return _finish(_frame(rows, columns), results, "since")
+
+
+def unit_period_frame(results: Results) -> pl.DataFrame:
+    columns = {
+        "unit_name": pl.String,
+        **dict.fromkeys(("start", "end"), pl.Int64),
+        "tag": pl.String,
+        "samples": pl.Int64,
+        **dict.fromkeys(("mean", "std_error"), pl.Float64),
+        "unit": pl.String,
+    }
+    rows = (
+        (period.unit, period.start, period.end, *mean, results.tags[mean.tag].options.unit or None)
+        for unit in results.units.values()
+        for period in unit.periods
+        for mean in sorted(period.means)
+    )
+    return _finish(_frame(rows, columns), results, "start", "end")
+
+
+def _frame(rows: Iterable[Sequence[object]], columns: Mapping[str, Any]) -> pl.DataFrame:
+    return pl.DataFrame(list(rows), schema=columns, orient="row")
+
+
+def _finish(frame: pl.DataFrame, results: Results, *times: str) -> pl.DataFrame:
+    """Times become timestamps, windows seconds, and numbers that aren't known empty cells."""
+    return frame.with_columns(
+        pl.col(times).cast(pl.Datetime("us", "UTC" if results.zoned else None)),
+        pl.col(pl.Float64).fill_nan(None),
+        *([_WINDOW] if "window" in frame.columns else []),
+    )

@@ -1,0 +1,100 @@
+"""Drive the engine over a history, in slices of bounded size. Nothing is written here."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steadywatch.agent.sources.history import History
+from steadywatch.detectors.blocks import Block, Times, Values
+from steadywatch.detectors.events import UnitEvent
+from steadywatch.detectors.plan import Plan, UnitOptions, matches
+
+SLICE = 1 << 19  # readings judged at once: about 70 MB of results
+BUNDLE = 64  # tags that share an engine, unless a unit ties more together
+MARK_EVERY = 256  # readings
+
+Readings = Mapping[str, tuple[Times, Values]]
+
+
+class Judged(NamedTuple):
+    """What the engine said of one slice. `in_force` holds each tag's window, tolerance and gap after it."""
+
+    blocks: Mapping[str, Block]
+    units: Sequence[UnitEvent]
+    in_force: Mapping[str, tuple[int, float, int]]
+
+
+# Gives every tag's slices in time order. Different bundles may be interleaved.
+Judge = Callable[[History, Plan], Iterable[Judged]]
+
+
+class Bundle(NamedTuple):
+    """Tags that can be judged apart from all others, and the units that they form."""
+
+    tags: list[str]
+    units: dict[str, UnitOptions]
+
+
+def judge_here(history: History, plan: Plan) -> Iterator[Judged]:
+    """Judge every tag in this process, on all cores."""
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for bundle in bundles(list(history.tags), plan.units):
+            yield from judge(slices(history, bundle.tags), replace(plan, units=bundle.units), pool.map)
+
+
+def judge(readings: Iterable[Readings], plan: Plan, map: Callable[..., Any] = map) -> Iterator[Judged]:
+    """Judge the slices of one bundle, and settle what is pending at the end."""
+    from steadywatch.detectors.engine import Engine
+
+    engine = Engine(plan)
+    for part in readings:
+        batch = engine.feed(part, map=map)
+        in_force = {tag: (it.window, it.tolerance, it.silence) for tag, it in engine.detectors.items()}
+        yield Judged(batch.blocks, batch.units, in_force)
+    batch = engine.finish()
+    yield Judged(batch.blocks, batch.units, {})
+
+
+def members(unit: UnitOptions, tags: Iterable[str]) -> list[str]:
+    """The tags whose readings the unit needs."""
+    patterns = [*unit.tags, *unit.optional, *([unit.running_when.tag] if unit.running_when else [])]
+    return [tag for tag in tags if any(matches(tag, pattern) for pattern in patterns)]
+
+
+def bundles(tags: Sequence[str], units: Mapping[str, UnitOptions], size: int = BUNDLE) -> list[Bundle]:
+    """Split the tags into bundles of about `size`, keeping those that units tie together in one."""
+    group_of = {tag: Bundle([tag], {}) for tag in tags}
+    for name, unit in units.items():
+        joined = Bundle([], {name: unit})
+        for group in _distinct(group_of[tag] for tag in members(unit, tags)):
+            joined.tags.extend(group.tags)
+            joined.units.update(group.units)
+        group_of.update(dict.fromkeys(joined.tags, joined))
+    packed: list[Bundle] = []
+    for group in _distinct(group_of.values()):
+        if not packed or len(packed[-1].tags) + len(group.tags) > size:
+            packed.append(Bundle([], {}))
+        packed[-1].tags.extend(group.tags)
+        packed[-1].units.update(group.units)
+    return packed
+
+
+def _distinct(groups: Iterable[Bundle]) -> list[Bundle]:
+    return list({id(group): group for group in groups}.values())
+
+
+def slices(history: History, tags: Sequence[str]) -> Iterator[Readings]:
+    """The tags' readings, cut at the same times into slices of about SLICE, however unevenly they are spread."""
+    infos = [history.tags[tag] for tag in tags]
+    cuts = [min(info.first for info in infos), max(info.last for info in infos) + 1]
+    if sum(info.count for info in infos) > SLICE:
+        marks = np.sort(np.concatenate([history.read(tag)[0][::MARK_EVERY].copy() for tag in tags]))
+        cuts = sorted({*cuts, *marks[:: max(1, SLICE // MARK_EVERY)].tolist()})
+    for start, end in pairwise(cuts):
+        part = {tag: history.read(tag, start, end) for tag in tags}
+        yield {tag: readings for tag, readings in part.items() if len(readings[0])}

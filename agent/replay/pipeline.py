@@ -1,0 +1,101 @@
+"""A replay from end to end: read, judge, write."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from steadywatch.agent.errors import UserError
+from steadywatch.agent.replay import frames
+from steadywatch.agent.replay.judging import Judge, Judged, judge_here
+from steadywatch.agent.replay.planning import make_plan
+from steadywatch.agent.replay.progress import Progress, no_progress
+from steadywatch.agent.replay.request import Request
+from steadywatch.agent.replay.results import Results
+from steadywatch.agent.replay.wording import some
+from steadywatch.agent.sinks.atomic import atomic_all, check_outputs
+from steadywatch.agent.sinks.tables import XLSX, table_format, write_table
+from steadywatch.agent.sources.files import read_files
+from steadywatch.agent.sources.history import History
+from steadywatch.detectors.plan import Plan
+
+if TYPE_CHECKING:
+    from steadywatch.agent.settings import Settings
+
+
+def run(request: Request, judge: Judge = judge_here, progress: Progress = no_progress) -> Results:
+    """Write the outputs that the request names, and return what a summary needs."""
+    outputs = request.outputs
+    settings = _settings(request.config)
+    _check(request, settings)
+    with read_files(request.files, request.reading, partial(progress, "Reading")) as history:
+        inputs = [*request.inputs, *history.files]
+        check_outputs(outputs.paths, inputs)
+        plan = _plan(request, settings, history)
+        with Results(history, plan, keep_rows=bool(outputs.labels or outputs.report)) as results:
+            _gather(judge(history, plan), results, progress)
+            history.close()
+            _write(results, request, inputs, progress)
+    return results
+
+
+def _settings(path: Path | None) -> "Settings | None":
+    if path is None:
+        return None
+    from steadywatch.agent.settings import load_settings
+
+    return load_settings(path)
+
+
+def _plan(request: Request, settings: "Settings | None", history: History) -> Plan:
+    if not history.tags:
+        raise UserError("there are no readings to replay: check the input, and --tag")
+    plan, notes = make_plan(request, settings, history)
+    if request.outputs.unit_periods and not plan.units:
+        raise UserError(f"--unit-periods: {notes[0]}. The tags are {some(sorted(history.tags), 8)}")
+    history.notes += notes
+    return plan
+
+
+def _gather(judged: Iterable[Judged], results: Results, progress: Progress) -> None:
+    done = 0
+    for part in judged:
+        results.add(part)
+        done += sum(len(block.samples) for block in part.blocks.values())
+        progress("Judging", done, results.readings)
+
+
+def _check(request: Request, settings: "Settings | None") -> None:
+    """Find mistakes in the outputs before the long work."""
+    outputs = request.outputs
+    check_outputs(outputs.paths, request.inputs)
+    for path in filter(None, (outputs.periods, outputs.unit_periods, outputs.changes)):
+        table_format(path)
+    if outputs.labels and table_format(outputs.labels) == XLSX:
+        raise UserError("labels soon outgrow a sheet: give --labels a name that ends in .csv or .parquet")
+    if outputs.unit_periods and not (settings and settings.units):
+        raise UserError('--unit-periods needs a unit: give --config a file with the lines [units.plant] and tags = "*"')
+
+
+def _write(results: Results, request: Request, inputs: Sequence[Path], progress: Progress) -> None:
+    outputs = request.outputs
+    tables: list[tuple[Path | None, Callable[[], Iterable[pl.DataFrame]]]] = [
+        (outputs.periods, lambda: [frames.period_frame(results)]),
+        (outputs.unit_periods, lambda: [frames.unit_period_frame(results)]),
+        (outputs.changes, lambda: [frames.change_frame(results)]),
+        (outputs.labels, lambda: _labels(results, progress)),
+    ]
+    with atomic_all(outputs.paths, inputs) as drafts:
+        for path, table in tables:
+            if path:
+                write_table(drafts[path], table_format(path), table(), fractional=results.fractional)
+
+
+def _labels(results: Results, progress: Progress) -> Iterator[pl.DataFrame]:
+    done = 0
+    for frame in frames.label_frames(results):
+        yield frame
+        done += frame.height
+        progress("Writing labels", done, results.readings)

@@ -1,0 +1,41 @@
+"""What a user asks of a replay. Nothing heavy is imported here."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from steadywatch.agent.sources.read_options import ReadOptions
+
+if TYPE_CHECKING:
+    from steadywatch.detectors.options import Tolerance
+
+
+@dataclass(frozen=True)
+class Outputs:
+    labels: Path | None = None
+    periods: Path | None = None
+    unit_periods: Path | None = None
+    changes: Path | None = None
+    report: Path | None = None
+
+    @property
+    def paths(self) -> list[Path]:
+        return [path for path in (self.labels, self.periods, self.unit_periods, self.changes, self.report) if path]
+
+
+@dataclass(frozen=True)
+class Request:
+    """`window`, `tolerance` and `min_period` go before the settings in `config`. Durations are microseconds."""
+
+    files: tuple[Path, ...] = ()
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    config: Path | None = None
+    window: int | None = None
+    tolerance: "Tolerance | None" = None
+    min_period: int | None = None
+    outputs: Outputs = field(default_factory=Outputs)
+    every_row: bool = False  # of the summary
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [*self.files, *([self.config] if self.config else [])]

@@ -1,0 +1,137 @@
+"""The results of a replay, gathered slice by slice. The labels of single readings wait in a temporary file."""
+
+import math
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from steadywatch.agent.errors import UserError
+from steadywatch.agent.replay.judging import Judged, members
+from steadywatch.agent.sources.history import History, TagInfo
+from steadywatch.detectors.blocks import SAMPLE, Block, Rows
+from steadywatch.detectors.durations import SECOND
+from steadywatch.detectors.events import LABELS, Period, StateChange, UnitChange, UnitPeriod
+from steadywatch.detectors.options import TagOptions
+from steadywatch.detectors.plan import Plan, UnitOptions
+
+IN_MEMORY = 32 << 20  # bytes of labelled rows
+ROWS_AT_ONCE = 1 << 17
+VERDICT = np.dtype([("label", "u1"), ("reason", "u1")])
+
+
+class Labelled(NamedTuple):
+    """Readings of one tag: `samples` (blocks.SAMPLE) as judged at once, and `finals` (VERDICT) row for row."""
+
+    samples: Rows
+    finals: Rows
+
+
+@dataclass
+class TagResult:
+    """`window`, `tolerance` and `gap` are those in force at the end. `counts` has the final labels, as in LABELS."""
+
+    name: str
+    info: TagInfo
+    options: TagOptions
+    window: int = 0
+    tolerance: float = math.nan
+    gap: int = 0
+    counts: list[int] = field(default_factory=lambda: [0] * len(LABELS))
+    periods: list[Period] = field(default_factory=list)
+    changes: list[StateChange] = field(default_factory=list)
+
+
+@dataclass
+class UnitResult:
+    name: str
+    options: UnitOptions
+    tags: list[str]
+    last: int  # the time of its tags' last reading
+    periods: list[UnitPeriod] = field(default_factory=list)
+    changes: list[UnitChange] = field(default_factory=list)
+
+    def spans(self) -> Iterator[tuple[UnitChange, int]]:
+        """Each change, and the time until which it held."""
+        ends = [change.time for change in self.changes[1:]]
+        return zip(self.changes, [*ends, self.last], strict=False)
+
+
+class Results:
+    """Tags and units are in the order of their names. Without `keep_rows`, single readings are only counted."""
+
+    def __init__(self, history: History, plan: Plan, *, keep_rows: bool) -> None:
+        self.tags = {tag: TagResult(tag, history.tags[tag], plan.options(tag)) for tag in sorted(history.tags)}
+        self.units: dict[str, UnitResult] = {}
+        for name, unit in sorted(plan.units.items()):
+            tags = members(unit, self.tags)
+            self.units[name] = UnitResult(name, unit, tags, max(history.tags[tag].last for tag in tags))
+        self.zoned, self.files, self.left_out = history.zoned, history.files, history.left_out
+        self.notes = list(history.notes)
+        self.first = min(info.first for info in history.tags.values())
+        self.last = max(info.last for info in history.tags.values())
+        self.readings = sum(info.count for info in history.tags.values())
+        self.fractional = False  # whether any time has a part of a second
+        self._keep_rows = keep_rows
+        self._file = tempfile.SpooledTemporaryFile(IN_MEMORY, prefix="steadywatch-")  # noqa: SIM115
+        self._stored: dict[str, list[tuple[int, int]]] = {tag: [] for tag in self.tags}  # offset, rows
+        self._pending: dict[str, Rows] = {}
+
+    def add(self, judged: Judged) -> None:
+        for tag, block in judged.blocks.items():
+            self._add_block(self.tags[tag], block)
+        for tag, in_force in judged.in_force.items():
+            result = self.tags[tag]
+            result.window, result.tolerance, result.gap = in_force
+        for event in judged.units:
+            if isinstance(event, UnitPeriod):
+                self.units[event.unit].periods.append(event)
+            else:
+                self.units[event.unit].changes.append(event)
+
+    def rows(self, tag: str) -> Iterator[Labelled]:
+        """The tag's readings in time order, a bounded number at once."""
+        for offset, count in self._stored[tag]:
+            self._file.seek(offset)
+            samples = np.frombuffer(self._file.read(count * SAMPLE.itemsize), SAMPLE)
+            yield Labelled(samples, np.frombuffer(self._file.read(count * VERDICT.itemsize), VERDICT))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def _add_block(self, tag: TagResult, block: Block) -> None:
+        finals = block.finals
+        tag.periods += block.periods
+        tag.changes += block.changes
+        counts = np.bincount(finals["label"], minlength=len(LABELS)).tolist()
+        tag.counts = [before + more for before, more in zip(tag.counts, counts, strict=True)]
+        times = finals["time"]
+        self.fractional = self.fractional or bool((times // SECOND * SECOND != times).any())
+        if self._keep_rows:
+            self._keep(tag.name, block.samples, finals)
+
+    def _keep(self, tag: str, samples: Rows, finals: Rows) -> None:
+        """Final labels lag by about a window, so the samples that have none yet wait for the next block."""
+        if tag in self._pending:
+            samples = np.concatenate((self._pending.pop(tag), samples), dtype=SAMPLE)
+        if len(samples) > len(finals):
+            self._pending[tag] = samples[len(finals) :].copy()
+        verdicts = np.empty(len(finals), VERDICT)
+        verdicts["label"], verdicts["reason"] = finals["label"], finals["reason"]
+        try:
+            for start in range(0, len(finals), ROWS_AT_ONCE):
+                end = min(start + ROWS_AT_ONCE, len(finals))
+                self._stored[tag].append((self._file.tell(), end - start))
+                self._file.write(samples[start:end].tobytes())
+                self._file.write(verdicts[start:end].tobytes())
+            self._file.flush()
+        except OSError as error:
+            raise UserError(
+                f"can't keep the labels in the temporary folder ({error.strerror}): "
+                f"set TMPDIR to a folder with room for {SAMPLE.itemsize + VERDICT.itemsize} bytes a reading"
+            ) from error

@@ -1,0 +1,113 @@
+"""The summary that `replay` prints."""
+
+import heapq
+from collections.abc import Iterator, Sequence
+
+from steadywatch.agent.replay import wording
+from steadywatch.agent.replay.results import Results, TagResult, UnitResult
+from steadywatch.agent.replay.wording import counted, length, moment, number, share
+from steadywatch.detectors.events import OUTLIER, STEADY, TRANSIENT, UNKNOWN, Period, UnitPeriod
+
+ROWS_ON_A_SCREEN = 25
+
+
+def summary(results: Results, *, periods: bool = True, most: int | None = None) -> str:
+    """With `most`, each table is cut to that many rows, and says which it shows."""
+    parts = [_what_was_read(results), _tags(results, most), _units(results)]
+    if periods:
+        parts += [_periods(results, most), _unit_periods(results, most)]
+    return "\n\n".join(filter(None, ("\n".join(map(_printable, part)) for part in parts))) + "\n"
+
+
+def _what_was_read(results: Results) -> Iterator[str]:
+    source = f" from {wording.some([path.name for path in results.files])}" if results.files else ""
+    yield f"Read {counted(results.readings, 'reading')} of {counted(len(results.tags), 'tag')}{source}"
+    yield f"Span: {wording.span(results)}" + ("" if results.zoned else "; the times have no zone")
+    if not any(tag.info.bad for tag in results.tags.values()):
+        yield "No bad readings"
+    yield from wording.remarks(results)
+
+
+def _tags(results: Results, most: int | None) -> Iterator[str]:
+    tags = list(results.tags.values())
+    if most and len(tags) > most:
+        yield f"The {most} least steady of {len(tags):,} tags (--all lists all)"
+        tags = heapq.nsmallest(most, tags, key=lambda tag: tag.counts[STEADY] / tag.info.count)
+    header = "Tag,Unit,Readings,Every,Window,Tolerance,Steady,Transient,Outliers,Unknown,Periods"
+    yield from _table(header, "<<>><<>>>>>", [_tag_row(tag) for tag in tags])
+
+
+def _tag_row(tag: TagResult) -> list[str]:
+    count = tag.info.count
+    return [
+        *(tag.name, tag.options.unit, f"{count:,}"),
+        *(wording.sample_period(tag), wording.window(tag), wording.tolerance(tag)),
+        *(share(tag.counts[label], count) for label in (STEADY, TRANSIENT, OUTLIER, UNKNOWN)),
+        f"{len(tag.periods):,}",
+    ]
+
+
+def _units(results: Results) -> Iterator[str]:
+    header = "Unit name,Tags,Steady,Transient,Unknown,Off,Periods,Blocked longest by"
+    yield from _table(header, "<>>>>>><", [_unit_row(unit) for unit in results.units.values()])
+
+
+def _unit_row(unit: UnitResult) -> list[str]:
+    spent = wording.unit_states(unit)
+    return [
+        *(unit.name, str(len(unit.tags))),
+        *(share(spent[state], spent.total()) for state in ("steady", "transient", "unknown", "off")),
+        f"{len(unit.periods):,}",
+        ", ".join(f"{tag} ({length(time)})" for tag, time in wording.blockers(unit).most_common(2)),
+    ]
+
+
+def _periods(results: Results, most: int | None) -> Iterator[str]:
+    periods = [period for tag in results.tags.values() for period in tag.periods]
+    shown = sorted(heapq.nlargest(most, periods, key=_duration)) if most else periods
+    yield _title("steady period", len(shown), len(periods), "--periods")
+    rows = [
+        [
+            *(period.tag, *_when(period), f"{period.samples:,}", f"{period.outliers:,}"),
+            *(number(period.mean, period.std or period.tolerance), number(period.std)),
+            results.tags[period.tag].options.unit,
+        ]
+        for period in shown
+    ]
+    yield from _table("Tag,Start,End,Length,Samples,Outliers,Mean,Std,Unit", "<<<>>>>><", rows)
+
+
+def _unit_periods(results: Results, most: int | None) -> Iterator[str]:
+    periods = [period for unit in results.units.values() for period in unit.periods]
+    shown = sorted(heapq.nlargest(most, periods, key=_duration)) if most else periods
+    if results.units:
+        yield _title("unit period", len(shown), len(periods), "--unit-periods")
+    yield from _table("Unit name,Start,End,Length", "<<<>", [[period.unit, *_when(period)] for period in shown])
+
+
+def _title(thing: str, shown: int, total: int, option: str) -> str:
+    if shown < total:
+        return f"The {shown} longest of {counted(total, thing)} (--all lists all, and {option} writes them)"
+    return counted(total, thing) if total else f"No {thing}s"
+
+
+def _duration(period: Period | UnitPeriod) -> int:
+    return period.end - period.start
+
+
+def _when(period: Period | UnitPeriod) -> tuple[str, str, str]:
+    return moment(period.start), moment(period.end), length(_duration(period))
+
+
+def _table(header: str, sides: str, rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """Aligned columns, less those that are empty."""
+    names = header.split(",")
+    widths = [max((len(row[index]) for row in rows), default=0) for index in range(len(names))]
+    for row in [names, *rows] if rows else []:
+        cells = zip(row, sides, widths, names, strict=True)
+        yield "  ".join(f"{cell:{side}{max(width, len(name))}}" for cell, side, width, name in cells if width).rstrip()
+
+
+def _printable(line: str) -> str:
+    """A tag's name must not steer the terminal."""
+    return line if line.isprintable() else "".join(char if char.isprintable() else " " for char in line)

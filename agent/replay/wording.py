@@ -1,0 +1,123 @@
+"""Results in words, shared by the summary and the report."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+from steadywatch.agent.replay.results import Results, TagResult, UnitResult
+from steadywatch.agent.times import iso
+from steadywatch.detectors.durations import DAY, HOUR, MINUTE, SECOND, format_duration
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"
+
+
+def some(names: Sequence[str], most: int = 4) -> str:
+    return (
+        ", ".join(names) if len(names) <= most else f"{', '.join(names[: most - 1])} and {len(names) - most + 1:,} more"
+    )
+
+
+def moment(time: int) -> str:
+    return iso(time, zoned=False).replace("T", " ")
+
+
+def length(duration: int) -> str:
+    """A duration in its two largest units.
+
+    >>> length(100 * MINUTE), length(50 * HOUR)
+    ('1h 40min', '2d 2h')
+    """
+    for big, big_name, small, small_name in (
+        (DAY, "d", HOUR, "h"),
+        (HOUR, "h", MINUTE, "min"),
+        (MINUTE, "min", SECOND, "s"),
+    ):
+        if duration >= big:
+            whole, rest = divmod(round(duration / small), big // small)
+            return f"{whole}{big_name} {rest}{small_name}" if rest else f"{whole}{big_name}"
+    return format_duration(duration) if duration else "0s"
+
+
+def share(part: float, whole: float) -> str:
+    """A percentage that says 0 or 100 only where that is exact."""
+    if not part or part == whole:
+        return "100%" if part else "0%"
+    return "<0.1%" if part < whole / 1000 else ">99.9%" if part > whole * 0.999 else f"{part / whole:.1%}"
+
+
+def number(value: float, scale: float = math.nan) -> str:
+    """Three figures, or enough to show the first two of `scale`."""
+    if not math.isfinite(value):
+        return "-"
+    if not value:
+        return "0"
+    size = math.floor(math.log10(abs(value)))
+    if not -6 <= size < 15:
+        return f"{value:.4g}"
+    decimals = 1 - math.floor(math.log10(scale)) if 0 < scale < math.inf else 0
+    return f"{value:.{min(max(decimals, 2 - size, 0), 12 - min(size, 12))}f}"
+
+
+def span(results: Results) -> str:
+    zone = " UTC" if results.zoned else ""
+    return f"{moment(results.first)} to {moment(results.last)}{zone} ({length(results.last - results.first)})"
+
+
+def sample_period(tag: TagResult) -> str:
+    return format_duration(tag.info.sample_period) if tag.info.sample_period else "-"
+
+
+def window(tag: TagResult) -> str:
+    if tag.options.window:
+        return f"{format_duration(tag.options.window)} given"
+    return f"{format_duration(tag.window)} learned" if tag.window else "not learned"
+
+
+def tolerance(tag: TagResult) -> str:
+    if tag.options.tolerance:
+        return f"±{tag.options.tolerance} given"
+    return f"±{number(tag.tolerance)} learned" if math.isfinite(tag.tolerance) else "not learned"
+
+
+def unit_states(unit: UnitResult) -> Counter[str]:
+    """The time that the unit spent in each state."""
+    spent: Counter[str] = Counter()
+    for change, end in unit.spans():
+        spent[change.state] += max(0, end - change.time)
+    return spent
+
+
+def blockers(unit: UnitResult) -> Counter[str]:
+    """The time for which each tag kept the unit from being steady."""
+    spent: Counter[str] = Counter()
+    for change, end in unit.spans():
+        if change.state != "off":
+            spent.update(dict.fromkeys(change.blocking, max(0, end - change.time)))
+    return +spent
+
+
+def remarks(results: Results) -> list[str]:
+    """What the user should know about the readings, beyond their count."""
+    tags = results.tags.values()
+    lines = []
+    if bad := {tag.name: tag.info.bad for tag in tags if tag.info.bad}:
+        lines.append(f"{counted(sum(bad.values()), 'bad reading')}, kept as unknown / bad_value: {_by_tag(bad)}")
+    if repeated := {tag.name: tag.info.repeated for tag in tags if tag.info.repeated}:
+        cure = "" if results.zoned else ". If the clocks went back, give --timezone"
+        total = counted(sum(repeated.values()), "repeated time")
+        lines.append(f"{total}, kept as unknown / duplicate_time: {_by_tag(repeated)}{cure}")
+    if short := [tag.name for tag in tags if tag.info.last - tag.info.first < (tag.window or math.inf)]:
+        lines.append(
+            f"Shorter than one window, so not judged: {some(short)}. Give a shorter --window, or more readings"
+        )
+    columns: dict[str, list[str]] = {}
+    for column, why in dict.fromkeys(results.left_out):
+        columns.setdefault(why, []).append(column)
+    lines += [f"Left out {some(names, 12)}: {why}" for why, names in columns.items()]
+    return lines + [note[:1].upper() + note[1:] for note in results.notes]
+
+
+def _by_tag(counts: dict[str, int]) -> str:
+    return some([f"{tag} ({count:,})" for tag, count in Counter(counts).most_common()])
