@@ -1,0 +1,60 @@
+"""Final labels: a row waits in the queue until every window that covers it has been judged."""
+
+from steadywatch.detectors.compiled import Record, Records, compiled, seldom
+from steadywatch.detectors.events import FROZEN, GAP, NO_REASON, OUTLIER, STEADY, TRANSIENT, UNKNOWN, WARMING_UP
+from steadywatch.detectors.layout import NEVER
+from steadywatch.detectors.numerics import at
+from steadywatch.detectors.periods import close_period, follow_period
+from steadywatch.detectors.window import clear
+
+
+@compiled
+def _decide(verdict: Record, row: Record) -> None:
+    """A row leaves the queue before any later window is judged, so a window that ended at or after it covers it."""
+    if row.label == OUTLIER:
+        row.reason = NO_REASON
+    elif row.reason in (WARMING_UP, GAP) and row.time <= verdict.judged_until:
+        row.label, row.reason = STEADY if row.time <= verdict.steady_until else TRANSIENT, NO_REASON
+
+
+@seldom
+def settle_oldest(tag: Record, queue: Records, settled: Records, notes: Records) -> None:
+    row = at(queue, tag.queue.tail)
+    _decide(tag.verdict, row)
+    follow_period(tag, row, notes)
+    settled[tag.call.settled] = row
+    tag.call.settled += 1
+    tag.queue.tail += 1
+
+
+@compiled
+def settle_until(tag: Record, queue: Records, settled: Records, notes: Records, cutoff: int) -> None:
+    """Settle the rows at or before `cutoff`, short of any suspect that the screen still holds."""
+    end = tag.screen.rows[0] if tag.screen.held else tag.queue.cursor
+    while tag.queue.tail < end and at(queue, tag.queue.tail).time <= cutoff:
+        settle_oldest(tag, queue, settled, notes)
+
+
+@seldom
+def mark_frozen(tag: Record, queue: Records) -> None:
+    """The readings since the sensor stuck only looked steady."""
+    for i in range(tag.queue.tail, tag.queue.cursor):
+        row = at(queue, i)
+        if row.time >= tag.sensor.flat_since and row.reason in (WARMING_UP, GAP):
+            row.label, row.reason = UNKNOWN, FROZEN
+
+
+@seldom
+def break_off(tag: Record, queue: Records, settled: Records, notes: Records, reason: int) -> None:
+    """Settle everything from the windows seen so far, and start a new window. Noise and forest are kept."""
+    verdict = tag.verdict
+    if tag.screen.held and verdict.judged_until != NEVER:
+        # Nothing shows that the signal came back, so the suspects count as movement.
+        verdict.judged_until = tag.clock.last_good
+    tag.screen.held, tag.screen.started = 0, False
+    while tag.queue.tail < tag.queue.cursor:
+        settle_oldest(tag, queue, settled, notes)
+    close_period(tag, notes)
+    clear(tag.window)
+    tag.clock.start = verdict.judged_until = verdict.steady_until = NEVER
+    verdict.waiting = reason

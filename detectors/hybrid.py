@@ -1,0 +1,105 @@
+"""One verdict from the checks on the cleaned window: steady only if none of them objects."""
+
+import math
+
+from steadywatch.detectors import tuning
+from steadywatch.detectors.compiled import Record, Records, compiled, seldom
+from steadywatch.detectors.durations import HOUR
+from steadywatch.detectors.events import NO_REASON, STEADY, TRANSIENT, UNKNOWN
+from steadywatch.detectors.kelly import kelly_share
+from steadywatch.detectors.layout import CHANGE_NOTE
+from steadywatch.detectors.noise import tolerance_at
+from steadywatch.detectors.notes import new_note
+from steadywatch.detectors.numerics import at
+from steadywatch.detectors.sensor import stuck_for
+from steadywatch.detectors.slope import slope_error
+from steadywatch.detectors.spread import smooth_range, spread_is_wide
+
+
+@compiled
+def _run_checks(tag: Record, entries: Records) -> None:
+    """Each check is stricter on the way into steady than on the way out, which stops chatter."""
+    verdict, fit, noise = tag.verdict, tag.fit, tag.noise
+    side = int(verdict.state == STEADY)
+    tolerance = max(verdict.tolerance, tuning.TINY)
+    allowance = tuning.NOISE_ALLOWANCE[side]
+
+    floor = math.sqrt((tuning.KELLY_LIMITS[side] * tolerance) ** 2 + (allowance * 4.5 * noise.sigma) ** 2)
+    verdict.kelly_share = kelly_share(tag.window, entries, fit, floor)
+    verdict.kelly = STEADY if verdict.kelly_share >= tuning.KELLY_SHARE else TRANSIENT
+
+    error = slope_error(fit)
+    verdict.slope_t = fit.slope / max(error, 1e-9 * abs(fit.slope), tuning.TINY)
+    excess = abs(fit.slope) - tuning.SLOPE_LIMITS[side] * tolerance / tag.clock.window
+    verdict.slope = TRANSIENT if excess > allowance * noise.t_critical * error else STEADY
+
+    verdict.spread_range = smooth_range(tag.window, entries)
+    wide = spread_is_wide(tag, entries, tuning.SPREAD_LIMITS[side] * tolerance, allowance)
+    verdict.spread = TRANSIENT if wide else STEADY
+
+
+@compiled
+def _any_objects(verdict: Record, options: Record) -> bool:
+    return bool(
+        (options.use_kelly and verdict.kelly == TRANSIENT)
+        or (options.use_slope and verdict.slope == TRANSIENT)
+        or (options.use_spread and verdict.spread == TRANSIENT)
+    )
+
+
+@compiled
+def judge_window(tag: Record, entries: Records, time: int) -> None:
+    verdict, window = tag.verdict, tag.clock.window
+    verdict.level = tag.fit.mean
+    verdict.tolerance = tolerance_at(tag, tag.fit.mean)
+    _run_checks(tag, entries)
+    # A sensor that stuck during a ramp must not pass for a plateau while it waits to be called frozen.
+    doubtful = verdict.state != STEADY and stuck_for(tag, time) > window // 2
+    verdict.state = TRANSIENT if doubtful or _any_objects(verdict, tag.options) else STEADY
+    verdict.reason, verdict.judged_until = NO_REASON, time
+    if verdict.state == STEADY:
+        # Steady windows that hardly overlap may lie on either side of a step.
+        verdict.run += time - verdict.steady_until > window // 2
+        verdict.steady_until, verdict.steady_level, verdict.steady_tolerance = time, verdict.level, verdict.tolerance
+
+
+@compiled
+def withhold(verdict: Record, reason: int) -> None:
+    verdict.state, verdict.reason = UNKNOWN, reason
+    verdict.kelly = verdict.slope = verdict.spread = UNKNOWN
+    verdict.kelly_share = verdict.slope_t = verdict.spread_range = verdict.level = math.nan
+
+
+@compiled
+def _present_rate(tag: Record, entries: Records) -> float:
+    """How fast the signal is leaving, per hour, or 0 where its movement has no one direction."""
+    window, fit = tag.window, tag.fit
+    if fit.slope * fit.tx > 0.7 * fit.xx:
+        return float(HOUR * fit.slope)
+    last = at(entries, window.head - 1)
+    away = tag.screen.level - fit.mean
+    if abs(away) < 0.6 * tag.verdict.spread_range:
+        return 0.0
+    i = window.head - 2
+    while i > window.tail and (at(entries, i).value - fit.mean) / away > 0.15:
+        i -= 1
+    return float(HOUR * (last.value - at(entries, i).value) / (last.time - at(entries, i).time))
+
+
+@seldom
+def _note_change(tag: Record, entries: Records, notes: Records, time: int) -> None:
+    verdict = tag.verdict
+    note = new_note(tag, notes, CHANGE_NOTE, time)
+    note.state, note.reason, note.end = verdict.state, verdict.reason, tag.clock.gap
+    note.value = tag.sensor.value if verdict.state == UNKNOWN else verdict.level
+    note.step, note.max = tag.screen.step, max(verdict.spread_range, 2 * math.sqrt(tag.fit.xx / max(tag.fit.count, 1)))
+    note.rate = _present_rate(tag, entries) if verdict.state == TRANSIENT else 0.0
+
+
+@compiled
+def announce(tag: Record, entries: Records, notes: Records, time: int) -> None:
+    """Leave a note if the state, or the reason why it is unknown, is not the one last announced."""
+    standing = 8 * tag.verdict.state + tag.verdict.reason
+    if standing != tag.verdict.announced:
+        tag.verdict.announced = standing
+        _note_change(tag, entries, notes, time)

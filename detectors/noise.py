@@ -1,0 +1,156 @@
+"""A tag's noise, learned from windows that only wander, and the tolerance that follows from it.
+
+Differences between neighbours make real noise look far too small, as it is autocorrelated. So the noise is the median
+spread of past windows that have no dominant trend, cross their trend several times, and don't oscillate.
+"""
+
+from steadywatch.detectors import tuning
+from steadywatch.detectors.compiled import Record, Records, compiled, seldom
+from steadywatch.detectors.numerics import clamp, ranked
+from steadywatch.detectors.slope import critical_t
+from steadywatch.detectors.spread import noise_range_factor
+from steadywatch.detectors.survey import is_rhythmic, take_survey
+from steadywatch.detectors.tuning import NOISE_HISTORY
+from steadywatch.detectors.window import fit_line, recount
+
+
+@compiled
+def _tolerance_is_given(options: Record) -> bool:
+    return bool(options.tolerance > 0 or options.tolerance_share > 0)
+
+
+@compiled
+def tolerance_at(tag: Record, level: float) -> float:
+    options, noise = tag.options, tag.noise
+    if _tolerance_is_given(options):
+        return float(options.tolerance + options.tolerance_share * abs(level))
+    of_reading = tuning.TOLERANCE_OF_READING * abs(level)
+    if noise.count and noise.usual < tuning.FINEST_INSTRUMENT * abs(level):
+        of_reading = 0.0
+    of_range = tuning.TOLERANCE_OF_RANGE * (noise.range_high - noise.range_low)
+    return float(max(tuning.TOLERANCE_NOISES * noise.sigma, of_reading, of_range))
+
+
+@compiled
+def _is_noise(tag: Record, entries: Records) -> bool:
+    survey, noise, fit = tag.survey, tag.noise, tag.fit
+    if survey.crossings < min(tuning.FEWEST_CROSSINGS, max(fit.count // 4, 2)):
+        return False
+    if fit.slope * fit.tx > tuning.TREND_SHARE * fit.xx:
+        return False
+    if noise.count and survey.spread < tuning.NOISE_JUMP * noise.usual:
+        return True
+    if _tolerance_is_given(tag.options):
+        # A noisier sensor is rougher too. Wider but smooth wandering is the process, and the user has set its limit.
+        smoother = noise.count and survey.jitter < 0.5 * noise.jitter * survey.spread
+        return not smoother and not is_rhythmic(tag, entries)
+    hum = survey.crossings >= 2 * tuning.HUM_CYCLES and noise.count < tuning.YOUNG_HISTORY
+    return bool(hum) or not is_rhythmic(tag, entries)
+
+
+@compiled
+def _add_to_history(noise: Record, survey: Record, level: float) -> None:
+    slot = noise.total % NOISE_HISTORY
+    noise.spreads[slot], noise.levels[slot] = survey.spread, abs(level)
+    noise.total += 1
+    noise.count = min(noise.count + 1, NOISE_HISTORY)
+
+
+@compiled
+def _blend_shape(noise: Record, survey: Record) -> None:
+    weight = 1.0 / min(noise.count, tuning.SHAPE_MEMORY)
+    noise.jitter += weight * (survey.jitter / survey.spread - noise.jitter)
+    noise.smooth += weight * (survey.smooth - noise.smooth)
+    noise.box += weight * (survey.box - noise.box)
+    noise.correlation += weight * (survey.correlation - noise.correlation)
+    noise.reversals += weight * (survey.reversals - noise.reversals)
+
+
+@seldom
+def _recent_median(tag: Record, count: int) -> float:
+    for i in range(count):
+        tag.scratch[i] = tag.noise.spreads[(tag.noise.total - 1 - i) % NOISE_HISTORY]
+    return ranked(tag.scratch, count, (count - 1) // 2)
+
+
+@seldom
+def estimate_usual(tag: Record) -> None:
+    """The median of the history, and the level at which the noise was about that size."""
+    noise = tag.noise
+    noise.usual = _recent_median(tag, noise.count)
+    total, alike = 0.0, 0
+    for i in range(noise.total - noise.count, noise.total):
+        near = noise.usual / 1.25 <= noise.spreads[i % NOISE_HISTORY] <= noise.usual * 1.25
+        total += near * noise.levels[i % NOISE_HISTORY]
+        alike += near
+    noise.usual_level = total / alike
+
+
+@compiled
+def _looks_changed(tag: Record) -> bool:
+    """Whether the latest windows differ enough from the rest to be worth asking ADWIN, which lives in Python."""
+    noise = tag.noise
+    if noise.count < 2 * tuning.CHANGE_SURVEYS:
+        return False
+    louder = quieter = 0
+    for i in range(noise.total - tuning.CHANGE_SURVEYS, noise.total):
+        louder += noise.spreads[i % NOISE_HISTORY] > noise.usual * tuning.NOISE_JUMP
+        quieter += noise.spreads[i % NOISE_HISTORY] < noise.usual / tuning.NOISE_JUMP
+    return max(louder, quieter) == tuning.CHANGE_SURVEYS
+
+
+@compiled
+def _present_scale(tag: Record, entries: Records, is_noise: bool) -> float:
+    """How the noise now compares with the usual, judged by roughness, which a ramp or a swing hardly changes.
+
+    Quieter is believed at once, as that is the safe side. Louder is believed only as far as a higher level explains it.
+    """
+    noise, survey = tag.noise, tag.survey
+    ratio = survey.jitter / max(noise.jitter * noise.usual, tuning.TINY)
+    white = survey.reversals >= tuning.WHITE_REVERSALS
+    if ratio < 1 / tuning.NOISE_JUMP and white and is_noise:
+        return float(max(ratio, survey.spread / noise.usual) if survey.spread < noise.usual else 1.0)
+    if ratio > 1.2 and (is_noise or (white and not is_rhythmic(tag, entries))):
+        return clamp(abs(tag.fit.mean) / max(noise.usual_level, tuning.TINY), 1.0, ratio)
+    return 1.0
+
+
+@compiled
+def _follow_range(noise: Record, level: float) -> None:
+    """The range of levels fades, and is dropped at once where it dwarfs both the reading and the noise."""
+    noise.range_high = max(level, noise.range_high + tuning.RANGE_FADE * (level - noise.range_high))
+    noise.range_low = min(level, noise.range_low + tuning.RANGE_FADE * (level - noise.range_low))
+    plausible = max(tuning.WILD_RANGE_NOISES * noise.sigma, tuning.WILD_RANGE_OF_READING * abs(level))
+    if noise.surveys == 0 or tuning.TOLERANCE_OF_RANGE * (noise.range_high - noise.range_low) > plausible:
+        noise.range_high = noise.range_low = level
+
+
+@seldom
+def learn(tag: Record, entries: Records, time: int) -> None:
+    """Survey the window, twice a window, and four times while little is known."""
+    noise, survey, window = tag.noise, tag.survey, tag.window
+    window.box_size = max((window.head - window.tail) // tuning.BOXES_PER_WINDOW, 1)
+    recount(window, entries)
+    fit_line(window, entries, tag.fit)
+    take_survey(tag, entries)
+    is_noise = survey.spread > tuning.TINY and _is_noise(tag, entries)
+    if is_noise:
+        _add_to_history(noise, survey, tag.fit.mean)
+        _blend_shape(noise, survey)
+        estimate_usual(tag)
+        noise.suspect_change = _looks_changed(tag)
+    if noise.count:
+        margin = 1 + tuning.YOUNG_MARGIN / noise.count
+        noise.sigma = noise.usual * margin * _present_scale(tag, entries, is_noise)
+    else:
+        # Until a window has been pure noise, only roughness counts: a signal that has only ramped learns nothing.
+        white = survey.reversals >= tuning.WHITE_REVERSALS and not is_rhythmic(tag, entries)
+        noise.sigma = survey.jitter if white else 0.0
+        noise.smooth, noise.box = 1.0, 1.0
+    if noise.sigma < tuning.QUANTUM_NOISE * tag.sensor.quantum:
+        noise.sigma = tuning.QUANTUM_NOISE * tag.sensor.quantum
+    _follow_range(noise, tag.fit.mean)
+    noise.range_factor = noise_range_factor(max(tag.fit.count, tag.clock.window // tag.clock.period))
+    noise.t_critical = critical_t(tag.fit.count, noise.correlation)
+    noise.surveys += 1
+    noise.next_survey = time + tag.clock.window // (4 if noise.count < tuning.YOUNG_HISTORY else 2)

@@ -1,0 +1,55 @@
+"""What the readings tell about the sensor itself: dead, frozen or coarse."""
+
+import math
+
+from steadywatch.detectors import tuning
+from steadywatch.detectors.compiled import Record, compiled, seldom
+
+
+@seldom
+def _is_dead_code(value: float, signal: float) -> bool:
+    for code in tuning.DEAD_CODES:
+        if value == code:
+            return not abs(value - signal) <= tuning.DEAD_CODE_DISTANCE * abs(code)
+    return False
+
+
+@compiled
+def is_bad(tag: Record, value: float) -> bool:
+    if not (abs(value) < tuning.LARGEST_VALUE and tag.options.lowest <= value <= tag.options.highest):
+        return True
+    return abs(value) >= 999 and _is_dead_code(value, tag.sensor.accepted)
+
+
+@compiled
+def _follow_quantum(sensor: Record, change: float, quick: bool) -> None:
+    """A sensor is coarse if it soon takes back its smallest change, more than once. A set point's steps don't."""
+    size = abs(change)
+    if size < 0.9 * sensor.finest or math.isnan(sensor.finest):
+        sensor.finest, sensor.toggles, sensor.quantum = size, 0, 0.0
+    elif quick and size < 1.1 * sensor.finest and abs(change + sensor.last_change) < 0.1 * size:
+        sensor.toggles += 1
+        if sensor.toggles >= 2 and size <= tuning.COARSEST_QUANTUM * abs(sensor.value):
+            sensor.quantum = size
+    sensor.last_change = change
+
+
+@compiled
+def follow_sensor(tag: Record, time: int, value: float) -> None:
+    sensor = tag.sensor
+    if value == sensor.value:
+        sensor.flat_count += 1
+        return
+    if not math.isnan(sensor.value):
+        _follow_quantum(sensor, value - sensor.value, time - sensor.flat_since < tag.clock.window // 2)
+    sensor.value, sensor.flat_since, sensor.flat_count = value, time, 1
+
+
+@compiled
+def stuck_for(tag: Record, time: int) -> int:
+    """How long a normally noisy tag has sat on one value other than zero; 0 for any other tag."""
+    sensor, noise = tag.sensor, tag.noise
+    if sensor.flat_count < tuning.FEWEST_FROZEN or sensor.value == 0 or tag.options.longest_silence:
+        return 0
+    noisy = noise.reversals >= tuning.NOISY_REVERSALS and noise.usual >= tuning.NOISY_QUANTA * sensor.finest
+    return int(time - sensor.flat_since) if noisy else 0

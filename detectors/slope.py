@@ -1,0 +1,33 @@
+"""The slope t-test in a sliding window (Dalheim and Steen, 2020).
+
+Plain, it rejects any drift, however small, and takes autocorrelated noise for drift. So the verdict asks whether the
+drift exceeds a floor, with the standard error widened for autocorrelation. It is blind to symmetric swings.
+"""
+
+import math
+
+from steadywatch.detectors import tuning
+from steadywatch.detectors.compiled import Record, compiled
+
+
+@compiled
+def slope_error(fit: Record) -> float:
+    """The standard error of the least-squares slope, were the residuals independent."""
+    return math.sqrt(max(fit.xx - fit.slope * fit.tx, 0.0) / ((fit.count - 2) * fit.tt))
+
+
+@compiled
+def student_t(freedom: int) -> float:
+    """Student's t at alpha = 0.01, two-sided, by the Cornish-Fisher series: within 2 % from 4 degrees of freedom."""
+    z = tuning.SLOPE_Z
+    first = (z**3 + z) / 4
+    second = (5 * z**5 + 16 * z**3 + 3 * z) / 96
+    third = (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384
+    return z + (first + (second + third / freedom) / freedom) / freedom
+
+
+@compiled
+def critical_t(count: int, correlation: float) -> float:
+    """The t that a slope must exceed, where noise with this lag-one correlation leaves fewer independent samples."""
+    inflation = min((1 + correlation) / (1 - correlation), count / 3)
+    return student_t(max(count - 2, 1)) * math.sqrt(max(inflation, 1.0))

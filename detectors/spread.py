@@ -1,0 +1,47 @@
+"""The spread check: how far the signal moved within the window, in whatever shape.
+
+It looks at three scales. A median of three keeps the edge of a step exact; a mean over an eighth of the window finds
+a small move in much noise; and the variance finds oscillation so fast that both would smooth it away.
+"""
+
+import math
+
+from steadywatch.detectors import tuning
+from steadywatch.detectors.compiled import Record, Records, compiled
+from steadywatch.detectors.layout import BOX_HIGH, BOX_LOW, HIGH, LOW
+from steadywatch.detectors.window import extreme
+
+_SINE_RANGE = 2 * math.sqrt(2)  # in standard deviations
+
+
+@compiled
+def smooth_range(window: Record, entries: Records) -> float:
+    high = max(extreme(window, entries, HIGH), window.high)
+    low = min(-extreme(window, entries, LOW), window.low)
+    return float(max(high - low, 0.0))
+
+
+@compiled
+def noise_range_factor(count: int) -> float:
+    """A range, in deviations, that `count` samples of noise seldom reach."""
+    return 2 * math.sqrt(2 * math.log(max(count, 8))) + tuning.NOISE_RANGE_MARGIN
+
+
+@compiled
+def _exceeds(size: float, limit: float, noise_range: float) -> bool:
+    return size * size > limit * limit + noise_range * noise_range
+
+
+@compiled
+def spread_is_wide(tag: Record, entries: Records, limit: float, allowance: float) -> bool:
+    """Whether any scale moved by more than `limit`, plus the share `allowance` of what noise alone might do."""
+    noise, window = tag.noise, tag.window
+    noise_range = allowance * noise.range_factor * noise.sigma
+    box_range = max(extreme(window, entries, BOX_HIGH) + extreme(window, entries, BOX_LOW), 0.0)
+    swing = _SINE_RANGE * math.sqrt(tag.fit.xx / tag.fit.count)
+    swing_noise = _SINE_RANGE * tuning.SWING_NOISES * noise.sigma
+    return (
+        _exceeds(tag.verdict.spread_range, limit, noise_range * noise.smooth)
+        or _exceeds(box_range, limit, noise_range * noise.box)
+        or _exceeds(swing, limit, max(swing_noise, 0.7 * noise_range * noise.smooth))
+    )

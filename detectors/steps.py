@@ -1,0 +1,128 @@
+"""What happens to one row: it joins the queue, time passes, and it is judged."""
+
+import math
+
+from steadywatch.detectors import tuning
+from steadywatch.detectors.clock import follow_rate, note_interval, window_is_full
+from steadywatch.detectors.compiled import Record, Records, compiled, seldom
+from steadywatch.detectors.events import BAD_VALUE, DUPLICATE_TIME, FROZEN, GAP, UNKNOWN, WARMING_UP
+from steadywatch.detectors.finals import break_off, mark_frozen, settle_until
+from steadywatch.detectors.hybrid import judge_window, withhold
+from steadywatch.detectors.layout import NEVER
+from steadywatch.detectors.noise import learn, tolerance_at
+from steadywatch.detectors.numerics import at, ranked
+from steadywatch.detectors.screen import is_suspect, measure, pass_through
+from steadywatch.detectors.sensor import follow_sensor, is_bad, stuck_for
+from steadywatch.detectors.window import expire, fit_line
+
+
+@compiled
+def enqueue(tag: Record, queue: Records, time: int, value: float, reason: int, held: bool) -> None:
+    row = at(queue, tag.queue.head)
+    row.time, row.value, row.label, row.reason, row.held = time, value, UNKNOWN, reason, held
+    tag.queue.head += 1
+    tag.queue.good += reason == WARMING_UP
+
+
+@compiled
+def take_reading(tag: Record, queue: Records, time: int, value: float) -> None:
+    clock, bad = tag.clock, is_bad(tag, value)
+    if time == clock.latest:
+        enqueue(tag, queue, time, math.nan if bad else value, DUPLICATE_TIME, False)
+        return
+    if clock.latest != NEVER:
+        note_interval(clock, time - clock.latest)
+    clock.latest = time
+    enqueue(tag, queue, time, math.nan if bad else value, BAD_VALUE if bad else WARMING_UP, False)
+    if not bad:
+        tag.sensor.accepted = value
+    if tag.options.longest_silence:
+        clock.next_held = time - time % clock.period + clock.period
+        clock.held_until = NEVER if bad else time + tag.options.longest_silence
+
+
+@seldom
+def open_tag(tag: Record, queue: Records) -> None:
+    """Take the sample period, and a first forecast that no early spike can spoil, from the opening readings."""
+    screen, scratch = tag.screen, tag.scratch
+    tag.queue.opened = True
+    follow_rate(tag.clock, tag.options)
+    count = 0
+    for i in range(tag.queue.tail, tag.queue.head):
+        if at(queue, i).reason == WARMING_UP:
+            scratch[count] = at(queue, i).value
+            count += 1
+    if count < tuning.OPENING:
+        return
+    screen.level = screen.previous = ranked(scratch, count, count // 2)
+    for i in range(count):
+        scratch[i] = abs(scratch[i] - screen.level)
+    screen.activity = 1.5 * ranked(scratch, count, count // 2)
+    screen.time, screen.started = at(queue, tag.queue.tail).time, True
+
+
+@compiled
+def _follow_clock(tag: Record, queue: Records, settled: Records, notes: Records, row: Record) -> None:
+    clock = tag.clock
+    silent = clock.start != NEVER and row.time - clock.last_good > clock.gap
+    if silent or (row.reason == BAD_VALUE and tag.options.longest_silence):
+        break_off(tag, queue, settled, notes, GAP)
+        tag.sensor.flat_since = tag.sensor.flat_since if tag.sensor.frozen else row.time
+    due = clock.intervals_seen % tuning.INTERVALS == 0 and tag.queue.cursor == tag.queue.head - 1
+    if (due or silent) and follow_rate(clock, tag.options):
+        break_off(tag, queue, settled, notes, WARMING_UP)
+
+
+@compiled
+def _follow_freeze(tag: Record, queue: Records, settled: Records, notes: Records, row: Record) -> None:
+    sensor = tag.sensor
+    follow_sensor(tag, row.time, row.value)
+    frozen = stuck_for(tag, row.time) >= tag.clock.window
+    if frozen and not sensor.frozen:
+        mark_frozen(tag, queue)
+        break_off(tag, queue, settled, notes, WARMING_UP)
+    sensor.frozen = frozen
+
+
+@compiled
+def prepare(tag: Record, entries: Records, queue: Records, settled: Records, notes: Records) -> bool:
+    """Let time pass up to the row at the cursor. Returns whether the row is one to score and judge."""
+    row, clock, verdict = at(queue, tag.queue.cursor), tag.clock, tag.verdict
+    if row.reason == DUPLICATE_TIME:
+        return False
+    _follow_clock(tag, queue, settled, notes, row)
+    if row.reason != BAD_VALUE:
+        _follow_freeze(tag, queue, settled, notes, row)
+        row.reason = FROZEN if tag.sensor.frozen else verdict.waiting
+        clock.last_good = row.time
+    settle_until(tag, queue, settled, notes, row.time - clock.window)
+    if row.reason in (BAD_VALUE, FROZEN):
+        # One bad reading changes no state; as long as a gap of them does.
+        if clock.start == NEVER:
+            withhold(verdict, row.reason)
+        return False
+    if clock.start == NEVER:
+        clock.start = row.time
+        withhold(verdict, verdict.waiting)
+    expire(tag.window, entries, row.time - clock.window)
+    measure(tag, row.time, row.value)
+    return True
+
+
+@compiled
+def conclude(tag: Record, entries: Records, queue: Records, notes: Records) -> bool:
+    """Screen the prepared row and judge its window. Returns whether the forest found it suspect."""
+    time, window, verdict = at(queue, tag.queue.cursor).time, tag.window, tag.verdict
+    suspect = is_suspect(tag)
+    if pass_through(tag, entries, queue, notes, suspect and tag.options.use_forest):
+        return suspect
+    if window_is_full(tag.clock, time) and window.head - window.tail >= tuning.FEWEST_JUDGED:
+        if time >= tag.noise.next_survey:
+            learn(tag, entries, time)
+        fit_line(window, entries, tag.fit)
+        judge_window(tag, entries, time)
+    else:
+        withhold(verdict, verdict.waiting)
+        known = tag.noise.surveys or tag.options.tolerance or tag.options.tolerance_share
+        verdict.tolerance = tolerance_at(tag, tag.screen.level) if known else math.nan
+    return suspect and not tag.options.use_forest

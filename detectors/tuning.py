@@ -1,0 +1,100 @@
+"""Every numerical constant of the hybrid. docs/detection.md tells how they work together."""
+
+TINY = 1e-100  # stands in for a scale of zero
+LARGEST_VALUE = 1e37  # gateways send the largest 32-bit float, 3.4e38, for "no value"
+
+# Time
+DEFAULT_WINDOW_PERIODS = 60
+FEWEST_WINDOW_PERIODS = 5
+FEWEST_JUDGED = 3  # a line through fewer samples has no residuals
+GAP_WINDOWS = 0.25
+GAP_PERIODS = 5
+INTERVALS = 16  # how many of them the sample period is taken from
+RATE_CHANGE_CHECKS = 4  # a new sample rate must last this many times INTERVALS before the window follows it
+OPENING = 7  # readings that a new tag collects before it judges any
+OPENING_ROWS = 64  # ... unless this many rows, good or bad, come first
+HELD_PER_WINDOW = 60
+
+# Size
+WINDOW_BINS = 7200
+MOST_PENDING = 1 << 20
+
+# Outliers
+LONGEST_SPIKE = 3
+GATE_NOISES = 5.5
+GATE_TOLERANCES = 1.5
+GATE_ACTIVITY = 4.5  # times the mean miss of the recent forecasts
+GATE_ACTIVITY_UNLEARNED = 7.0
+ACTIVITY_WEIGHT = 1 / 24
+CERTAIN_GATES = 2.0  # a forest scores ten sigma and a million alike, so beyond this the size alone decides
+LEVEL_GAIN = 0.6
+RATE_GAIN = 0.25
+RETURN_RATIO = 2.0  # a spike is at least this much larger than the change of level across it
+
+# Isolation Forest
+TREES = 16
+DEPTH = 6
+TREE_SAMPLES = 64
+FOREST_HISTORY = 256
+FOREST_REFIT = 4096
+FOREST_SEED = 42
+FOREST_SCORE = 0.55
+
+# Verdicts, in tolerances: the first of a pair applies on the way into steady, the second on the way out
+SPREAD_LIMITS = (2.2, 2.8)
+SLOPE_LIMITS = (1.8, 2.2)
+KELLY_LIMITS = (1.7, 2.2)
+NOISE_ALLOWANCE = (0.75, 1.0)
+KELLY_T = 2.0
+KELLY_SHARE = 0.85
+KELLY_COUNTED = 100  # in a longer window the share is counted on this many evenly spaced samples
+SLOPE_Z = 2.5758293035489  # the normal quantile for alpha = 0.01, two-sided
+BOXES_PER_WINDOW = 8
+NOISE_RANGE_MARGIN = 1.0  # in noise deviations, beyond the range that noise has on average
+SWING_NOISES = 1.6
+
+# Noise and the learned tolerance
+TOLERANCE_NOISES = 2.0
+TOLERANCE_OF_READING = 0.001
+TOLERANCE_OF_RANGE = 0.003
+FINEST_INSTRUMENT = 1e-7  # noise below this share of the reading means that the zero is arbitrary
+WILD_RANGE_NOISES = 10.0
+WILD_RANGE_OF_READING = 0.01
+RANGE_FADE = 0.007  # a survey: a half-life of 50 windows
+NOISE_HISTORY = 48
+SHAPE_MEMORY = 16
+YOUNG_HISTORY = 6
+YOUNG_MARGIN = 0.25
+CROSSING_BAND = 0.6
+FEWEST_CROSSINGS = 4
+TREND_SHARE = 0.45
+RHYTHM = 0.65
+HUM_CYCLES = 12  # an oscillation with this many cycles a window, present from the start, is the tag's noise
+NOISE_JUMP = 1.5
+WHITE_REVERSALS = 0.35
+CHANGE_SURVEYS = 6
+
+# Sensors
+DEAD_CODES = (
+    -32768.0,
+    -32767.0,
+    -9999.0,
+    -99999.0,
+    -999999.0,
+    -999.0,
+    -999.9,
+    -999.25,
+    32767.0,
+    65535.0,
+    9999.0,
+    99999.0,
+)
+DEAD_CODE_DISTANCE = 0.25  # of the code
+NOISY_REVERSALS = 0.2
+NOISY_QUANTA = 0.6
+FEWEST_FROZEN = 8
+QUANTUM_NOISE = 0.3
+COARSEST_QUANTUM = 0.05  # of the reading
+
+# Periods
+CREEP_WEIGHT = 0.4
