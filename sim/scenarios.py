@@ -91,9 +91,9 @@ _LOAD_CHANGES = _repeated(
 )
 _DRIFT = _repeated(
     hold(360),
-    move(600, digester=33, substrate=1.25, load=0.75),
+    move(600, digester=32, substrate=1.25, load=0.6, steam=0.65),
     hold(480),
-    move(1440, digester=38, substrate=1, load=1),
+    move(1440, digester=38, substrate=1, load=1, steam=1),
 )
 _CAMPAIGN = _once(
     hold(160),

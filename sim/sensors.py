@@ -15,7 +15,7 @@ NOISE_FLOOR = 0.3  # below this share of the nominal reading, the noise shrinks 
 CUT_OFF = 0.01  # a flow meter shows zero below this share of the nominal flow
 
 # Mean samples between faults
-SPIKE_EVERY, DROP_OUT_EVERY, FREEZE_EVERY, GAP_EVERY = 500, 2_000, 25_000, 6_000
+SPIKE_EVERY, DROP_OUT_EVERY, FREEZE_EVERY, GAP_EVERY = 500, 5_000, 25_000, 6_000
 SPIKE_SIZES = (6.0, 20.0)  # tolerances
 SLOT = 10  # samples: one burst a slot at most, so that two never merge into a step
 MARGIN = 480  # samples at a block's ends without a long fault, so that its true states need no other block's faults

@@ -18,7 +18,7 @@ from steadywatch.sim.truth import WARM_UP, Signal, join, overlay, true_states
 
 START = 20_089 * DAY  # 2025-01-01
 BLOCK = 4096  # samples. All is computed in these, whatever chunks are asked for, so chunk size changes no reading
-_NOISE, _FAULTS, _GAPS = range(3)
+_GAPS, _NOISE, _FAULTS = range(3)
 
 Chunk = dict[str, Signal]
 

@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from steadywatch.detectors.durations import DAY, SECOND
@@ -38,6 +38,7 @@ def paced(
     after: int | None = None,
     stop: threading.Event | None = None,
     behind_clock: bool = False,
+    idle: Callable[[], object] = lambda: None,
 ) -> Iterator[list[SimulatedReading]]:
     """Yield all tags' readings of one instant, each instant when it is due: `speed` times faster than real time.
 
@@ -45,6 +46,7 @@ def paced(
     after: resume with the first readings later than this, as an unbroken run would give them.
     stop: ends the run at once, also in the middle of a wait.
     behind_clock: slow down to real time rather than give a reading from the future.
+    idle: called before a wait, and every second of it.
     """
     if not speed > 0:
         raise ValueError(f"the speed must be above zero, not {speed}")
@@ -53,10 +55,13 @@ def paced(
     for readings in _instants(simulation, duration, after):
         instant = readings[0].time
         origin = origin or (instant, time.monotonic())
-        wait = origin[1] + (instant - origin[0]) / SECOND / speed - time.monotonic()
+        due = origin[1] + (instant - origin[0]) / SECOND / speed
         if behind_clock:
-            wait = max(wait, (instant - now()) / SECOND)
-        if stop.wait(min(wait, threading.TIMEOUT_MAX)) if wait > 0 else stop.is_set():
+            due = max(due, time.monotonic() + (instant - now()) / SECOND)
+        while time.monotonic() < due and not stop.is_set():
+            idle()
+            stop.wait(min(max(due - time.monotonic(), 0), 1))
+        if stop.is_set():
             return
         yield readings
 

@@ -1,0 +1,143 @@
+"""`steadywatch simulate`"""
+
+import math
+import signal
+import sys
+import threading
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from steadywatch.agent.errors import UserError
+
+if TYPE_CHECKING:
+    from steadywatch.sim import Faults, Simulation
+
+LONGEST_FILE_YEARS = 10
+SCENARIO_HELP = "campaign, cold_start, load_changes, trip, shutdown, drift, oscillation, steady, operation or demo."
+DURATION_HELP = "Plant time, such as 12h or 28d, or 'forever' with --mqtt. Default: the scenario's own."
+START_HELP = (
+    "The first reading's time: ISO 8601, 'now', or how long ago (2d). "
+    "Default: 2025-01-01 in a file; for MQTT, early enough never to pass the clock."
+)
+FAULTS_HELP = "all, none, or some of spikes,drop_outs,freezes,gaps."
+
+
+def simulate(
+    scenario: Annotated[str, typer.Argument(metavar="[SCENARIO]", help=SCENARIO_HELP)] = "campaign",
+    out: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write it, and FILE.truth.csv beside it.")] = None,
+    mqtt: Annotated[str | None, typer.Option(metavar="URL", help="Publish to this broker, a topic a tag.")] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same readings.")] = 0,
+    duration: Annotated[str | None, typer.Option(metavar="D", help=DURATION_HELP)] = None,
+    speed: Annotated[str | None, typer.Option(metavar="X", help="Times real time, or 'max'. Default: 60.")] = None,
+    start: Annotated[str | None, typer.Option(metavar="TIME", help=START_HELP)] = None,
+    faults: Annotated[str, typer.Option(metavar="LIST", help=FAULTS_HELP)] = "all",
+    username: Annotated[str | None, typer.Option(metavar="NAME", help="For the broker.")] = None,
+    password_file: Annotated[str | None, typer.Option(metavar="FILE", help="Holds the broker's password.")] = None,
+    password_env: Annotated[str | None, typer.Option(metavar="NAME", help="Or this variable does.")] = None,
+    ca_file: Annotated[str | None, typer.Option(metavar="FILE", help="Who signed the broker's certificate.")] = None,
+    cert_file: Annotated[str | None, typer.Option(metavar="FILE", help="A client certificate.")] = None,
+    key_file: Annotated[str | None, typer.Option(metavar="FILE", help="Its key.")] = None,
+) -> None:
+    """Simulate a biogas plant, to a CSV file or an MQTT broker."""
+    from steadywatch.agent.sources.simulated import now, start_in_the_past
+    from steadywatch.sim import START, Simulation
+
+    if (out is None) == (mqtt is None):
+        raise UserError("say where the readings go: either --out FILE.csv or --mqtt URL")
+    if out and speed:
+        raise UserError("--speed is for --mqtt, and a file is written at once: leave it out")
+    try:
+        name, pace = scenario.lower().replace("-", "_"), _speed(speed or "60")
+        length = _length(duration, Simulation(name).duration)
+        default_start = START if out else start_in_the_past(pace, length)
+        simulation = Simulation(name, seed, _faults(faults), _start(start, now()) if start else default_start)
+    except ValueError as error:
+        raise UserError(str(error)) from None
+    if out:
+        _write(simulation, length, out)
+    else:
+        broker = {"url": mqtt, "username": username, "password_file": password_file, "password_env": password_env}
+        broker |= {"ca_file": ca_file, "cert_file": cert_file, "key_file": key_file}
+        _publish(simulation, length, pace, {key: it for key, it in broker.items() if it is not None}, not start)
+
+
+def _write(simulation: "Simulation", length: int | None, out: Path) -> None:
+    from steadywatch.agent.sinks.simulated import write_csv
+    from steadywatch.agent.sources.true_states import truth_path
+    from steadywatch.detectors.durations import DAY
+    from steadywatch.sim import TAGS
+
+    if length is None or length > LONGEST_FILE_YEARS * 366 * DAY:
+        raise UserError(f"a file holds at most {LONGEST_FILE_YEARS} years: give a shorter --duration, or use --mqtt")
+    if out.suffix.lower() in (".parquet", ".xlsx", ".gz"):
+        raise UserError(f"simulate writes plain CSV, not {out.suffix}: end the name in .csv")
+    out = Path("/dev/stdout") if str(out) == "-" else out
+    truth = out.parent != Path("/dev") and (out.is_file() or not out.exists())
+    rows = write_csv(simulation, length, out, truth=truth)
+    beside = f", and their true states to {truth_path(out)}" if truth else ""
+    print(f"Wrote {rows:,} rows of {len(TAGS)} tags to {out}{beside}", file=sys.stderr)
+
+
+def _publish(simulation: "Simulation", length: int | None, speed: float, keys: dict[str, str], behind: bool) -> None:
+    from steadywatch.agent.settings import parse_settings
+    from steadywatch.agent.sinks.simulated import Publisher
+    from steadywatch.agent.times import iso
+
+    broker = parse_settings({"mqtt": keys}).mqtt
+    assert broker is not None
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        # From a thread, as the handler may interrupt a wait that holds the event's lock.
+        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+    publisher = Publisher(simulation, broker, stop)
+    print(f"Publishing plant/# to {broker.url}, from plant time {iso(simulation.start)}", file=sys.stderr)
+    publisher.run(speed, length, behind_clock=behind)
+    print(f"The broker confirmed {publisher.confirmed:,} readings", file=sys.stderr)
+
+
+def _length(text: str | None, default: int) -> int | None:
+    from steadywatch.detectors.durations import parse_duration
+
+    if text is None:
+        return default
+    return None if text.lower() in ("forever", "inf") else parse_duration(text)
+
+
+def _speed(text: str) -> float:
+    try:
+        speed = math.inf if text.lower() == "max" else float(text.lower().removesuffix("x"))
+    except ValueError:
+        speed = math.nan
+    if not speed > 0:
+        raise ValueError(f"--speed {text} is not a speed: write a number above zero, such as 60, or max")
+    return speed
+
+
+def _start(text: str, now: int) -> int:
+    from steadywatch.detectors.durations import SECOND, parse_duration
+
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        try:
+            return (now - (0 if text == "now" else parse_duration(text.removesuffix("ago")))) // SECOND * SECOND
+        except ValueError:
+            raise ValueError(f"--start {text} is not a time: write 2025-01-31T14:30Z, now, or how long ago: 2d") from None
+    if not 1900 <= moment.year <= 2200:
+        raise ValueError(f"--start {text} must lie between the years 1900 and 2200")
+    return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * SECOND)
+
+
+def _faults(text: str) -> "Faults":
+    from dataclasses import fields
+
+    from steadywatch.sim import Faults
+
+    known = [field.name for field in fields(Faults)]
+    named = {name.strip().replace("-", "_") for name in text.lower().split(",")}
+    if strangers := named.difference(known, ("all", "none")):
+        raise ValueError(f"there is no fault {min(strangers)!r}: --faults takes all, none, or some of {','.join(known)}")
+    return Faults(**{name: name in named or "all" in named for name in known})
