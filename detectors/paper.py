@@ -36,7 +36,7 @@ WINDOWS_AT_ONCE = 1 << 14
 
 
 class Verdicts(NamedTuple):
-    """Which samples a method calls steady. `live` is what it could say at the time; None if it needs the whole record."""
+    """Which samples a method calls steady. `live` is what it could say at the time, if anything."""
 
     steady: Mask
     live: Mask | None

@@ -27,7 +27,9 @@ FAULTS_HELP = "all, none, or some of spikes,drop_outs,freezes,gaps."
 
 def simulate(
     scenario: Annotated[str, typer.Argument(metavar="[SCENARIO]", help=SCENARIO_HELP)] = "campaign",
-    out: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write it, and FILE.truth.csv beside it.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="Write it, and FILE.truth.csv beside it.")
+    ] = None,
     mqtt: Annotated[str | None, typer.Option(metavar="URL", help="Publish to this broker, a topic a tag.")] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same readings.")] = 0,
     duration: Annotated[str | None, typer.Option(metavar="D", help=DURATION_HELP)] = None,
@@ -86,7 +88,10 @@ def _publish(simulation: "Simulation", length: int | None, speed: float, keys: d
     from steadywatch.agent.sinks.simulated import Publisher
     from steadywatch.agent.times import iso
 
-    broker = parse_settings({"mqtt": keys}).mqtt
+    try:
+        broker = parse_settings({"mqtt": keys}).mqtt
+    except UserError as error:
+        raise UserError(str(error).replace("the settings: mqtt.url", "--mqtt").removeprefix("the settings: ")) from None
     assert broker is not None
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -125,7 +130,9 @@ def _start(text: str, now: int) -> int:
         try:
             return (now - (0 if text == "now" else parse_duration(text.removesuffix("ago")))) // SECOND * SECOND
         except ValueError:
-            raise ValueError(f"--start {text} is not a time: write 2025-01-31T14:30Z, now, or how long ago: 2d") from None
+            raise ValueError(
+                f"--start {text} is not a time: write 2025-01-31T14:30Z, now, or how long ago: 2d"
+            ) from None
     if not 1900 <= moment.year <= 2200:
         raise ValueError(f"--start {text} must lie between the years 1900 and 2200")
     return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * SECOND)
@@ -139,5 +146,7 @@ def _faults(text: str) -> "Faults":
     known = [field.name for field in fields(Faults)]
     named = {name.strip().replace("-", "_") for name in text.lower().split(",")}
     if strangers := named.difference(known, ("all", "none")):
-        raise ValueError(f"there is no fault {min(strangers)!r}: --faults takes all, none, or some of {','.join(known)}")
+        raise ValueError(
+            f"there is no fault {min(strangers)!r}: --faults takes all, none, or some of {','.join(known)}"
+        )
     return Faults(**{name: name in named or "all" in named for name in known})
