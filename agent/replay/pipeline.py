@@ -91,6 +91,10 @@ def _write(results: Results, request: Request, inputs: Sequence[Path], progress:
         for path, table in tables:
             if path:
                 write_table(drafts[path], table_format(path), table(), fractional=results.fractional)
+        if outputs.report:
+            from steadywatch.agent.web.report import write_report
+
+            write_report(drafts[outputs.report], results, progress)
 
 
 def _labels(results: Results, progress: Progress) -> Iterator[pl.DataFrame]:

@@ -93,8 +93,7 @@ def blockers(unit: UnitResult) -> Counter[str]:
     """The time for which each tag kept the unit from being steady."""
     spent: Counter[str] = Counter()
     for change, end in unit.spans():
-        if change.state != "off":
-            spent.update(dict.fromkeys(change.blocking, max(0, end - change.time)))
+        spent.update(dict.fromkeys(change.blocking, max(0, end - change.time)))
     return +spent
 
 

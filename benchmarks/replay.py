@@ -1,0 +1,162 @@
+"""The whole `replay` command: its speed, its start, and how its time and memory grow.
+
+python -m benchmarks.replay [--quick] [speed] [start] [scale]
+"""
+
+import argparse
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from benchmarks.figures import Figure, table
+from steadywatch.detectors.durations import DAY
+from steadywatch.sim import Simulation
+
+TAGS = 20
+SIX_MONTHS = 182 * DAY
+COMMAND = [sys.executable, "-m", "steadywatch.agent"]
+PARTS = ("speed", "start", "scale")
+GB = 10**9
+
+# A child's peak memory starts from its parent's, so a small process stands between this one and the command.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    memory: int  # peak resident bytes
+
+
+def write_export(path: Path, duration: int, tags: int = TAGS) -> int:
+    """A wide CSV of simulated plants in operation, a row a minute. Returns the number of readings."""
+    plants = [Simulation("operation", seed=seed).chunks(duration, size=100_000) for seed in range(1 + tags // 9)]
+    readings = 0
+    with path.open("wb") as file:
+        for index, chunks in enumerate(zip(*plants, strict=True)):
+            columns = [
+                pl.DataFrame({"time": signal.times, tag.replace("plant", f"plant{seed}"): signal.values}).fill_nan(None)
+                for seed, chunk in enumerate(chunks)
+                for tag, signal in chunk.items()
+            ]
+            frame = pl.concat(columns[:tags], how="align")
+            readings += frame.drop("time").count().sum_horizontal().item()
+            frame = frame.with_columns(pl.col("time").cast(pl.Datetime("us")), pl.exclude("time").round_sig_figs(6))
+            frame.write_csv(file, include_header=not index, datetime_format="%Y-%m-%dT%H:%M:%SZ")
+    return readings
+
+
+def cost(*command: object, runs: int = 1) -> Cost:
+    """The median time and the highest memory of some runs."""
+    launch = [sys.executable, "-c", _LAUNCHER, *map(str, command)]
+    answers = [subprocess.run(launch, stdout=subprocess.PIPE, check=True).stdout.split() for _ in range(runs)]
+    unit = 1 if sys.platform == "darwin" else 1024
+    return Cost(statistics.median(float(it[0]) for it in answers), unit * max(int(it[1]) for it in answers))
+
+
+def replay(export: Path, *outputs: str, runs: int = 1) -> Cost:
+    files = {"periods": "periods.csv", "labels": "labels.parquet", "report": "report.html"}
+    options = [word for name in outputs for word in (f"--{name}", export.with_name(files[name]))]
+    return cost(*COMMAND, "replay", export, "--window", "90min", *options, runs=runs)
+
+
+def forest_seconds(export: Path) -> float:
+    """scikit-learn's scoring alone, on the value and the rate of change of each reading."""
+    from sklearn.ensemble import IsolationForest
+
+    seconds = 0.0
+    for column in pl.read_csv(export, infer_schema_length=None).drop("time"):
+        values = column.drop_nulls().to_numpy()
+        rows = np.column_stack((values, np.diff(values, prepend=values[0]))).astype(np.float32)
+        forest = IsolationForest(n_estimators=100, n_jobs=1, random_state=42).fit(rows)
+        start = time.perf_counter()
+        forest.score_samples(rows)
+        seconds += time.perf_counter() - start
+    return seconds
+
+
+def speed(export: Path, readings: int, runs: int) -> list[Figure]:
+    ours, theirs = replay(export, "periods", runs=runs).seconds, forest_seconds(export)
+    return [
+        Figure(
+            f"Whole `replay`, CSV to periods: {readings:,} readings of {TAGS} tags",
+            f"scikit-learn's `score_samples` alone: {theirs:.1f} s",
+            f"{ours:.1f} s, {ours / theirs:.2f} times",
+            "at most 0.5",
+            ours <= theirs / 2,
+        )
+    ]
+
+
+def start(tiny: Path, runs: int) -> list[Figure]:
+    theirs = cost(sys.executable, "-c", "import sklearn.ensemble", runs=runs).seconds
+    labels = cost(*COMMAND, "replay", tiny, "--labels", tiny.with_name("labels.csv"), runs=runs).seconds
+    asked = cost(*COMMAND, "--help", runs=runs).seconds
+    baseline = f"importing `sklearn.ensemble`: {theirs:.2f} s"
+    return [
+        Figure(work, baseline, f"{ours:.2f} s, {ours / theirs:.2f} times", f"at most {most}", ours <= most * theirs)
+        for work, ours, most in (("Start to first label: `replay` of one day", labels, 1.5), ("`--help`", asked, 0.3))
+    ]
+
+
+def scale(export: Path, readings: int, duration: int) -> list[Figure]:
+    longer = export.with_name("longer.csv")
+    more = write_export(longer, 10 * duration)
+    figures = []
+    for outputs in (("periods",), ("periods", "labels", "report")):
+        small = replay(export, *outputs)
+        if "report" in outputs:
+            size = export.with_name("report.html").stat().st_size / 10**6
+            figures.append(Figure(f"Report on {readings:,} readings", "", f"{size:.1f} MB", "under 15 MB", size < 15))
+        large = replay(longer, *outputs)
+        ratio, work = large.seconds / small.seconds, f"readings to {', '.join(outputs)}"
+        figures += [
+            Figure(f"{readings:,} {work}", "", _memory(small), "under 1 GB", small.memory < GB),
+            Figure(
+                f"{more:,} {work}",
+                f"a tenth of them: {small.seconds:.1f} s",
+                f"{_memory(large)}, {ratio:.1f} times as long",
+                "under 2 GB, at most 12",
+                large.memory < 2 * GB and ratio <= 12,
+            ),
+        ]
+    return figures
+
+
+def _memory(spent: Cost) -> str:
+    return f"{spent.memory / GB:.2f} GB"
+
+
+def measure(quick: bool, parts: tuple[str, ...] = PARTS) -> list[Figure]:
+    duration = 10 * DAY if quick else SIX_MONTHS
+    with tempfile.TemporaryDirectory() as folder:
+        export, tiny = Path(folder, "export.csv"), Path(folder, "tiny.csv")
+        write_export(tiny, DAY, tags=1)
+        replay(tiny, "periods")  # compiles the engine, where it isn't cached yet
+        readings = write_export(export, duration)
+        return [
+            *(speed(export, readings, 1 if quick else 3) if "speed" in parts else []),
+            *(start(tiny, 3 if quick else 7) if "start" in parts else []),
+            *(scale(export, readings, duration) if "scale" in parts else []),
+        ]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; default: all")
+    parser.add_argument("--quick", action="store_true", help="ten days instead of six months")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts).difference(PARTS):
+        parser.error(f"there is no part named {min(unknown)}")
+    print(table(measure(arguments.quick, tuple(arguments.parts) or PARTS)))
