@@ -1,0 +1,65 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.signal import lfilter
+
+from steadywatch.detectors.units_means import RunningMean
+
+
+def mean_of(values, times=None):
+    mean = RunningMean(by_time=times is not None)
+    mean.add(np.arange(len(values)) if times is None else times, values, len(values))
+    return mean.result()
+
+
+def autoregressive(random, count, memory):
+    return lfilter([1], [1, -memory], random.normal(size=count + 300))[300:] * math.sqrt(1 - memory**2)
+
+
+NOISES = {
+    "white": lambda random, count: autoregressive(random, count, 0.0),
+    "AR(1) 0.5": lambda random, count: autoregressive(random, count, 0.5),
+    "AR(1) 0.8": lambda random, count: autoregressive(random, count, 0.8),
+    "AR(1) 0.95": lambda random, count: autoregressive(random, count, 0.95),
+    "held for 10": lambda random, count: random.normal(size=count // 10).repeat(10),
+    "wander under noise": lambda random, count: autoregressive(random, count, 0.95) / 2 + random.normal(size=count),
+}
+# Ninety samples of these hold only two or three independent ones, which no estimate can make up for.
+LEAST_COVERAGE = {("AR(1) 0.95", 90): 0.8, ("wander under noise", 90): 0.65, ("wander under noise", 300): 0.83}
+
+
+@pytest.mark.parametrize("count", [90, 300, 5000])
+@pytest.mark.parametrize("noise", NOISES)
+def test_the_error_covers_the_true_mean_without_being_wide(noise, count):
+    random = np.random.default_rng(0)
+    means, errors = np.array([mean_of(NOISES[noise](random, count)) for _ in range(1000)]).T
+    coverage, width = np.mean(np.abs(means) < 1.96 * errors), np.median(errors) / means.std()
+    print(f"{noise}, {count} samples: covers {coverage:.0%}, {width:.2f} times the true error")
+    assert coverage >= LEAST_COVERAGE.get((noise, count), 0.9)
+    assert width < (2 if count == 90 else 1.5)
+
+
+@given(st.lists(st.integers(1, 999), unique=True), st.booleans())
+def test_block_size_changes_no_bit(cuts, by_time):
+    random = np.random.default_rng(1)
+    times, values = np.cumsum(random.integers(1, 100, 1000)), random.normal(50, 1, 1000)
+    mean = RunningMean(by_time)
+    for part in np.split(np.arange(1000), sorted(cuts)):
+        mean.add(times[part], values[part], len(part))
+    assert mean.result() == mean_of(values, times if by_time else None)
+    expected = np.average(values[:-1], weights=np.diff(times)) if by_time else values.mean()
+    assert mean.result()[0] == pytest.approx(expected, rel=1e-14)
+
+
+def test_a_constant_has_no_error_and_one_reading_an_unknown_one():
+    assert mean_of(np.full(500, 0.1)) == (0.1, 0.0)
+    assert math.isnan(mean_of(np.array([3.0]))[1])
+
+
+@pytest.mark.parametrize(("offset", "scale"), [(1e9, 1.0), (0.0, 1e-200), (0.0, 1e200)])
+def test_the_error_follows_the_scale_and_ignores_the_level(offset, scale):
+    values = np.random.default_rng(2).normal(size=700)
+    assert mean_of(offset + scale * values)[1] / scale == pytest.approx(mean_of(values)[1], rel=1e-5)
