@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from pydantic_core import from_json
 
 from steadywatch.agent.settings import Settings, Subscription
-from steadywatch.agent.sources.decoded import Decoded, Found, Rejected, Rejection
+from steadywatch.agent.sources.decoded import Decoded, Found, Reading, Rejected, Rejection
 from steadywatch.agent.sources.payloads_json import JsonMapping, parse
 from steadywatch.agent.sources.payloads_values import read_time
 from steadywatch.agent.sources.plausible import Admitted, TimeGuard
@@ -76,6 +76,10 @@ class Decoder:
         if decoded.rejections:
             decoded.rejections = [Rejection(reason, f"{topic[:200]!r}: {why}") for reason, why in decoded.rejections]
         return decoded
+
+    def held(self) -> list[Reading]:
+        """The readings whose doubtful times wait to be borne out."""
+        return self._guard.held()
 
     def forget(self, tag: str) -> None:
         """The tag has been retired for good, which makes room for another."""

@@ -6,6 +6,7 @@ simulator all send from the future. So a doubtful reading waits for the tag's ne
 """
 
 import json
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -88,15 +89,24 @@ class TimeGuard:
         clock = self._clocks.get(tag) or self._meet(tag)
         if time is None:
             self._admit_unstamped(tag, clock, value, arrived, into)
-        elif clock.latest is not None and time <= clock.latest and not self._stepped_back(tag, clock, time, arrived):
-            into.readings.append((tag, time, value))
-        else:
-            if clock.latest is not None and time <= clock.latest:
-                clock = self._restart(tag, into)
+        elif clock.latest is None or time > clock.latest:
             self._admit_newer(tag, clock, time, value, arrived, into)
+        elif clock.latest - time <= SMALL_STEP_BACK:
+            into.readings.append((tag, time, value))
+        elif clock.stamped:
+            self._admit_own_time(tag, clock, time, value, arrived, into)
+        elif self._stepped_back(clock, time, arrived):
+            self._admit_newer(tag, self._restart(tag, into), time, value, arrived, into)
+        elif time < UNSET <= clock.latest:
+            raise Rejected("implausible_time", f"{tag}: the time lies in the 1970s: set the sender's clock")
+        else:
+            into.readings.append((tag, time, value))
 
     def latest(self, tag: str) -> int | None:
         return self._clocks[tag].latest if tag in self._clocks else self._engine_latest(tag)
+
+    def held(self) -> list[Reading]:
+        return [(tag, *clock.held) for tag, clock in self._clocks.items() if clock.held]
 
     def forget(self, tag: str) -> None:
         for table in (self._clocks, self._restored, self._unproven):
@@ -146,7 +156,7 @@ class TimeGuard:
     def _admit_unstamped(self, tag: str, clock: Clock, value: float, arrived: int, into: Admitted) -> None:
         """A stray `nan` or `ON` must not move a tag that tells its own time to the wall clock."""
         if clock.latest is not None:
-            agrees = abs(arrived - clock.latest) <= self._ahead
+            agrees = abs(arrived - clock.latest) <= self._ahead and not math.isnan(value)
             if not clock.stamped and not agrees and not self._proven(clock, arrived, arrived):
                 raise Rejected("bad_time", f"{tag}: this reading has no time, and the tag's others have their own")
             if clock.latest - arrived > SMALL_STEP_BACK:
@@ -154,10 +164,24 @@ class TimeGuard:
         self._drop_held(tag, clock, into)
         self._accept(tag, clock, arrived, value, into, stamped=True)
 
+    def _admit_own_time(self, tag: str, clock: Clock, time: int, value: float, arrived: int, into: Admitted) -> None:
+        """Two readings in a row with a time of their own outrank our stamps."""
+        held = clock.held
+        if held and 0 <= time - held[0] <= LONGEST_STEP:
+            if time > held[0]:
+                clock.held = None
+                clock = self._restart(tag, into)
+                clock.held = held
+            self._admit_newer(tag, clock, time, value, arrived, into)
+        else:
+            self._drop_held(tag, clock, into)
+            clock.held = time, value
+            self._changed.add(tag)
+
     def _admit_newer(self, tag: str, clock: Clock, time: int, value: float, arrived: int, into: Admitted) -> None:
         if clock.held and time == clock.held[0]:
             raise Rejected("duplicate", f"{tag}: the time repeats")
-        if clock.held and 0 < time - clock.held[0] <= LONGEST_STEP:
+        if clock.held and (clock.latest or -1) < clock.held[0] < time <= clock.held[0] + LONGEST_STEP:
             self._accept(tag, clock, *clock.held, into)
             clock.step, clock.lead, clock.held = time - clock.held[0], max(0, time - arrived), None
             self._changed.add(tag)
@@ -179,21 +203,13 @@ class TimeGuard:
         keeps_lead = time <= arrived + clock.lead + self._ahead
         return early and not keeps_lead and step > max(USUAL_STEPS * clock.step, self._ahead)
 
-    def _stepped_back(self, tag: str, clock: Clock, time: int, arrived: int) -> bool:
+    def _stepped_back(self, clock: Clock, time: int, arrived: int) -> bool:
         """A redelivery or a backfill is late too, but comes in a burst; a clock that was set back keeps pace."""
-        behind = (clock.latest or 0) - time
-        if behind <= SMALL_STEP_BACK:
+        if not (self._proven(clock, time, arrived) and clock.run):
             return False
-        if clock.stamped and time >= UNSET:
-            return True  # the sender's own time outranks our stamps
-        if self._proven(clock, time, arrived) and clock.run:
-            waited, advanced = arrived - clock.run.first_arrived, time - clock.run.first
-            if waited / 2 <= advanced <= waited * 2 or time + behind > arrived + SMALL_STEP_BACK:
-                return True
-            clock.run = _Run(arrived, time, time, 1)
-        if time < UNSET <= time + behind:
-            raise Rejected("implausible_time", f"{tag}: the time lies in the 1970s: set the sender's clock")
-        return False
+        waited, advanced = arrived - clock.run.first_arrived, time - clock.run.first
+        clock.run = _Run(arrived, time, time, 1)
+        return waited / 2 <= advanced <= waited * 2 or (clock.latest or 0) > arrived + SMALL_STEP_BACK
 
     @staticmethod
     def _proven(clock: Clock, time: int, arrived: int) -> bool:

@@ -1,0 +1,132 @@
+"""Requests to InfluxDB through influxdb-client: one at a time, never batched or retried behind our back."""
+
+import json
+import time
+from collections.abc import Callable, Mapping
+from email.utils import parsedate_to_datetime
+from typing import Any, NamedTuple
+
+from steadywatch.agent.settings import InfluxSettings
+
+NO_ANSWER, RESET = 0, -1
+LONGEST_WAIT = 3600.0
+_CURES = {
+    NO_ANSWER: "check that InfluxDB runs there, and whether the port is for http:// or https://",
+    RESET: "check whether the port is for http:// or https://, and whether it needs a client certificate",
+    400: "check influxdb.url and influxdb.org",
+    401: "check the token; for InfluxDB 1.8 it is user:password",
+    403: "give the token access to the bucket",
+    404: "create the bucket, and check influxdb.org; writing needs InfluxDB 1.8 or later",
+}
+
+
+class Answer(NamedTuple):
+    """`status` is HTTP's, or NO_ANSWER or RESET. `message` says what failed, and holds no secret."""
+
+    status: int
+    message: str = ""
+    retry_after: float = 0.0
+    body: bytes = b""
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+
+class InfluxHttp:
+    def __init__(self, settings: InfluxSettings) -> None:
+        self._settings = settings
+        self._token, self._tls = settings.token(), settings.tls_context()
+        self._client: Any = None
+
+    def write(self, lines: bytes) -> Answer:
+        from influxdb_client import WriteService
+
+        def post(api: Any) -> Any:
+            # Only InfluxDB 2 has organisations, but the others want the parameter too.
+            org, plain = self._settings.org or "-", "text/plain; charset=utf-8"
+            return WriteService(api).post_write(
+                org, self._settings.bucket, lines, precision="ns", content_type=plain, _preload_content=False
+            )
+
+        answer = self._ask(post)
+        # InfluxDB 2 answers a wrong path with 200 and its own web page.
+        return Answer(NO_ANSWER, "a web page answered, not the API") if answer.body.lstrip()[:1] == b"<" else answer
+
+    def query(self, influxql: str, parameters: Mapping[str, str]) -> Answer:
+        """The body has one JSON document a line. Chunks get past the server's limit on rows."""
+        database, _, policy = self._settings.bucket.partition("/")
+        query = {"db": database, "q": influxql, "epoch": "ns", "chunked": "true", "params": json.dumps(parameters)}
+        pairs = [*query.items(), *([("rp", policy)] if policy else [])]
+        options = {"query_params": pairs, "_preload_content": False, "_return_http_data_only": True}
+        return self._ask(lambda api: api.call_api("/query", "GET", **options))
+
+    def explain(self, answer: Answer) -> str:
+        """The cause and the cure."""
+        url = self._settings.url
+        cause = f"{url} answered {answer.status}" if answer.status > 0 else f"cannot reach {url}"
+        cure = _CURES.get(answer.status, "see its log")
+        if "CERTIFICATE_VERIFY_FAILED" in answer.message:
+            cure = "set ca_file to the authority that signed its certificate, and use the host name in it"
+        return f"{cause} ({answer.message}): {cure}"
+
+    def reload_secrets(self) -> None:
+        """A token or a certificate may have been renewed. Raises UserError."""
+        self._token, self._tls = self._settings.token(), self._settings.tls_context()
+        self.close()
+
+    def close(self) -> None:
+        if self._client:
+            self._client.api_client.rest_client.pool_manager.clear()
+            self._client.close()
+            self._client = None
+
+    def _ask(self, request: Callable[[Any], Any]) -> Answer:
+        from influxdb_client import InfluxDBClient
+        from influxdb_client.rest import ApiException
+        from urllib3.exceptions import HTTPError, ProtocolError
+
+        if not self._client:
+            timeout = max(1, self._settings.timeout // 1000)
+            self._client = InfluxDBClient(self._settings.url, self._token, timeout=timeout, ssl_context=self._tls)
+        try:
+            response = request(self._client.api_client)
+            return Answer(response.status, body=response.data)
+        except ApiException as error:
+            message = self._clean(_message(error.body) or error.reason)
+            return Answer(error.status, message, _seconds((error.headers or {}).get("Retry-After")))
+        except ProtocolError:
+            return Answer(RESET, "the connection broke")
+        except (HTTPError, OSError) as error:
+            return Answer(NO_ANSWER, self._clean(getattr(error.__cause__, "strerror", None) or str(error)))
+
+    def _clean(self, message: object) -> str:
+        """A proxy's error page may quote our request."""
+        text = str(message)
+        for secret in filter(None, [self._token, (self._token or "").partition(":")[2]]):
+            text = text.replace(secret, "***")
+        return "".join(each if each.isprintable() else " " for each in text[:300]).strip()
+
+
+def _message(body: bytes | None) -> object:
+    text = (body or b"").decode(errors="replace")
+    try:
+        told = json.loads(text)
+        return told.get("message") or told["error"]
+    except (ValueError, AttributeError, KeyError):
+        return text
+
+
+def _seconds(retry_after: str | None) -> float:
+    """The header holds seconds or a date."""
+    if not retry_after:
+        return 0.0
+    try:
+        wait = (
+            int(retry_after)
+            if retry_after.isdecimal()
+            else parsedate_to_datetime(retry_after).timestamp() - time.time()
+        )
+    except ValueError:
+        return 0.0
+    return float(min(max(wait, 0), LONGEST_WAIT))

@@ -1,0 +1,162 @@
+"""Results as InfluxDB line protocol.
+
+Every number is a float, NaN and infinity are left out, and a label is a field, so that writing a result again
+changes nothing and the final label fills in its reading's point.
+"""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from steadywatch.agent.times import iso
+from steadywatch.detectors.durations import SECOND
+from steadywatch.detectors.events import (
+    DUPLICATE_TIME,
+    LABELS,
+    REASONS,
+    Event,
+    Final,
+    Period,
+    Sample,
+    StateChange,
+    UnitChange,
+    UnitPeriod,
+)
+
+if TYPE_CHECKING:
+    from steadywatch.detectors.blocks import Rows
+
+MEASUREMENT = "steadywatch"
+BATCH = 5_000
+
+_VERDICTS = ("live", "kelly", "slope", "forest", "spread")
+_STATISTICS = ("kelly_share", "slope_t", "forest_score", "spread_range")
+_BAND = ("level", "tolerance", "band_low", "band_high")
+_PERIOD = ("samples", "outliers", "mean", "std", "min", "max", "slope_per_hour", "tolerance")
+# Short statistics keep the outbox small.
+_NUMBERS = (",value=%r", *(f",{name}=%.6g" for name in _STATISTICS), *(f",{name}=%.12g" for name in _BAND))
+_ALL_NUMBERS = "".join(_NUMBERS)
+
+# Line protocol cannot carry these in a tag, so they are percent-encoded, and so is a % that would read as one.
+_UNWRITABLE = re.compile(r"[\n\r]|\\(?=[ ,=]|\Z)|%(?=0A|0D|5C|25)")
+_ENCODED = re.compile("%(0A|0D|5C|25)")
+
+
+@lru_cache(maxsize=1 << 16)
+def tag_value(name: str) -> str:
+    r"""
+    >>> print(tag_value("gas flow,1"), tag_value("C:\\"))
+    gas\ flow\,1 C:%5C
+    """
+    return re.sub("[ ,=]", r"\\\g<0>", _UNWRITABLE.sub(lambda found: f"%{ord(found[0]):02X}", name))
+
+
+def tag_name(stored: str) -> str:
+    """The name behind a tag value that InfluxDB returns."""
+    return _ENCODED.sub(lambda found: chr(int(found[1], 16)), stored)
+
+
+def event_lines(events: Iterable[Event], units: Mapping[str, str] | Callable[[str], str] | None = None) -> list[bytes]:
+    """`units` gives each tag's engineering unit. An `Outlier` has no line, as its `Final` follows."""
+    unit_of = units if callable(units) else (units or {}).get
+    lines: list[str] = []
+    for event in events:
+        if isinstance(event, Sample):
+            if event.reason != "duplicate_time":  # it would overwrite the first reading of that time
+                lines.append(_sample(event, unit_of(event.tag) or ""))
+        elif isinstance(event, Final):
+            if event.reason != "duplicate_time":
+                fields = f'label="{event.label}",reason="{event.reason}"'
+                lines.append(f"{MEASUREMENT},tag={tag_value(event.tag)} {fields} {event.time}000")
+        else:
+            lines += _rare(event)
+    return [line.encode() for line in lines]
+
+
+def block_lines(tag: str, unit: str, samples: "Rows", finals: "Rows") -> Iterator[list[bytes]]:
+    """Batches of whole points, from a block's `samples` and the `finals` that line up with them."""
+    import polars as pl
+
+    def text(name: str, column: str, words: tuple[str, ...]) -> pl.Expr:
+        written = pl.Series([f',{name}="{word}"' for word in words])
+        return pl.lit(written).gather(pl.col(column).cast(pl.UInt32))
+
+    level, tolerance = pl.col("level"), pl.col("tolerance")
+    numbers = {name: pl.col(name) for name in ("value", *_STATISTICS, "level", "tolerance")}
+    numbers |= {"band_low": level - tolerance, "band_high": level + tolerance}
+    numbers["window_seconds"] = pl.when(pl.col("window") > 0).then(pl.col("window") / SECOND)
+    line = pl.concat_str(
+        pl.lit(f"{MEASUREMENT},tag={tag_value(tag)} unit={_text(unit)}"),
+        *(text(name, name, LABELS) for name in ("label", *_VERDICTS)),
+        text("reason", "final_reason", REASONS),
+        text("live_reason", "reason", REASONS),
+        *(pl.when(each.is_finite()).then(f",{name}=" + each.cast(pl.String)) for name, each in numbers.items()),
+        " " + pl.col("time").cast(pl.String) + "000",
+        ignore_nulls=True,
+    )
+    for start in range(0, len(samples), BATCH):
+        rows, settled = samples[start : start + BATCH], finals[start : start + BATCH]
+        columns = {name: rows[name].copy() for name in rows.dtype.names or ()}
+        table = pl.DataFrame(columns | {"label": settled["label"].copy(), "final_reason": settled["reason"].copy()})
+        yield table.filter(pl.col("reason") != DUPLICATE_TIME).select(line.cast(pl.Binary)).to_series().to_list()
+
+
+def _sample(sample: Sample, unit: str) -> str:
+    tag, time, value, live, reason, kelly, slope, forest, spread, share, t, score, width, level, band, window = sample
+    numbers = (float(value), share, t, score, width, level, band, level - band, level + band)
+    if math.isfinite(sum(numbers)):
+        written = _ALL_NUMBERS % numbers
+    else:
+        written = "".join(form % each for form, each in zip(_NUMBERS, numbers, strict=True) if math.isfinite(each))
+    if window:
+        written += f",window_seconds={window / SECOND}"
+    return (
+        f'{MEASUREMENT},tag={tag_value(tag)} unit={_text(unit)},live="{live}",reason="{reason}",live_reason="{reason}",'
+        f'kelly="{kelly}",slope="{slope}",forest="{forest}",spread="{spread}"{written} {time}000'
+    )
+
+
+def _rare(event: Event) -> list[str]:
+    if isinstance(event, StateChange):
+        series = f"state,tag={tag_value(event.tag)}"
+        return [_line(series, event.since, state=event.state, reason=event.reason, why=event.why)]
+    if isinstance(event, Period):
+        fields = {name: getattr(event, name) for name in _PERIOD} | _span(event)
+        return [
+            _line(f"period,tag={tag_value(event.tag)}", event.start, **fields, window_seconds=event.window / SECOND)
+        ]
+    if isinstance(event, UnitChange):
+        series, blocking = f"unit,unit={tag_value(event.unit)}", ", ".join(event.blocking)[:10_000]
+        return [_line(series, event.time, state=event.state, since=iso(event.since), blocking=blocking)]
+    if isinstance(event, UnitPeriod):
+        return [
+            _line(
+                f"unit_period,tag={tag_value(mean.tag)},unit={tag_value(event.unit)}",
+                event.start,
+                **_span(event),
+                samples=mean.samples,
+                mean=mean.mean,
+                std_error=mean.std_error,
+            )
+            for mean in event.means
+        ]
+    return []
+
+
+def _span(period: Period | UnitPeriod) -> dict[str, str | float]:
+    return {"end": iso(period.end), "duration_seconds": (period.end - period.start) / SECOND}
+
+
+def _line(series: str, time: int, **fields: str | float) -> str:
+    written = ",".join(
+        f"{name}={_text(value) if isinstance(value, str) else float(value)}"
+        for name, value in fields.items()
+        if isinstance(value, str) or math.isfinite(value)
+    )
+    return f"{MEASUREMENT}_{series} {written} {time}000"
+
+
+def _text(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", " ") + '"' if text else '""'
