@@ -1,0 +1,139 @@
+"""The paper's methods and the hybrid on the same readings, and the table that sets them side by side."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from steadywatch.agent.sources.true_states import TrueStates
+from steadywatch.detectors import paper
+from steadywatch.detectors.blocks import Times, Values
+from steadywatch.detectors.detector import Detector
+from steadywatch.detectors.durations import format_duration
+from steadywatch.detectors.events import STEADY, TRANSIENT, UNKNOWN
+from steadywatch.detectors.options import TagOptions
+from steadywatch.sim.scoring import balanced_error, false_steady, missed_steady
+from steadywatch.sim.truth import Codes, Mask
+
+HYBRID = "Hybrid"
+LEGEND = (
+    "False steady: the share of transient readings called steady. Missed: of steady ones called anything else. "
+    "Error: the mean of the two, for the final labels. Live: the same for what a method could say at the time."
+)
+
+
+class Labels(NamedTuple):
+    """What one method, or the truth, says of each reading. `shown` marks those that get a panel."""
+
+    method: str
+    setting: str
+    label: Codes
+    live: Codes | None
+    shown: bool = True
+
+
+class Comparison(NamedTuple):
+    tag: str
+    unit: str
+    times: Times
+    values: Values
+    truth: Labels | None
+    methods: list[Labels]
+    remark: str
+
+
+def compare_tag(
+    tag: str, times: Times, values: Values, options: TagOptions, block: int, states: TrueStates | None
+) -> Comparison:
+    """The paper's methods see the good readings only; a bad one is not steady for any of them."""
+    truth = None
+    if states:
+        live, label = states.at(times)
+        truth = Labels("True state", "", label, live)
+        options = replace(
+            options,
+            window=options.window or states.options.window,
+            tolerance=options.tolerance or states.options.tolerance,
+        )
+    good = np.isfinite(values)
+    methods = [
+        Labels(method, setting, _codes(steady, good), None if online is None else _codes(online, good), shown)
+        for method, setting, (steady, online), shown in paper.trials(values[good], block)
+    ]
+    learned, detector = _hybrid(times, values, replace(options, tolerance=None))
+    methods.append(learned)
+    window = format_duration(detector.window) if detector.window else "unknown"
+    remark = f"Hybrid: window {window}" + ("" if options.window else " (learned)")
+    if options.tolerance:
+        methods.append(_hybrid(times, values, options)[0])
+        remark += f", tolerance ±{options.tolerance} given"
+    if math.isfinite(detector.tolerance):
+        remark += f", ±{detector.tolerance:.2g} learned by the end"
+    return Comparison(tag, options.unit, times, values, truth, methods, remark)
+
+
+def _codes(steady: Mask, good: Mask) -> Codes:
+    codes = np.full(len(good), UNKNOWN, dtype=np.uint8)
+    codes[good] = np.where(steady, STEADY, TRANSIENT)
+    return codes
+
+
+def _hybrid(times: Times, values: Values, options: TagOptions) -> tuple[Labels, Detector]:
+    detector = Detector(options)
+    fed, rest = detector.feed(times, values), detector.finish()
+    label = np.concatenate([fed.finals["label"], rest.finals["label"]])
+    setting = "tolerance given" if options.tolerance else "tolerance learned"
+    return Labels(HYBRID, setting, label, fed.samples["live"].copy()), detector
+
+
+def pooled(comparisons: Sequence[Comparison]) -> tuple[Labels | None, list[Labels]]:
+    """All tags' readings as one record, for the settings that every tag has."""
+
+    def join(parts: Sequence[Labels]) -> Labels:
+        lives = [part.live for part in parts if part.live is not None]
+        setting = parts[0].setting if len({part.setting for part in parts}) == 1 else "each tag's own blocks"
+        label = np.concatenate([part.label for part in parts])
+        return Labels(parts[0].method, setting, label, np.concatenate(lives) if lives else None)
+
+    truths = [comparison.truth for comparison in comparisons if comparison.truth]
+    methods = [join(parts) for parts in zip(*(comparison.methods for comparison in comparisons), strict=False)]
+    return join(truths) if len(truths) == len(comparisons) else None, methods
+
+
+def steady_together(comparisons: Sequence[Comparison], block: int) -> str:
+    """Kelly and Hedengren's verdict on several signals, which needs them on the same times; else nothing."""
+    if not all(np.array_equal(comparison.times, comparisons[0].times) for comparison in comparisons):
+        return ""
+    good = np.logical_and.reduce([np.isfinite(comparison.values) for comparison in comparisons])
+    signals = [np.clip(comparison.values[good], -paper.LARGEST, paper.LARGEST) for comparison in comparisons]
+    steady = int(paper.kelly_hedengren_together(signals, block).sum())
+    return f"Kelly-Hedengren on all tags at once (Šidák, alpha=0.05): steady at {steady:,} of {len(good):,} times"
+
+
+def table(truth: Labels | None, methods: Sequence[Labels]) -> list[list[str]]:
+    """The header, then a row a method. The first two columns are text."""
+    rows = [["Method", "Setting", "Steady", "Share", *(["False steady", "Missed", "Error", "Live"] if truth else [])]]
+    for said in methods:
+        steady = int(np.count_nonzero(said.label == STEADY))
+        shares = [steady / len(said.label)]
+        if truth:
+            shares += [measure(truth.label, said.label) for measure in (false_steady, missed_steady, balanced_error)]
+            shares.append(
+                math.nan if truth.live is None or said.live is None else balanced_error(truth.live, said.live)
+            )
+        rows.append([said.method, said.setting, f"{steady:,}", *map(_percent, shares)])
+    return rows
+
+
+def as_text(rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join(cell.ljust(widths[at]) if at < 2 else cell.rjust(widths[at]) for at, cell in enumerate(row))
+        for row in rows
+    )
+
+
+def _percent(share: float) -> str:
+    return "-" if math.isnan(share) else f"{share:.2%}"

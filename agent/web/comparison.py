@@ -1,0 +1,108 @@
+"""The page of `compare --report`: one file that opens offline, with a panel a method."""
+
+import json
+from collections.abc import Sequence
+from html import escape
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+
+import numpy as np
+
+from steadywatch import __version__
+from steadywatch.agent.comparing import LEGEND, Comparison, Labels, pooled, table
+from steadywatch.detectors.blocks import Times, Values
+from steadywatch.detectors.events import OUTLIER, STEADY, TRANSIENT
+
+BINS = 4_000  # a longer record is drawn from each bin's extremes, and shaded by each bin's share
+PAGE_BINS = 80_000  # over all tags
+GAP = 10  # sample periods: a longer silence breaks the line
+
+
+def comparison_page(comparisons: Sequence[Comparison], sources: Sequence[Path], *, zoned: bool) -> str:
+    bins = min(BINS, PAGE_BINS // len(comparisons))
+    sections = [_section(number, comparison) for number, comparison in enumerate(comparisons)]
+    if len(comparisons) > 1:
+        sections.insert(0, f"<section><h2>All {len(comparisons)} tags</h2>{_table(*pooled(comparisons))}</section>")
+    return Template(files(__package__).joinpath("comparison.html").read_text(encoding="utf-8")).substitute(
+        sources=escape(", ".join(source.name for source in sources)),
+        version=__version__,
+        times="Times are UTC." if zoned else "Times are as in the file.",
+        legend=escape(LEGEND) if any(comparison.truth for comparison in comparisons) else "",
+        sections="\n".join(sections),
+        # Numbers and our own method names only: no text from a file reaches a script.
+        figures=json.dumps([_figure(comparison, bins) for comparison in comparisons], separators=(",", ":")),
+        plotly=files("plotly").joinpath("package_data/plotly.min.js").read_text(encoding="utf-8"),
+    )
+
+
+def _panels(comparison: Comparison) -> list[Labels]:
+    return [labels for labels in (comparison.truth, *comparison.methods) if labels and labels.shown]
+
+
+def _section(number: int, comparison: Comparison) -> str:
+    title = f"{comparison.tag} [{comparison.unit}]" if comparison.unit else comparison.tag
+    return (
+        f"<section><h2>{escape(title)}</h2><p>{len(comparison.times):,} readings. {escape(comparison.remark)}.</p>"
+        f'<div class="figure" data-number="{number}" style="--panels:{len(_panels(comparison))}"></div>'
+        f"<details open><summary>Every setting</summary>{_table(comparison.truth, comparison.methods)}"
+        "</details></section>"
+    )
+
+
+def _table(truth: Labels | None, methods: Sequence[Labels]) -> str:
+    header, *rows = table(truth, methods)
+    lines = ["".join(f"<th>{escape(cell)}</th>" for cell in header)]
+    lines += ["".join(f"<td>{escape(cell)}</td>" for cell in row) for row in rows]
+    return f'<div class="wide"><table>{"".join(f"<tr>{line}</tr>" for line in lines)}</table></div>'
+
+
+def _figure(comparison: Comparison, bins: int) -> dict[str, object]:
+    times, values = comparison.times, comparison.values
+    size = 1 if len(times) <= 2 * bins else -(-len(times) // bins)
+    steps = np.diff(times)
+    breaks = np.flatnonzero(steps > GAP * np.median(steps)) + 1
+    if len(breaks) > bins:
+        breaks = breaks[:0]
+    starts = np.union1d(np.arange(0, len(times), size), breaks)
+    drawn = _extremes(values, starts)
+    at = np.searchsorted(drawn, breaks)
+    return {
+        "x": _milliseconds(np.insert(times[drawn], at, times[breaks])),
+        "y": _numbers(np.insert(values[drawn], at, np.nan)),
+        "panels": [_panel(comparison, labels, starts, breaks, drawn) for labels in _panels(comparison)],
+    }
+
+
+def _extremes(values: Values, starts: Times) -> Times:
+    """The rows of each bin's lowest and highest reading, so that no spike is hidden."""
+    bins = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(values)))
+    return np.union1d(np.lexsort((values, bins))[starts], np.lexsort((-values, bins))[starts])
+
+
+def _panel(comparison: Comparison, labels: Labels, starts: Times, breaks: Times, drawn: Times) -> dict[str, object]:
+    times, counts = comparison.times, np.diff(starts, append=len(labels.label))
+
+    def shading(state: int) -> list[list[float]]:
+        """The corners of a staircase, which drops to zero in a gap."""
+        share = np.add.reduceat(labels.label == state, starts, dtype=np.int64) / counts
+        at = np.searchsorted(starts, breaks)
+        corners, share = np.insert(times[starts], at, times[breaks - 1]), np.insert(share.round(2), at, 0)
+        changes = np.diff(share, prepend=-1) != 0
+        return [_milliseconds(np.append(corners[changes], times[-1])), [*share[changes].tolist(), 0]]
+
+    outliers = drawn[labels.label[drawn] == OUTLIER]
+    return {
+        "title": f"<b>{labels.method}</b> {labels.setting}",
+        "steady": shading(STEADY),
+        "transient": shading(TRANSIENT) if labels is comparison.truth else None,
+        "outliers": [_milliseconds(times[outliers]), _numbers(comparison.values[outliers])],
+    }
+
+
+def _milliseconds(times: Times) -> list[float]:
+    return [time // 1000 if time % 1000 == 0 else time / 1000 for time in times.tolist()]
+
+
+def _numbers(values: Values) -> list[float | None]:
+    return [value if value == value else None for value in values.tolist()]
