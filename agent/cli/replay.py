@@ -3,7 +3,9 @@
 import functools
 import inspect
 import sys
+import time
 from collections.abc import Callable
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -11,7 +13,7 @@ import typer
 
 from steadywatch.agent.cli.reading import with_reading_options
 from steadywatch.agent.errors import UserError
-from steadywatch.agent.replay.request import Outputs, Request
+from steadywatch.agent.replay.request import InfluxRange, Outputs, Request
 from steadywatch.agent.sources.read_options import ReadOptions
 
 if TYPE_CHECKING:
@@ -44,25 +46,57 @@ def _request(
     unit_periods: Annotated[Path | None, _option("OUT.csv", "Write the units' periods, with each tag's mean.")] = None,
     changes: Annotated[Path | None, _option("OUT.csv", "Write each change of state, and why.")] = None,
     labels: Annotated[Path | None, _option("OUT.csv", "Write every reading's labels (.csv or .parquet).")] = None,
+    to_influxdb: Annotated[bool, typer.Option("--to-influxdb", help="Write the results to CONFIG's InfluxDB.")] = False,
+    from_influxdb: Annotated[bool, typer.Option("--from-influxdb", help="Read CONFIG's InfluxDB, not files.")] = False,
+    start: Annotated[str | None, _option("TIME", "From InfluxDB: such as 2025-03-01T06:00Z, or '7d ago'.")] = None,
+    end: Annotated[str | None, _option("TIME", "From InfluxDB: up to, but not including, this time.")] = None,
+    measurement: Annotated[str | None, _option("NAME", "From InfluxDB. Default: steadywatch, the agent's own.")] = None,
     every_row: Annotated[bool, typer.Option("--all", help="Don't shorten the summary's tables in a terminal.")] = False,
     reading: ReadOptions,
 ) -> Request:
     from steadywatch.detectors.durations import parse_duration
     from steadywatch.detectors.options import TagOptions, Tolerance
 
-    if not files:
+    if from_influxdb and (files or reading != ReadOptions(tags=reading.tags, timezone=reading.timezone)):
+        raise UserError("--from-influxdb reads no file: leave out the files, and the options for reading them")
+    if not from_influxdb and (start or end or measurement):
+        raise UserError("--start, --end and --measurement choose what to read from InfluxDB: add --from-influxdb")
+    if not from_influxdb and not files:
         raise UserError("name a file or folder to replay, as in: steadywatch replay export.csv")
-    outputs = (labels, periods, unit_periods, changes, report)
+    moment = functools.partial(_moment, zone=reading.timezone)
+    wanted = InfluxRange(_parsed("--start", start, moment), _parsed("--end", end, moment), measurement)
     return Request(
         files=tuple(files or ()),
+        influxdb=wanted if from_influxdb else None,
         reading=reading,
         config=config,
         window=_parsed("--window", window, lambda text: TagOptions(window=parse_duration(text)).window),
         tolerance=_parsed("--tolerance", tolerance, Tolerance.parse),
         min_period=_parsed("--min-period", min_period, parse_duration),
-        outputs=Outputs(*(STANDARD_OUTPUT if path == Path("-") else path for path in outputs)),
+        outputs=Outputs(_file(labels), _file(periods), _file(unit_periods), _file(changes), _file(report), to_influxdb),
         every_row=every_row,
     )
+
+
+def _file(output: Path | None) -> Path | None:
+    return STANDARD_OUTPUT if output == Path("-") else output
+
+
+def _moment(text: str, zone: str | None) -> int:
+    from zoneinfo import ZoneInfo
+
+    from steadywatch.detectors.durations import SECOND, parse_duration
+
+    if text == "now" or text.endswith("ago"):
+        return time.time_ns() // 1000 - (0 if text == "now" else parse_duration(text.removesuffix("ago")))
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"{text!r} is not a time: write it like 2025-03-01, 2025-03-01T06:00Z or '7d ago'") from None
+    try:
+        return round(moment.replace(tzinfo=moment.tzinfo or ZoneInfo(zone or "UTC")).timestamp() * SECOND)
+    except (KeyError, ValueError, OSError):
+        raise UserError(f"--timezone: {zone!r} is not a time zone: write a name such as Europe/Rome") from None
 
 
 def _parsed(option: str, text: str | None, parse: Callable[[str], T]) -> T | None:
@@ -95,8 +129,11 @@ def run_and_tell(request: Request, judge: "Judge | None" = None) -> None:
     paths = request.outputs.paths
     out = sys.stderr if STANDARD_OUTPUT in paths else sys.stdout
     most = summary.ROWS_ON_A_SCREEN if out.isatty() and not request.every_row else None
-    text = summary.summary(results, periods=not paths, most=most)
-    if written := [str(path) for path in paths if path != STANDARD_OUTPUT]:
+    text = summary.summary(results, periods=not (paths or request.outputs.influxdb), most=most)
+    written = [str(path) for path in paths if path != STANDARD_OUTPUT] + [
+        "the results to InfluxDB"
+    ] * request.outputs.influxdb
+    if written:
         text += f"\nWrote {', '.join(written)}\n"
     encoding = out.encoding or "utf-8"
     out.write(text.encode(encoding, "replace").decode(encoding))

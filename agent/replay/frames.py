@@ -15,8 +15,8 @@ from steadywatch.detectors.options import CHECKS
 _NUMBERS = ("kelly_share", "slope_t", "forest_score", "spread_range", "level", "tolerance")
 _LABELS = pl.Series(LABELS, dtype=pl.Enum(LABELS))
 _REASONS = pl.Series([reason or None for reason in REASONS], dtype=pl.Enum(REASONS[1:]))
-_WINDOW = pl.when(pl.col("window") > 0).then(pl.col("window") / SECOND).alias("window")
-_IN_FORCE = {"window": pl.Int64, "tolerance": pl.Float64}
+_WINDOW = pl.when(pl.col("window_seconds") > 0).then(pl.col("window_seconds") / SECOND)
+_IN_FORCE = {"window_seconds": pl.Int64, "tolerance": pl.Float64}
 
 
 def label_frames(results: Results) -> Iterator[pl.DataFrame]:
@@ -55,7 +55,8 @@ def _labels(tag: TagResult, rows: Labelled, sentences: dict[int, str]) -> pl.Dat
             "reason": _REASONS.gather(reasons),
             **{check: _LABELS.gather(column(check)) for check in CHECKS},
             **{name: column(name) for name in _NUMBERS},
-            "window": column("window"),
+            "window_seconds": column("window"),
+            "live_reason": _REASONS.gather(column("reason")),
             "why": text(None).scatter(list(sentences), list(sentences.values())) if sentences else text(None),
         }
     )
@@ -110,5 +111,5 @@ def _finish(frame: pl.DataFrame, results: Results, *times: str) -> pl.DataFrame:
     return frame.with_columns(
         pl.col(times).cast(pl.Datetime("us", "UTC" if results.zoned else None)),
         pl.col(pl.Float64).fill_nan(None),
-        *([_WINDOW] if "window" in frame.columns else []),
+        *([_WINDOW] if "window_seconds" in frame.columns else []),
     )

@@ -1,4 +1,4 @@
-"""A replay from end to end: read, judge, write."""
+"""A replay from end to end: read, judge, write. What only some replays need is imported where it is used."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -12,7 +12,7 @@ from steadywatch.agent.replay import frames
 from steadywatch.agent.replay.judging import Judge, Judged, judge_here
 from steadywatch.agent.replay.planning import make_plan
 from steadywatch.agent.replay.progress import Progress, no_progress
-from steadywatch.agent.replay.request import Request
+from steadywatch.agent.replay.request import Outputs, Request
 from steadywatch.agent.replay.results import Results
 from steadywatch.agent.replay.wording import some
 from steadywatch.agent.sinks.atomic import atomic_all, check_outputs
@@ -22,22 +22,28 @@ from steadywatch.agent.sources.history import History
 from steadywatch.detectors.plan import Plan
 
 if TYPE_CHECKING:
-    from steadywatch.agent.settings import Settings
+    from steadywatch.agent.settings import InfluxSettings, Settings
+
+MOST_TAGS_IN_A_REPORT = 2_000
 
 
 def run(request: Request, judge: Judge = judge_here, progress: Progress = no_progress) -> Results:
     """Write the outputs that the request names, and return what a summary needs."""
     outputs = request.outputs
     settings = _settings(request.config)
-    _check(request, settings)
-    with read_files(request.files, request.reading, partial(progress, "Reading")) as history:
+    _check_request(request, settings)
+    with _read(request, settings, progress) as history:
         inputs = [*request.inputs, *history.files]
-        check_outputs(outputs.paths, inputs)
+        _check_history(history, outputs, inputs)
         plan = _plan(request, settings, history)
-        with Results(history, plan, keep_rows=bool(outputs.labels or outputs.report)) as results:
+        with Results(history, plan, keep_rows=bool(outputs.labels or outputs.report or outputs.influxdb)) as results:
             _gather(judge(history, plan), results, progress)
             history.close()
-            _write(results, request, inputs, progress)
+            _write_files(results, outputs, inputs, progress)
+            if outputs.influxdb:
+                from steadywatch.agent.replay import influx
+
+                influx.write(_server(settings), results, progress)
     return results
 
 
@@ -49,9 +55,50 @@ def _settings(path: Path | None) -> "Settings | None":
     return load_settings(path)
 
 
-def _plan(request: Request, settings: "Settings | None", history: History) -> Plan:
+def _server(settings: "Settings | None") -> "InfluxSettings":
+    if settings is None or settings.influxdb is None:
+        raise UserError("no InfluxDB is named: give --config a file with [influxdb] and its url, org and bucket")
+    return settings.influxdb
+
+
+def _check_request(request: Request, settings: "Settings | None") -> None:
+    """Find mistakes in the outputs before the long work."""
+    outputs = request.outputs
+    check_outputs(outputs.paths, request.inputs)
+    for path in filter(None, (outputs.periods, outputs.unit_periods, outputs.changes)):
+        table_format(path)
+    if outputs.labels and table_format(outputs.labels) == XLSX:
+        raise UserError("labels soon outgrow a sheet: give --labels a name that ends in .csv or .parquet")
+    if outputs.report and outputs.report.suffix.lower() not in (".html", ".htm", ""):
+        raise UserError(f"the report is an HTML page: name it {outputs.report.with_suffix('.html')}")
+    if outputs.unit_periods and not (settings and settings.units):
+        raise UserError('--unit-periods needs a unit: give --config a file with the lines [units.plant] and tags = "*"')
+    if outputs.influxdb:
+        from steadywatch.agent.replay import influx
+
+        influx.probe(_server(settings))
+
+
+def _read(request: Request, settings: "Settings | None", progress: Progress) -> History:
+    if request.influxdb is None:
+        return read_files(request.files, request.reading, partial(progress, "Reading"))
+    from steadywatch.agent.replay import influx
+
+    return influx.read(_server(settings), request.influxdb, request.reading.tags, progress)
+
+
+def _check_history(history: History, outputs: Outputs, inputs: Sequence[Path]) -> None:
+    check_outputs(outputs.paths, inputs)
     if not history.tags:
         raise UserError("there are no readings to replay: check the input, and --tag")
+    if outputs.influxdb and not history.zoned:
+        raise UserError("the times have no zone, and InfluxDB keeps UTC: give --timezone, such as Europe/Rome or UTC")
+    if outputs.report and len(history.tags) > MOST_TAGS_IN_A_REPORT:
+        limit = f"a report holds {MOST_TAGS_IN_A_REPORT:,} tags, and there are {len(history.tags):,}"
+        raise UserError(f"{limit}: choose some with --tag")
+
+
+def _plan(request: Request, settings: "Settings | None", history: History) -> Plan:
     plan, notes = make_plan(request, settings, history)
     if request.outputs.unit_periods and not plan.units:
         raise UserError(f"--unit-periods: {notes[0]}. The tags are {some(sorted(history.tags), 8)}")
@@ -67,20 +114,7 @@ def _gather(judged: Iterable[Judged], results: Results, progress: Progress) -> N
         progress("Judging", done, results.readings)
 
 
-def _check(request: Request, settings: "Settings | None") -> None:
-    """Find mistakes in the outputs before the long work."""
-    outputs = request.outputs
-    check_outputs(outputs.paths, request.inputs)
-    for path in filter(None, (outputs.periods, outputs.unit_periods, outputs.changes)):
-        table_format(path)
-    if outputs.labels and table_format(outputs.labels) == XLSX:
-        raise UserError("labels soon outgrow a sheet: give --labels a name that ends in .csv or .parquet")
-    if outputs.unit_periods and not (settings and settings.units):
-        raise UserError('--unit-periods needs a unit: give --config a file with the lines [units.plant] and tags = "*"')
-
-
-def _write(results: Results, request: Request, inputs: Sequence[Path], progress: Progress) -> None:
-    outputs = request.outputs
+def _write_files(results: Results, outputs: Outputs, inputs: Sequence[Path], progress: Progress) -> None:
     tables: list[tuple[Path | None, Callable[[], Iterable[pl.DataFrame]]]] = [
         (outputs.periods, lambda: [frames.period_frame(results)]),
         (outputs.unit_periods, lambda: [frames.unit_period_frame(results)]),

@@ -17,6 +17,7 @@ class Outputs:
     unit_periods: Path | None = None
     changes: Path | None = None
     report: Path | None = None
+    influxdb: bool = False
 
     @property
     def paths(self) -> list[Path]:
@@ -24,10 +25,20 @@ class Outputs:
 
 
 @dataclass(frozen=True)
+class InfluxRange:
+    """From `start` up to but not including `end`. What is left out has no limit, or is the agent's own measurement."""
+
+    start: int | None = None
+    end: int | None = None
+    measurement: str | None = None
+
+
+@dataclass(frozen=True)
 class Request:
     """`window`, `tolerance` and `min_period` go before the settings in `config`. Durations are microseconds."""
 
     files: tuple[Path, ...] = ()
+    influxdb: InfluxRange | None = None  # read this instead of files
     reading: ReadOptions = field(default_factory=ReadOptions)
     config: Path | None = None
     window: int | None = None

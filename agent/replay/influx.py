@@ -1,0 +1,45 @@
+"""A replay's readings from InfluxDB, and its results into it."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
+
+from steadywatch.agent.replay.progress import Progress
+from steadywatch.agent.replay.request import InfluxRange
+from steadywatch.agent.replay.results import Results
+from steadywatch.agent.settings import InfluxSettings
+from steadywatch.agent.sinks.influx import InfluxSink
+from steadywatch.agent.sinks.influx_lines import MEASUREMENT, block_lines, event_lines
+from steadywatch.agent.sources.history import History
+from steadywatch.agent.sources.influx import read_influx
+
+
+def read(settings: InfluxSettings, wanted: InfluxRange, tags: tuple[str, ...], progress: Progress) -> History:
+    measurement = wanted.measurement or MEASUREMENT
+    history = read_influx(settings, wanted.start, wanted.end, measurement, tags, partial(progress, "Reading"))
+    history.notes.append(f"read from InfluxDB: the measurement {measurement} in the bucket {settings.bucket}")
+    return history
+
+
+def probe(settings: InfluxSettings) -> None:
+    with closing(InfluxSink(settings)) as sink:
+        sink.probe()
+
+
+def write(settings: InfluxSettings, results: Results, progress: Progress) -> None:
+    """The points that the running agent would have written. Writing them again changes nothing."""
+    done = 0
+    with closing(InfluxSink(settings)) as sink:
+        for lines in _batches(results):
+            sink.write_all(lines)
+            done += len(lines)
+            progress("Writing to InfluxDB", done, results.readings)
+
+
+def _batches(results: Results) -> Iterator[list[bytes]]:
+    for tag in results.tags.values():
+        for rows in results.rows(tag.name):
+            yield from block_lines(tag.name, tag.options.unit, *rows)
+        yield event_lines([*tag.changes, *tag.periods])
+    for unit in results.units.values():
+        yield event_lines([*unit.changes, *unit.periods])
