@@ -1,0 +1,96 @@
+// Whether the page can be believed, and how the agent and its sinks are doing.
+
+import { facts } from "./detail.js";
+import { el } from "./dom.js";
+import { badge, capital, count, marked, plural, span, stamp } from "./words.js";
+
+const BACKLOG_SECONDS = 60;
+const SINK_NAMES = new Map([["mqtt", "MQTT"], ["influxdb", "InfluxDB"]]);
+const sinkName = (name) => SINK_NAMES.get(name) ?? name;
+const silence = (health) => span(Math.floor(health.idle_seconds));
+
+const STALE = {
+  unreachable: (_, view) => [
+    "No answer from the agent",
+    `${view.heard ? `Nothing below is current: it is from ${stamp(view.heard)}. ` : ""}Check that Steadywatch is running, and this device's network.`,
+  ],
+  stuck: (health) => ["The agent is stuck", `${capital(health.problem.replace(/\.$/, ""))}. Nothing below is current.`],
+  disconnected: () => ["No connection to the data source", "Nothing below is current. Check the broker and the network; the agent keeps trying."],
+  lagging: (health) => [`The agent is ${span(health.lag_seconds)} behind`, "It is working through a backlog, so the states below are old."],
+  silent: (health) => [`No new data for ${silence(health)}`, "Nothing below is current. Check the gateway that sends the readings."],
+  no_data: (health) => [
+    "Waiting for the first reading",
+    Object.values(health.rejected).some(Boolean)
+      ? "Messages arrive, but are rejected: see Health below, and run “steadywatch check”."
+      : "If this lasts, run “steadywatch check” to see what arrives.",
+  ],
+};
+
+export function bannerView(view) {
+  if (!view.stale) return null;
+  const [headline, advice] = STALE[view.stale](view.status?.health, view);
+  return el("p", {}, marked("fault", headline), " ", el("span", {}, advice));
+}
+
+export function pulseView(view) {
+  const newest = view.status?.newest;
+  return [
+    newest && el("span", { class: "newest" }, `Last reading ${stamp(newest)}`),
+    el("b", { class: view.stale ? "pill" : "pill live" }, view.stale ? "Not live" : "Live"),
+  ];
+}
+
+function sinkState(sink) {
+  if (!sink.connected) return ["fault", "not connected"];
+  if (sink.problem) return ["fault", "failing"];
+  return sink.oldest_waiting_seconds > BACKLOG_SECONDS ? ["fault", "backing up"] : ["steady", "delivering"];
+}
+
+/** Trouble that leaves the states true. It goes above the units, as Health may be screens away. */
+export function troubleView({ status: { health } }) {
+  const lines = Object.entries(health.sinks).flatMap(([name, sink]) => {
+    const [kind, word] = sinkState(sink);
+    return [
+      kind === "fault" && `${sinkName(name)} output is ${word}; ${plural(sink.waiting, "result")} waiting`,
+      sink.lost > 0 && `${plural(sink.lost, "result")} lost for ${sinkName(name)}`,
+    ];
+  });
+  lines.push(health.disk_errors > 0 && plural(health.disk_errors, "disk error"));
+  lines.push(health.states_set_aside > 0 && `${plural(health.states_set_aside, "damaged state")} set aside`);
+  const text = lines.filter(Boolean).join(" · ");
+  return text && el("p", { class: "card" }, marked("fault", text));
+}
+
+function panel(title, state, problem, rows) {
+  return el("section", { class: "card" }, el("div", { class: "heading" }, el("h3", {}, title), state),
+    problem && el("p", { class: "problem" }, capital(problem)), facts(rows));
+}
+
+export function healthView(view) {
+  const { health } = view.status;
+  const gone = { stale: view.stale === "unreachable" };
+  const rejected = Object.entries(health.rejected).filter(([, total]) => total);
+  return [
+    el("div", { class: "bar" }, el("h2", {}, "Health")),
+    el("div", { class: "panels" },
+      panel("Agent", health.problem ? badge("fault", "stuck", gone) : badge("steady", "running", gone), health.problem, [
+        ["Up for", span(Math.floor(health.uptime_seconds))],
+        ["Lag", span(health.lag_seconds)],
+        ["State on disk", `${(health.state_bytes / 1e6).toFixed(1)} MB`],
+        health.disk_errors > 0 && ["Disk errors", count(health.disk_errors)],
+        health.states_set_aside > 0 && ["Damaged states set aside", count(health.states_set_aside)],
+      ]),
+      panel("Input", health.source_connected ? badge("steady", "connected", gone) : badge("fault", "not connected", gone), "", [
+        ["Readings", count(health.readings)],
+        ["Last one", health.readings ? `${silence(health)} ago` : "none yet"],
+        ...(rejected.length ? rejected.map(([reason, total]) => [`Rejected: ${reason.replaceAll("_", " ")}`, count(total)]) : [["Rejected", "0"]]),
+      ]),
+      Object.entries(health.sinks).map(([name, sink]) =>
+        panel(`${sinkName(name)} output`, badge(...sinkState(sink), gone), sink.problem, [
+          ["Delivered", count(sink.delivered)],
+          ["Waiting", count(sink.waiting), sink.waiting > 0 && el("span", { class: "note" }, `oldest ${span(sink.oldest_waiting_seconds)}`)],
+          ["Refused", count(sink.refused)],
+          ["Lost", count(sink.lost)],
+        ]))),
+  ];
+}

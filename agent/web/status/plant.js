@@ -1,0 +1,99 @@
+// The first view: units, then tags, problems first.
+
+import { sparkline } from "./chart.js";
+import { el } from "./dom.js";
+import { link, place } from "./place.js";
+import { amount, badge, capital, count, icon, kindOf, plural, since, tagBadge, tagName } from "./words.js";
+
+export const TAGS_A_PAGE = 25;
+export const UNITS_A_PAGE = 12;
+const CAUSES_SHOWN = 3;
+const GROUPS = { fault: "Sensor fault", transient: "Transient", waiting: "Warming up", steady: "Steady" };
+const DETECTORS = { kelly: "Kelly", slope: "Slope", forest: "Forest" };
+
+export const tally = (counts) => Object.entries(counts).filter(([, n]) => n).map(([state, n]) => `${count(n)} ${state}`).join(", ");
+
+/** The page of a list that the address asks for, from 0. */
+export const pageOf = (field) => Math.min(1e6, Math.max(0, parseInt(place()[field]) || 0));
+
+function pager(field, size, total) {
+  const page = pageOf(field);
+  if (total <= size && !page) return null;
+  const [first, lastPage] = [page * size, Math.max(0, Math.ceil(total / size) - 1)];
+  const step = (text, to, possible) => el(possible ? "a" : "span", { class: "chip", href: possible && link({ [field]: to }) }, text);
+  return el("nav", { class: "pager", "aria-label": "Pages" },
+    step("Previous", Math.min(page - 1, lastPage), page > 0),
+    first < total ? `${count(first + 1)}–${count(Math.min(total, first + size))} of ${count(total)}` : `${count(total)} in all`,
+    step("Next", page + 1, page < lastPage));
+}
+
+function offBecause({ tag, above, below }) {
+  const limits = [above != null && `above ${above}`, below != null && `below ${below}`].filter(Boolean).join(" and ");
+  return el("p", { class: "note" }, "It runs while ", el("a", { href: link({ tag }) }, tagName(tag)), ` is ${limits}.`);
+}
+
+function unitCard(unit, view) {
+  const causes = unit.causes.slice(0, CAUSES_SHOWN);
+  const more = unit.blocking.length - causes.length;
+  const members = link({ unit: unit.name, group: "", page: "", q: "" });
+  const kind = unit.state === "unknown" && causes.some((tag) => tag.group === "fault") ? "fault" : unit.state;
+  return el("li", { class: `card unit ${view.stale ? "unknown" : kind}`, "data-key": unit.name },
+    el("h3", {}, el("a", { href: members, title: "Show this unit's tags" }, el("bdi", {}, unit.name))),
+    el("p", { class: "verdict" }, badge(kind, unit.state, view), el("span", { class: "note" }, since(unit.since, view))),
+    unit.state === "steady" && !view.stale && el("p", { class: "note" }, "Every required tag is holding within its tolerance."),
+    unit.state === "off" && unit.running_when && offBecause(unit.running_when),
+    causes.length > 0 && el("ul", { class: "causes", "aria-label": "Blocked by" }, causes.map((tag) =>
+      el("li", { "data-key": tag.name }, icon(kindOf(tag)),
+        el("span", {}, el("a", { href: link({ tag: tag.name }) }, tagName(tag.name)), " ", el("span", { class: "note" }, tag.why))))),
+    more > 0 && el("a", { class: "more", href: members }, `and ${plural(more, "more tag")}`));
+}
+
+export function unitsView(view) {
+  const { units, total } = view.units;
+  const summary = tally(view.status.units);
+  if (!summary) return null;
+  return [
+    el("div", { class: "bar" }, el("h2", {}, "Units"), el("p", { class: "note" }, view.stale ? `Last seen: ${summary}` : summary)),
+    el("ul", { class: "units" }, units.map((unit) => unitCard(unit, view))),
+    !total && el("p", { class: "note" }, "No unit's name matches the search."),
+    pager("units", UNITS_A_PAGE, total),
+  ];
+}
+
+export function filtersView({ status }) {
+  const { group = "", unit } = place();
+  const chip = (name, text, total) =>
+    el("a", { class: "chip", href: link({ group: name, page: "" }), "aria-current": name === group && "true", "data-key": name || "all" },
+      name && icon(kindOf({ group: name })), text, !unit && el("b", {}, count(total)));
+  return [
+    unit && el("a", { class: "chip", href: link({ unit: "", page: "" }), "aria-current": "true", title: "Show all units' tags", "data-key": "unit" },
+      el("bdi", {}, unit), "×"),
+    chip("", "All", Object.values(status.tags).reduce((sum, n) => sum + n)),
+    Object.entries(GROUPS).filter(([name]) => status.tags[name] || name === group).map(([name, text]) => chip(name, text, status.tags[name])),
+  ];
+}
+
+function tagRow(tag, view) {
+  const current = tag.sample && tag.reason !== "stale" && !view.stale;
+  const verdicts = Object.entries(DETECTORS).map(([field, title]) => {
+    const verdict = current ? tag.sample[field] : "unknown";
+    return el("span", { title: `${title}: ${verdict}`, role: "img", "aria-label": `${title}: ${verdict}` }, icon(verdict), title);
+  });
+  return el("li", { "data-key": tag.name },
+    el("a", { class: "row", href: link({ tag: tag.name }) },
+      el("span", { class: "who" }, tagName(tag.name), el("span", { class: "note why" }, capital(tag.why))),
+      el("span", { class: "how" }, tagBadge(tag, view), el("span", { class: "note" }, since(tag.since, view))),
+      el("span", { class: current ? "value" : "value old" }, tag.sample?.value == null ? "–" : amount(tag.sample.value, tag)),
+      sparkline(tag, view.now),
+      el("span", { class: "verdicts" }, verdicts)));
+}
+
+export function tagsView(view) {
+  const { tags = [], total = 0, error } = view.tags;
+  const nothing = tally(view.status.tags) ? "No tag matches." : "Tags appear here with their first reading.";
+  return [
+    el("ul", {}, tags.map((tag) => tagRow(tag, view))),
+    !total && el("p", { class: "empty" }, error ? "There is no such unit." : nothing),
+    pager("page", TAGS_A_PAGE, total),
+  ];
+}
