@@ -5,7 +5,6 @@ import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
-from functools import lru_cache
 from http import HTTPStatus
 from typing import Any
 
@@ -44,7 +43,6 @@ class Api:
         self._board = board
         self._health = health
         self._surveyed: tuple[float, Overview] | None = None
-        self._options = lru_cache(maxsize=MOST_ROWS)(board.plan.options)
 
     def answer(self, path: str, query: Query) -> Document:
         routes = {
@@ -88,15 +86,14 @@ class Api:
         return {"total": len(units), "units": [self._unit(unit) for unit in units[_rows(query)]]}
 
     def _unit(self, unit: UnitChange) -> Document:
-        cards = {name: self._board.tag(name) for name in unit.blocking}
-        worst = sorted(cards, key=lambda name: GROUPS.index(group(card.change if (card := cards[name]) else None)))
+        causes = sorted((self._board.tag(name) or TagCard(name) for name in unit.blocking), key=_first_out)
         options = self._board.plan.units.get(unit.unit)
         return {
             "name": unit.unit,
             "state": unit.state,
             "since": iso(unit.since),
             "blocking": list(unit.blocking),
-            "causes": [_state(cards[name] or TagCard(name)) for name in worst[:BLOCKERS_NAMED]],
+            "causes": [_state(card) for card in causes[:BLOCKERS_NAMED]],
             "running_when": asdict(options.running_when) if options and options.running_when else None,
         }
 
@@ -136,7 +133,7 @@ class Api:
         return self._card(card, _whole(query, "points", whole_trend, whole_trend))
 
     def _card(self, card: TagCard, points: int) -> Document:
-        options = self._options(card.name)
+        options = self._board.options(card)
         judged = card.sample or card.change
         document = {
             **_state(card),
@@ -154,6 +151,11 @@ class Api:
                 name: [_plain(name, point[place]) for point in trend] for place, name in enumerate(Point._fields)
             }
         return document
+
+
+def _first_out(card: TagCard) -> tuple[int, int]:
+    """Sensor faults first; then the tag that moved first, which is most often the cause."""
+    return GROUPS.index(group(card.change)), card.change.since if card.change else 0
 
 
 def _state(card: TagCard) -> Document:

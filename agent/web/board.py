@@ -8,6 +8,7 @@ from statistics import median_low
 
 from steadywatch.agent.web.trend import Packed, Trend
 from steadywatch.detectors.events import Event, Final, Outlier, Period, Sample, StateChange, UnitChange
+from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Plan
 
 # Tags share one budget of trend points, so that 10,000 of them take about as much memory as 1,400.
@@ -19,10 +20,11 @@ FEWEST_POINTS = 60
 class TagCard:
     """One tag. Each field but `trend` is replaced whole, so any thread may read it. `step` is the last interval."""
 
-    __slots__ = ("change", "name", "outlier", "period", "sample", "step", "trend")
+    __slots__ = ("change", "name", "options", "outlier", "period", "sample", "step", "trend")
 
     def __init__(self, name: str) -> None:
         self.name = name
+        self.options: TagOptions | None = None
         self.change: StateChange | None = None
         self.sample: Sample | None = None
         self.outlier: Outlier | None = None
@@ -77,6 +79,11 @@ class Board:
 
     def tag(self, name: str) -> TagCard | None:
         return self._tags.get(name)
+
+    def options(self, card: TagCard) -> TagOptions:
+        """Looked up by the first reader who needs them, not by the pipeline."""
+        card.options = card.options or self.plan.options(card.name)
+        return card.options
 
     def units(self) -> list[UnitChange]:
         with self._lock:

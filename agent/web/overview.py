@@ -72,4 +72,4 @@ def _overdue(board: Board, idle_seconds: float, tags: list[TagCard]) -> bool:
     if idle_seconds <= max(SHORTEST_SILENCE_SECONDS, MISSED_READINGS * board.usual_pause()):
         return False
     late = (card for card in tags if 0 < MISSED_READINGS * card.step < idle_seconds * SECOND)
-    return any(board.plan.options(card.name).longest_silence is None for card in late)
+    return any(board.options(card).longest_silence is None for card in late)

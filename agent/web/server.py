@@ -18,6 +18,7 @@ from urllib.parse import parse_qsl
 
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.health import Health
+from steadywatch.agent.settings.values import split_address
 from steadywatch.agent.web.api import Api, RefusedError
 from steadywatch.agent.web.board import Board
 
@@ -44,22 +45,18 @@ class Reply(NamedTuple):
     status: HTTPStatus = HTTPStatus.OK
 
 
-def split_listen(listen: str) -> tuple[str, int]:
-    """
-    >>> split_listen("127.0.0.1:8642"), split_listen("[::1]:0")
-    (('127.0.0.1', 8642), ('::1', 0))
-    """
-    host, _, port = listen.strip().rpartition(":")
-    if not (host and "/" not in host and port.isdecimal() and int(port[:6]) <= 65535):
-        raise UserError(f"can't listen on {listen!r}: write a host and a port up to 65535, such as 127.0.0.1:8642")
-    return host.strip("[]"), int(port)
+class PortInUseError(UserError):
+    """Another program listens there already."""
 
 
 class WebServer:
     """Serves on threads of its own. Port 0 takes a free port, which `address` and `url` give after `start()`."""
 
     def __init__(self, listen: str, board: Board, health: Callable[[], Health], metrics: Callable[[], bytes]) -> None:
-        self._host, self._port = split_listen(listen)
+        try:
+            self._host, self._port = split_address(listen)
+        except ValueError as error:
+            raise UserError(f"can't listen on {listen!r}: {error}") from None
         self._api = Api(board, health)
         self._health = health
         self._metrics = metrics
@@ -83,7 +80,7 @@ class WebServer:
         try:
             self._listener = _Listener((self._host, self._port), self._reply)
         except (OSError, UnicodeError) as error:
-            raise UserError(f"can't listen on {self.address}: {_explain(error)}") from None
+            raise _explain(self.address, error) from None
         bound, self._port = self._listener.socket.getsockname()[:2]
         self._local = ipaddress.ip_address(bound).is_loopback
         threading.Thread(target=self._listener.serve_forever, args=(0.1,), name="web", daemon=True).start()
@@ -132,14 +129,17 @@ class WebServer:
             self._turn.release()
 
 
-def _explain(error: Exception) -> str:
-    cure = "with `listen` under [agent] in the settings, or --listen for the demo"
+def _explain(address: str, error: Exception) -> UserError:
+    failure = f"can't listen on {address}"
+    how = "with `listen` under [agent] in the settings, or --listen for the demo"
     code = getattr(error, "errno", None)
     if code == errno.EADDRINUSE:
-        return f"the port is in use, perhaps by another Steadywatch. Stop that program, or choose another port {cure}"
+        cause = "the port is in use, perhaps by another Steadywatch"
+        return PortInUseError(f"{failure}: {cause}. Stop that program, or choose another port {how}")
     if code == errno.EACCES:
-        return f"this user may not open that port. Choose one above 1023 {cure}"
-    return f"{getattr(error, 'strerror', error)}. Choose an address of this machine, such as 127.0.0.1:8642, {cure}"
+        return UserError(f"{failure}: this user may not open that port. Choose one above 1023 {how}")
+    cause = getattr(error, "strerror", None) or str(error)
+    return UserError(f"{failure}: {cause}. Choose an address of this machine, such as 127.0.0.1:8642, {how}")
 
 
 def _read_pages() -> dict[str, Reply]:

@@ -86,9 +86,10 @@ function strip(labels, { xs }, middle, height) {
 }
 
 export function swatch(label) {
-  const mark = strip([null, label], { xs: [0, label === "outlier" ? 12 : 24] }, 7, 11);
-  const band = shape("path", { class: "band", d: "M0 2h24v10H0z" });
-  return shape("svg", { width: 24, height: 14, "aria-hidden": "true" }, label === "band" ? band : mark);
+  const mark = label === "band"
+    ? shape("path", { class: "band", d: "M0 2h24v10H0z" })
+    : strip([null, label], { xs: [0, label === "outlier" ? 12 : 24] }, 7, 11);
+  return shape("svg", { width: 24, height: 14, "aria-hidden": "true" }, mark);
 }
 
 export function sparkline(tag, now) {

@@ -2,15 +2,16 @@
 
 import { chart, swatch } from "./chart.js";
 import { el } from "./dom.js";
-import { link } from "./place.js";
-import { amount, capital, count, labelWord, marked, moment, number, since, span, stamp, tagBadge, tagName } from "./words.js";
+import { link, place } from "./place.js";
+import { amount, count, labelWord, marked, moment, number, since, span, stamp, tagBadge, tagName, why } from "./words.js";
 
 const CHECKS = [
   ["kelly", "Kelly-Hedengren", "kelly_share", (share) => `${Math.round(100 * share)} % of the window is near its mean`],
   ["slope", "Slope test", "slope_t", (t) => `t = ${number(t, 1)}`],
   ["forest", "Outlier forest", "forest_score", (score) => `score ${number(score, 0.1)}`],
-  ["spread", "Spread check", "spread_range", (range) => `range ${number(range, 0.1)}`],
+  ["spread", "Spread check", "spread_range", (range, tag) => `range ${amount(range, tag)}`],
 ];
+const ZOOMS = [1, 3];
 const LEGEND = { steady: "Steady", transient: "Transient", outlier: "Outlier", unknown: "Unknown", band: "Tolerance band" };
 
 export const facts = (rows) =>
@@ -23,11 +24,26 @@ function readout(tag, at) {
   return `${stamp(time[at])} · ${low[at] == null ? "bad reading" : value} · live: ${live[at]} · final: ${label[at] ?? "not yet"}`;
 }
 
-function trendCard(tag, view, width, pointer) {
-  if (!tag.trend.time.length) return el("p", { class: "card empty" }, "The trend starts with the next reading.");
+/** The tag with only the last `windows` windows of its trend. */
+function zoomed(tag, windows) {
+  if (!ZOOMS.includes(windows) || !tag.window_seconds) return tag;
+  const from = Date.parse(tag.trend.time.at(-1)) - 1000 * windows * tag.window_seconds;
+  const first = tag.trend.time.findIndex((time) => Date.parse(time) >= from);
+  return { ...tag, trend: Object.fromEntries(Object.entries(tag.trend).map(([field, column]) => [field, column.slice(first)])) };
+}
+
+function zoomChips(tag, windows) {
+  const chip = (zoom, text) => el("a", { class: "chip", href: link({ zoom }), "aria-current": zoom === windows && "true" }, text);
+  return el("nav", { "aria-label": "Time shown" }, ZOOMS.map((zoom) => chip(zoom, span(zoom * tag.window_seconds))), chip(0, "All"));
+}
+
+function trendCard(whole, view, width, pointer) {
+  if (!whole.trend.time.length) return el("p", { class: "card empty" }, "The trend starts with the next reading.");
+  const windows = Number(place().zoom ?? 0);
+  const tag = zoomed(whole, windows);
   const { svg, picked } = chart(tag, view.now, width - 2, pointer);
   return el("figure", { class: "card" },
-    el("p", { class: "note readout" }, readout(tag, picked)),
+    el("div", { class: "tools" }, tag.window_seconds && zoomChips(tag, windows), el("p", { class: "note readout" }, readout(tag, picked))),
     svg,
     el("figcaption", { class: "note" },
       Object.entries(LEGEND).map(([label, text]) => el("span", {}, swatch(label), text)),
@@ -39,7 +55,7 @@ function checks(tag, view) {
   return CHECKS.map(([field, title, statistic, describe]) => [
     title,
     marked(sample?.[field] ?? "unknown"),
-    sample?.[statistic] != null && el("span", { class: "note" }, describe(sample[statistic])),
+    sample?.[statistic] != null && el("span", { class: "note" }, describe(sample[statistic], tag)),
   ]);
 }
 
@@ -67,7 +83,7 @@ export function detailView(view, width, pointer) {
       el("h2", {}, tagName(tag.name)),
       el("p", { class: old ? "value old" : "value" }, tag.sample?.value == null ? "–" : amount(tag.sample.value, tag))),
     el("p", { class: "verdict" }, tagBadge(tag, view), el("span", { class: "note" }, since(tag.since, view))),
-    el("p", { class: "why" }, capital(tag.why)),
+    el("p", { class: "why" }, why(tag, view)),
     trendCard(tag, view, width, pointer),
     el("div", { class: "panels" },
       el("section", { class: "card" }, el("h3", {}, "Detectors, on the last reading"), facts(checks(tag, view))),

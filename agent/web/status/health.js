@@ -29,7 +29,8 @@ const STALE = {
 export function bannerView(view) {
   if (!view.stale) return null;
   const [headline, advice] = STALE[view.stale](view.status?.health, view);
-  return el("p", {}, marked("fault", headline), " ", el("span", {}, advice));
+  const kind = view.stale === "no_data" ? "unknown" : "fault";
+  return el("p", { class: kind }, marked(kind, headline), " ", el("span", {}, advice));
 }
 
 export function pulseView(view) {

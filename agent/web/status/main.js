@@ -89,12 +89,12 @@ function followAddress({ oldURL }) {
   const before = Object.fromEntries(new URLSearchParams(new URL(oldURL).hash.slice(1)));
   const now = place();
   if (now.tag && !before.tag) listScroll = scrollY;
-  if (now.tag) {
+  if (now.tag && now.tag !== before.tag) {
     afterDraw = () => {
       scrollTo(0, 0);
       byId("detail").focus({ preventScroll: true });
     };
-  } else if (before.tag) afterDraw = () => scrollTo(0, listScroll);
+  } else if (before.tag && !now.tag) afterDraw = () => scrollTo(0, listScroll);
   else if (now.page !== before.page || (now.unit && now.unit !== before.unit)) afterDraw = () => byId("tags-title").scrollIntoView();
   pointer = null;
   byId("search").value = now.q ?? "";

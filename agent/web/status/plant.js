@@ -3,13 +3,13 @@
 import { sparkline } from "./chart.js";
 import { el } from "./dom.js";
 import { link, place } from "./place.js";
-import { amount, badge, capital, count, icon, kindOf, plural, since, tagBadge, tagName } from "./words.js";
+import { amount, badge, count, icon, kindOf, plural, since, tagBadge, tagName, why } from "./words.js";
 
 export const TAGS_A_PAGE = 25;
 export const UNITS_A_PAGE = 12;
-const CAUSES_SHOWN = 3;
+const CAUSES_SHOWN = 4;
 const GROUPS = { fault: "Sensor fault", transient: "Transient", waiting: "Warming up", steady: "Steady" };
-const DETECTORS = { kelly: "Kelly", slope: "Slope", forest: "Forest" };
+const DETECTORS = { kelly: "Kelly", slope: "Slope", forest: "Forest", spread: "Spread" };
 
 export const tally = (counts) => Object.entries(counts).filter(([, n]) => n).map(([state, n]) => `${count(n)} ${state}`).join(", ");
 
@@ -44,7 +44,7 @@ function unitCard(unit, view) {
     unit.state === "off" && unit.running_when && offBecause(unit.running_when),
     causes.length > 0 && el("ul", { class: "causes", "aria-label": "Blocked by" }, causes.map((tag) =>
       el("li", { "data-key": tag.name }, icon(kindOf(tag)),
-        el("span", {}, el("a", { href: link({ tag: tag.name }) }, tagName(tag.name)), " ", el("span", { class: "note" }, tag.why))))),
+        el("span", {}, el("a", { href: link({ tag: tag.name }) }, tagName(tag.name)), " ", el("span", { class: "note" }, why(tag, view)))))),
     more > 0 && el("a", { class: "more", href: members }, `and ${plural(more, "more tag")}`));
 }
 
@@ -81,7 +81,7 @@ function tagRow(tag, view) {
   });
   return el("li", { "data-key": tag.name },
     el("a", { class: "row", href: link({ tag: tag.name }) },
-      el("span", { class: "who" }, tagName(tag.name), el("span", { class: "note why" }, capital(tag.why))),
+      el("span", { class: "who" }, tagName(tag.name), el("span", { class: "note why" }, why(tag, view))),
       el("span", { class: "how" }, tagBadge(tag, view), el("span", { class: "note" }, since(tag.since, view))),
       el("span", { class: current ? "value" : "value old" }, tag.sample?.value == null ? "–" : amount(tag.sample.value, tag)),
       sparkline(tag, view.now),

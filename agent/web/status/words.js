@@ -72,6 +72,12 @@ export function badge(kind, word, view) {
 
 export const kindOf = (tag) => (tag.group === "waiting" ? "unknown" : tag.group);
 export const tagBadge = (tag, view) => badge(kindOf(tag), tag.state === "unknown" ? (REASONS[tag.reason] ?? "unknown") : tag.state, view);
+
+/** The agent explains a state when it begins. A tag that was falling then may be rising now, so the time is given. */
+export function why(tag, view) {
+  return tag.state === "unknown" || !tag.since ? capital(tag.why) : `At ${moment(tag.since, view.now)}: ${tag.why}`;
+}
+
 export const labelWord = (label, reason) => (label === "unknown" && REASONS[reason]) || label;
 
 /** A name with its path dimmed, which may wrap after each separator. */
