@@ -63,7 +63,7 @@ def simulate(
     else:
         broker = {"url": mqtt, "username": username, "password_file": password_file, "password_env": password_env}
         broker |= {"ca_file": ca_file, "cert_file": cert_file, "key_file": key_file}
-        _publish(simulation, length, pace, {key: it for key, it in broker.items() if it is not None}, not start)
+        _publish(simulation, length, pace, {key: it for key, it in broker.items() if it is not None})
 
 
 def _write(simulation: "Simulation", length: int | None, out: Path) -> None:
@@ -83,9 +83,10 @@ def _write(simulation: "Simulation", length: int | None, out: Path) -> None:
     print(f"Wrote {rows:,} rows of {len(TAGS)} tags to {out}{beside}", file=sys.stderr)
 
 
-def _publish(simulation: "Simulation", length: int | None, speed: float, keys: dict[str, str], behind: bool) -> None:
+def _publish(simulation: "Simulation", length: int | None, speed: float, keys: dict[str, str]) -> None:
     from steadywatch.agent.settings import parse_settings
     from steadywatch.agent.sinks.simulated import Publisher
+    from steadywatch.agent.sources.simulated import now
     from steadywatch.agent.times import iso
 
     try:
@@ -99,7 +100,7 @@ def _publish(simulation: "Simulation", length: int | None, speed: float, keys: d
         signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
     publisher = Publisher(simulation, broker, stop)
     print(f"Publishing plant/# to {broker.url}, from plant time {iso(simulation.start)}", file=sys.stderr)
-    publisher.run(speed, length, behind_clock=behind)
+    publisher.run(speed, length, behind_clock=simulation.start <= now())
     print(f"The broker confirmed {publisher.confirmed:,} readings", file=sys.stderr)
 
 

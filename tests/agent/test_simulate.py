@@ -153,6 +153,17 @@ def test_an_endless_run_outlasts_a_broker_restart_and_stops_on_sigterm(tmp_path,
     assert published(Simulation("steady", faults=NO_FAULTS), minutes * MINUTE).items() <= heard.items()
 
 
+def test_a_run_that_catches_up_goes_on_in_real_time(tmp_path, launch):
+    heard = {}
+    with Mosquitto(tmp_path) as broker, listener(broker.url) as connection:
+        process = launch("demo", "--mqtt", broker.url, "--speed", "max", "--start", "1h", "--duration", "forever")
+        listen(connection, heard, 9 * 61)
+        process.send_signal(signal.SIGTERM)
+        assert process.wait(120) == 0
+        listen(connection, heard, 0)
+    assert max(at for _, at in heard) <= iso(now())
+
+
 def test_an_absent_broker_is_named(launch):
     process = launch("--mqtt", f"mqtt://127.0.0.1:{free_port()}")
     assert process.wait(120) == 2
