@@ -41,6 +41,9 @@ class _Piece(NamedTuple):
     last: int
 
 
+Shelf = list[_Piece]
+
+
 class _Store:
     """Pieces in memory, then in a file without a name, which even a killed process can't leave behind."""
 
@@ -137,15 +140,25 @@ class HistoryBuilder:
         self._units: dict[str, str] = {}
 
     def add(self, tag: str, times: Times, values: Values, unit: str = "") -> None:
-        if not len(times):
+        self.assign(tag, self.shelve(times, values), unit)
+
+    def shelve(self, times: Times, values: Values) -> Shelf:
+        """Keep readings whose tag isn't known yet."""
+        times, values = np.asarray(times, np.int64), np.asarray(values, np.float64)
+        if np.isinf(values).any():
+            values = np.where(np.isinf(values), np.nan, values)
+        return list(self._store.put(*_in_order(times, values)))
+
+    def peek(self, shelf: Shelf, start: int, end: int) -> tuple[Times, Values]:
+        return self._store.between(shelf, start, end)
+
+    def assign(self, tag: str, shelf: Shelf, unit: str = "") -> None:
+        if not shelf:
             return
         if tag not in self._pieces and len(self._pieces) == MOST_TAGS:
             raise UserError(f"there are more than {MOST_TAGS:,} tags: choose some with --tag")
         self._units[tag] = self._units.get(tag) or unit
-        times, values = np.asarray(times, np.int64), np.asarray(values, np.float64)
-        if np.isinf(values).any():
-            values = np.where(np.isinf(values), np.nan, values)
-        self._pieces.setdefault(tag, []).extend(self._store.put(*_in_order(times, values)))
+        self._pieces.setdefault(tag, []).extend(shelf)
 
     def build(
         self,

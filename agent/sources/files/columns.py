@@ -1,0 +1,237 @@
+"""A table's columns, and which of them hold times."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from steadywatch.agent.errors import UserError
+from steadywatch.agent.sources.files import words
+from steadywatch.agent.sources.files.cells import TIMES, Kind, as_text, kind_of
+from steadywatch.agent.sources.files.dates import readings
+from steadywatch.agent.sources.files.grids import NoTableError
+from steadywatch.agent.sources.files.numbers import read_numbers
+from steadywatch.agent.sources.files.timing import SERIAL, Scale, Timing, choose_scale, looks_serial, scale_by_size
+from steadywatch.agent.sources.read_options import ReadOptions
+from steadywatch.detectors.blocks import Values
+from steadywatch.detectors.durations import parse_duration
+
+
+@dataclass(eq=False)
+class Column:
+    index: int
+    name: str
+    unit: str
+    cells: list[str]  # of the first rows
+    series: pl.Series  # of the first batch
+
+    @property
+    def label(self) -> str:
+        return self.name or f"column {self.index + 1}"
+
+    @cached_property
+    def key(self) -> str:
+        return words.key(self.name)
+
+    @cached_property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+    @cached_property
+    def kind(self) -> Kind:
+        """Error text says nothing about what a column holds."""
+        counts = Counter(map(kind_of, self.filled[:: 1 + len(self.filled) // 100]))
+        if counts[Kind.TEXT]:
+            texts = Counter(cell for cell in self.filled[:: 1 + len(self.filled) // 100] if kind_of(cell) is Kind.TEXT)
+            counts[Kind.TEXT] = sum(count for text, count in texts.items() if not words.BAD_TEXT.match(text))
+        if counts[Kind.STAMP]:
+            counts[Kind.STAMP] += counts.pop(Kind.DATE, 0)  # midnight is often written without its time
+        return counts.most_common(1)[0][0] if +counts else Kind.EMPTY
+
+    @cached_property
+    def numbers(self) -> Values:
+        values = read_numbers(pl.Series(self.filled, dtype=pl.String), "point").values
+        return values[np.isfinite(values)]
+
+    @property
+    def varies(self) -> bool:
+        return len(set(self.filled)) > 1
+
+    @property
+    def runs_one_way(self) -> bool:
+        steps = np.sign(np.diff(self.numbers))
+        return bool(abs(steps.sum()) >= 0.8 * np.abs(steps).sum() and (self.varies or len(self.cells) < 2))
+
+    @property
+    def counts_rows(self) -> bool:
+        named = self.key in words.COUNTER or self.name == "#" or (self.index == 0 and not self.name)
+        return named and len(self.numbers) > 1 and bool(np.mean(np.abs(np.diff(self.numbers)) == 1) > 0.9)
+
+
+def named(columns: list[Column], wanted: str, option: str) -> Column:
+    """The column that a user means."""
+    for column in columns:
+        if column.name == wanted:
+            return column
+    for column in columns:
+        if wanted.strip().casefold() in (column.name.casefold(), words.split_unit(column.name)[0].casefold()):
+            return column
+    for column in columns:
+        if wanted in (str(column.index + 1), column.label):
+            return column
+    labels = ", ".join(column.label for column in columns[:30])
+    raise NoTableError(f"it has no column {wanted!r}: give {option} a number or one of {labels}")
+
+
+def find_timings(columns: list[Column], options: ReadOptions) -> list[Timing]:
+    """Every way to time the rows, from left to right."""
+    if options.time_columns:
+        chosen = [named(columns, name, "--time-column") for name in options.time_columns]
+        found = _parts(chosen, by_place=True) if len(chosen) > 2 else []
+        found = found or _written(chosen, options, demanded=True) or _counted(chosen, options)
+        if not found:
+            raise UserError(f"the column {chosen[0].label!r} holds no times that can be read: check --time-column")
+        return found
+    found = _written(columns, options)
+    if not any(timing.dated for timing in found):
+        numeric = _counted(_numeric_times(columns), options)
+        dated = _parts(columns) or [timing for timing in numeric if timing.dated]
+        found = dated or found or numeric
+    if found:
+        return found
+    if options.sample_period:
+        return [Timing("rows", (), Scale("rows", _period(options.sample_period), dated=False))]
+    example = next((f" such as {it.filled[0][:40]!r}" for it in columns if words.names_time(it.name) and it.filled), "")
+    raise NoTableError(
+        f"no column holds times that can be read{example}: name it with --time-column, "
+        "or give --sample-period if the rows have no times"
+    )
+
+
+def _period(text: str) -> int:
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise UserError(f"--sample-period: {error}") from error
+
+
+def _is_compact_date(column: Column, demanded: bool) -> bool:
+    """Digits such as 20250312 or 202503122200."""
+    if column.kind is not Kind.NUMBER or not (demanded or column.index < 2 or words.names_time(column.name)):
+        return False
+    form = r"((?:19[7-9]|20[0-6])\d{5})(?:[0-2]\d(?:[0-5]\d){0,2}(?:\.?\d{3})?)?"
+    cells = column.filled
+    fitting = sum(bool((match := re.fullmatch(form, cell)) and readings(match[1])) for cell in cells)
+    return fitting > 0.9 * len(cells) and (len(cells[0]) > 8 or demanded or words.names_time(column.name))
+
+
+def _is_date_only(column: Column) -> bool:
+    if column.kind is Kind.STAMP:
+        midnights = sum(bool(re.search(r"[ T]00:00(:00(\.0+)?)?$", cell)) for cell in column.filled)
+        return midnights > 0.9 * len(column.filled)
+    return column.kind is Kind.DATE or len(column.filled[0]) == 8
+
+
+def _written(columns: list[Column], options: ReadOptions, demanded: bool = False) -> list[Timing]:
+    timings: list[Timing] = []
+    taken: set[int] = set()
+    for column in columns:
+        dated = column.kind in (Kind.DATE, Kind.STAMP) or (not options.time_unit and _is_compact_date(column, demanded))
+        if not dated or column.index in taken:
+            continue
+        timing = Timing("stamp", (column.index,))
+        free = [it for it in columns if it is not column and it.index not in taken]
+        if _is_date_only(column) and (clock := _clock_for(column, free, demanded)):
+            halves = [it.index for it in free if it.filled and {cell.upper() for cell in it.filled} <= {"AM", "PM"}]
+            timing = Timing("stamp", (column.index, clock.index, *halves[:1]), clock_digits=_clock_digits(clock))
+            minutes = [it.index for it in free if it.key in words.DATE_PARTS[4] and it.index == clock.index + 1]
+            if timing.clock_digits == 2 and minutes:
+                timing.columns += (minutes[0],)
+        after = next((it for it in free if it.index == max(timing.columns) + 1), None)
+        if after and after.key in words.MILLISECONDS and after.numbers.max(initial=0) < 1000:
+            timing.milliseconds = after.index
+        taken.update(timing.columns)
+        timings.append(timing)
+    return timings or [Timing("clock", (it.index,)) for it in columns if it.kind is Kind.CLOCK]
+
+
+def _clock_for(date: Column, columns: list[Column], demanded: bool) -> Column | None:
+    """The time of day that goes with a column of dates."""
+    for column in sorted(columns, key=lambda it: (it.kind is not Kind.CLOCK, abs(it.index - date.index - 0.1))):
+        is_named = demanded or words.names_only_time(column.name) or column.key in words.DATE_PARTS[3]
+        follows = column.index == date.index + 1
+        dotted = bool(column.filled) and all(
+            re.fullmatch(r"\d\d?[-.h]\d\d[-.m]\d\d\S*", it) for it in column.filled[:9]
+        )
+        if column.kind is Kind.CLOCK or (dotted and (is_named or follows)):
+            return column
+        if is_named and column.kind is Kind.NUMBER and column.numbers.max(initial=0) <= 240_000:
+            return column
+        if is_named and follows and column.kind is Kind.STAMP and not _is_date_only(column):
+            return column if column.filled[0].startswith(("1900-01-01", "1970-01-01")) else None
+    return None
+
+
+def _clock_digits(clock: Column) -> int:
+    if clock.kind is not Kind.NUMBER:
+        return 0
+    if not all(cell.isdigit() for cell in clock.filled[:50]):
+        return 0 if all(re.fullmatch(r"\d\d?[.h]\d\d", cell) for cell in clock.filled[:50]) else -1
+    digits = as_text(clock.series).str.extract(r"^(\d+)$").str.len_bytes().drop_nulls().to_numpy().max()
+    return int(digits + digits % 2)
+
+
+def _parts(columns: list[Column], by_place: bool = False) -> list[Timing]:
+    """Year, month, day, hour, minute and second, each in a column."""
+    found: list[Column] = []
+    for names in words.DATE_PARTS:
+        free = [it for it in columns if it not in found and it.kind not in TIMES]
+        if not (part := next((it for it in free if by_place or it.key in names), None)):
+            break
+        found.append(part)
+    if len(found) < 3 or found[0].kind is not Kind.NUMBER:
+        return []
+    if len(found) == 3 and (clock := _clock_for(found[2], [it for it in columns if it not in found], False)):
+        found.append(clock)
+    digits = _clock_digits(found[3]) if len(found) == 4 else 0
+    return [Timing("parts", tuple(it.index for it in found), clock_digits=digits)]
+
+
+def _numeric_times(columns: list[Column]) -> list[Column]:
+    numeric = [it for it in columns if it.kind is Kind.NUMBER]
+    by_name = [it for it in numeric if words.names_time(it.name)]
+    dated = [it for it in by_name if scale_by_size(it.numbers) or looks_serial(it.numbers)]
+    if len(by_name) == 2 and by_name[1].numbers.max() <= 1 and 25_000 < by_name[0].numbers.min() < 75_000:
+        return by_name
+    if dated:
+        return dated
+    # `T` is a temperature as often as a time, and `Run time` a reading: they must at least run one way.
+    sure = [it for it in by_name if it.key in words.TIME or (words.names_only_time(it.name) and it.runs_one_way)]
+    paired = [it for it in by_name if it.runs_one_way]
+    if len(paired) > 1 and 2 * len(paired) == len(numeric):
+        return paired
+    if sure:
+        return [it for it in sure if it.key == sure[0].key]
+    ends = [it for it in numeric[:2] + numeric[-1:] if it.runs_one_way and len(numeric) + len(columns) > 2]
+    by_size = [it for it in ends if scale_by_size(it.numbers) or looks_serial(it.numbers)]
+    first = [it for it in ends if it is columns[0] and (not it.name or it in by_name)]
+    return (by_size or first)[:1]
+
+
+def _counted(columns: list[Column], options: ReadOptions) -> list[Timing]:
+    columns = [it for it in columns if it.kind is Kind.NUMBER and len(it.numbers)]
+    if len(columns) == 2 and columns[1].numbers.max() <= 1 and 25_000 < columns[0].numbers.min() < 75_000:
+        return [Timing("number", (columns[0].index, columns[1].index), SERIAL)]
+    if options.sample_period and not options.time_columns and all(it.counts_rows for it in columns):
+        return []
+    return [
+        Timing("number", (it.index,), choose_scale(_with_unit(it), it.numbers, options.time_unit)) for it in columns
+    ]
+
+
+def _with_unit(column: Column) -> str:
+    in_cell = re.search(r"[a-zµ]*$", column.filled[-1])
+    return f"{column.name} {column.unit} {in_cell[0] if in_cell else ''}"

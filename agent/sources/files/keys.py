@@ -1,0 +1,81 @@
+"""Which columns name a row's tag, where the header doesn't say."""
+
+import polars as pl
+
+from steadywatch.agent.sources.files import words
+from steadywatch.agent.sources.files.cells import Kind
+from steadywatch.agent.sources.files.columns import Column
+from steadywatch.agent.sources.files.stamps import NO_TIME
+from steadywatch.agent.sources.files.table import Table
+from steadywatch.agent.sources.read_options import DateOrder
+
+SAMPLE = 200_000  # rows
+
+
+def choose_keys(table: Table, order: DateOrder) -> None:
+    """A column names tags if rows that share a time differ in it, or if its name says so and it varies."""
+    layout = table.layout
+    sample = _sample(table, order)
+    generic = any(words.key(it.name) in words.VALUE and it.column.kind is not Kind.TEXT for it in layout.signals)
+
+    def distinct(columns: list[Column]) -> int:
+        return sample.n_unique(["time", *(str(it.index) for it in columns)])
+
+    candidates = [it for it in layout.maybe_keys if 1 < sample[str(it.index)].n_unique() <= max(2, sample.height / 2)]
+    while candidates:
+        best = max(candidates, key=lambda it: (distinct([*layout.keys, it]), _is_named(it)))
+        if distinct([*layout.keys, best]) - distinct(layout.keys) <= (0 if _is_named(best) else 0.02 * sample.height):
+            break
+        layout.keys.append(best)
+        candidates.remove(best)
+    if not layout.keys:  # tags that are logged on change share no times
+        found = [it for it in candidates if _is_named(it)] or [it for it in candidates if _side_by_side(sample, it)]
+        layout.keys = found[:1]
+    _use_keys(table, generic)
+
+
+def _is_named(column: Column) -> bool:
+    return column.key in words.TAG | words.SOURCE
+
+
+def _sample(table: Table, order: DateOrder) -> pl.DataFrame:
+    """Every row of some of the times, with its first value."""
+    layout = table.layout
+    value = next((it.column for it in layout.signals if it.column.kind is Kind.NUMBER), layout.signals[0].column)
+    kept: list[pl.DataFrame] = []
+    every = 1
+    for batch in table.batches():
+        times = layout.timings[0].read(batch.cells, order, "point").times
+        cells = pl.DataFrame([batch.cells.to_series(it.index) for it in layout.keys + layout.maybe_keys])
+        cells = cells.with_columns(time=times, value=batch.cells.to_series(value.index))
+        kept.append(cells.filter(pl.col("time") != NO_TIME, pl.col("time").hash() % every == 0))
+        while sum(map(len, kept)) > SAMPLE and every < 1 << 20:
+            every *= 2
+            kept = [pl.concat(kept).filter(pl.col("time").hash() % every == 0)]
+    return pl.concat(kept)
+
+
+def _side_by_side(sample: pl.DataFrame, column: Column) -> bool:
+    """Whether the column's texts take turns in time, and each has values of its own, as tags do and remarks don't."""
+    name = pl.col(str(column.index))
+    value = pl.col("value").cast(pl.String).str.replace(",", ".").cast(pl.Float64, strict=False).fill_nan(None)
+    rows = sample.sort("time", maintain_order=True).with_columns(value).drop_nulls("value")
+    turns, mixed, apart = rows.select(
+        turns=(name != name.shift()).mean(),
+        mixed=pl.col("value").diff().abs().mean(),
+        apart=pl.col("value").diff().over(name).abs().mean(),
+    ).row(0)
+    return apart is not None and turns > 0.1 and mixed > 3 * apart
+
+
+def _use_keys(table: Table, generic: bool) -> None:
+    layout = table.layout
+    layout.keys.sort(key=lambda it: (it.key in ("field", "measurename", "metric", "parameter", "variable"), it.index))
+    for key in layout.keys:
+        layout.left_out.pop(key, None)
+    layout.unit_column = None if layout.unit_column in layout.keys else layout.unit_column
+    layout.signals = [it for it in layout.signals if it.column not in layout.keys]
+    numeric = [it for it in layout.signals if it.column.kind is not Kind.TEXT]
+    if layout.keys and not layout.long and generic and len(numeric) == 1:
+        layout.left_out |= {it.column: "text" for it in layout.signals if it is not numeric[0]}
+        layout.signals, layout.long = numeric, True

@@ -1,0 +1,118 @@
+"""What columns are called, and what their cells say, in the languages that exports come in."""
+
+import re
+from functools import lru_cache
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+TIME = _words(
+    "time timestamp timestamps datetime date ts tstamp timestring timestr timeutc datum zeit uhrzeit zeitstempel "
+    "zeitpunkt data ora orario dataora fecha hora tiempo tempo temps heure horodatage tijd tid dato czas cas aika "
+    "epoch unixtime elapsed millis 时间 日期 時間 時刻 日時 время дата"
+)
+# These name a time only when they stand alone.
+ELAPSED = _words(
+    "t x xvalue dt s sec secs second seconds ms msec milliseconds min mins minute minutes h hr hrs hour hours day days "
+    "sekunden minuten secondi minuti unix uptime runtime reltime simtime lastchanged lastupdated createdat"
+)
+TAG = _words(
+    "tag tags tagname tagpath tagid tagindex name varname variable variablename field entityid entity statisticid "
+    "metric metricname point pointname pointid datapoint signal signalname channel channelname parameter item itemid "
+    "itemname path topic nodeid series seriesname key measurename attribute messstelle messpunkt datenpunkt variabile "
+    "nome nombre nom kanal sensor sensorid sensorname"
+)
+SOURCE = _words(
+    "device deviceid devicename station stationid stationname machine machineid asset assetid host node moteid "
+    "meter meterid logger loggerid sourcekey equipment id"
+)
+REMARK = _words(
+    "mode state status phase step stage comment comments note notes remark remarks batch lot operator user shift "
+    "label labels class event events alarm message marker bemerkung kommentar live truth reason weekday"
+)
+VALUE = _words(
+    "value values val v y valuey varvalue tagvalue pv reading measurement measurevalue result wert messwert istwert "
+    "valore valor valeur waarde state floatvalue intvalue doublevalue realvalue numericvalue valuefloat valueint "
+    "datavalue processvalue iptrendvalue 值 値 значение"
+)
+STATISTIC = _words("avg average mean min max smp sample tot std sum raw mittelwert")
+UNIT = _words("unit units uom engunit engunits engineeringunits eu unitofmeasurement einheit unità unita unidad unité")
+COUNTER = _words("no nr n num number record rec recno row rowid index idx id unnamed0 sample scan seq line lfdnr count")
+QUALITY = _words(
+    "quality qual q qc qf status statuscode qualitycode qualityflag qualitydetail opcquality dataquality flag flags "
+    "dataintegrity qualität qualitaet qualità qualita qualité calidad stato qstatus iptrendqstatus"
+)
+TRUE_IS_GOOD = _words("validity valid isvalid good isgood gültigkeit")
+TRUE_IS_BAD = _words("questionable isquestionable invalid bad isbad")
+MILLISECONDS = _words("millitm ms msec millisecond milliseconds millisec")
+DATE_PARTS = (
+    _words("year yr yyyy yy jahr anno año année"),
+    _words("month mo mon mm monat mese mes mois"),
+    _words("day dy dd da tag giorno dia día jour"),
+    _words("hour hours hr hh h stunde ora hora heure"),
+    _words("minute minutes min mn mi mm minuto"),
+    _words("second seconds sec ss s sekunde secondo"),
+)
+
+GOOD_TEXT = re.compile(r"(good|ok\b|okay|valid|normal|gut\b|gültig|buon|bon\b|bonne|buen|no ?error|pass)", re.I)
+BAD_TEXT = re.compile(
+    r"[-#?*_.<>–—∞ ]+$|[#<>]|\[-?\d+\]|[-+]?(nan|inf|infinity|1\.#\w+|n/?a|n\.[av]\.|null|none|nil|\\n)$|\(null\)|"
+    r".*\b(bad|uncertain|err|error|fault|fail|failed|failure|invalid|questionable|suspect|doubtful|timeout|stale|"
+    r"unavailable|unknown|undefined|missing|offline|no data|no good|not connect|pt created|scan off|intf shut|shutdown|"
+    r"comm fail|over ?range|under ?range|overflow|out of serv|burnout|schlecht|ungültig|fehler|störung|errore)",
+    re.I,
+)
+
+_BASE = (
+    r"[°º] ?[cfk]?|℃|deg(rees?)?[ _]?[cfk]?|celsius|%.{0,6}|‰|pp[mb]v?|[mk]?bar[ ag]?|[hkm]?pa|psi[ag]?|atm|torr|"
+    r"mm ?h(g|2o)|[kmµu]?(w|wh|v|va|var|a|g|j|hz|s|l|m|n|nm|mol|ohm)|[ns]?(m|cm|ft)[23²³]|cm|ft|in|t|k|c|f|h|d|min|sec|"
+    r"rpm|gpm|lpm|slpm|cfm|scfm|mph|lux|ntu|ph|db|volts?|amps?|percent|unitless|vol.?%|-|1"
+)
+_UNIT = re.compile(rf"({_BASE})([/·*]({_BASE}|hr|day)\^?\d?)*|[\[(].*[\])]", re.I)
+_BRACKETED = re.compile(r"(.*?\S)\s*(?:\[([^\[\]]*)\]|\(((?:[^()]|\([^()]*\))*)\))")
+_SERIAL = re.compile(r"\s*\([^()]*S/N[^()]*\)$")
+
+
+def key(name: str) -> str:
+    """A column's name without its unit, case and punctuation."""
+    return "".join(words(split_unit(name)[0]))
+
+
+@lru_cache(4096)
+def words(name: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
+def names_time(name: str) -> bool:
+    return key(name) in TIME | ELAPSED or not TIME.isdisjoint(words(name))
+
+
+def names_only_time(name: str) -> bool:
+    """True of `Time (s)` and `time_ms`, but not of `Retention time`."""
+    allowed = TIME | ELAPSED | {"utc", "local", "stamp", "us", "ns", "in", "since", "start", "rel", "relative", "excel"}
+    return names_time(name) and (key(name) in TIME | ELAPSED or allowed.issuperset(words(split_unit(name)[0])))
+
+
+def is_unit(text: str) -> bool:
+    return bool(_UNIT.fullmatch(text))
+
+
+@lru_cache(4096)
+def split_unit(name: str) -> tuple[str, str]:
+    """A name, and the unit written after it.
+
+    >>> split_unit("FT101 [Nm³/h]"), split_unit("Temp, °C"), split_unit("Zone[3]"), split_unit("CO(GT)")
+    (('FT101', 'Nm³/h'), ('Temp', '°C'), ('Zone[3]', ''), ('CO', 'GT'))
+    """
+    plain = _SERIAL.sub("", name)
+    for mark in (", ", " / ", " in "):
+        before, _, after = plain.rpartition(mark)
+        if before and is_unit(after) and not after.isdigit():
+            return before.strip(), after.strip("[]()")
+    if match := _BRACKETED.fullmatch(name):
+        unit = (match[2] or match[3] or "").strip()
+        if not re.fullmatch(r"[\d,]+", unit):
+            return match[1], unit
+    return name, ""
