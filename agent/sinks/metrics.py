@@ -32,7 +32,7 @@ from steadywatch.detectors.events import (
 from steadywatch.detectors.plan import UnitOptions, matches
 
 FORMAT = 1
-MOST_SPIKES = 100  # remembered for each tag
+RECENT = 200  # readings
 FAULTS = ("bad_value", "frozen", "stale")
 
 Row = tuple[tuple[str, ...], float]
@@ -46,10 +46,13 @@ class _Tag:
     value: float = math.nan
     time: int = 0
     arrived: float = 0.0
-    window: int = 0
+    readings: int = 0
     outliers: int = 0
     in_spike: bool = False
-    spikes: tuple[int, ...] = ()
+    spikes: tuple[int, ...] = ()  # the count of readings at each recent one
+
+    def recent_spikes(self) -> list[int]:
+        return [reading for reading in self.spikes if reading > self.readings - RECENT]
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,13 +85,14 @@ class Metrics(Collector):
         for event in events:
             if type(event) is Sample:
                 tag = self._tags.get(event.tag) or self._add(event.tag)
-                tag.value, tag.time, tag.arrived, tag.window = event.value, event.time, now, event.window
+                tag.value, tag.time, tag.arrived = event.value, event.time, now
+                tag.readings += 1
                 if event.live == "outlier":
                     tag.in_spike = True
             elif type(event) is Final:
                 self._labels[event.label] += 1
             elif type(event) is Outlier:
-                self._count_outlier(self._tags.get(event.tag) or self._add(event.tag), event.time)
+                self._count_outlier(self._tags.get(event.tag) or self._add(event.tag))
             elif type(event) is StateChange:
                 tag = self._tags.get(event.tag) or self._add(event.tag)
                 tag.state, tag.reason = event.state, event.reason
@@ -128,14 +132,14 @@ class Metrics(Collector):
         tag = self._tags[name] = _Tag(tuple(sorted(units)))
         return tag
 
-    def _count_outlier(self, tag: _Tag, when: int) -> None:
+    def _count_outlier(self, tag: _Tag) -> None:
         tag.outliers += 1
         # The readings of one spike are confirmed together, so only the first finds this set.
         first, tag.in_spike = tag.in_spike, False
         courses = [self._courses.get(unit) for unit in tag.units]
         excused = courses and all(c and (c.state == "off" or c.lost_at is not None) for c in courses)
         if first and not excused:
-            tag.spikes = (*tag.spikes[1 - MOST_SPIKES :], when)
+            tag.spikes = (*tag.recent_spikes(), tag.readings)
 
     def _courses_now(self, tags: Mapping[str, _Tag]) -> dict[str, tuple[Course, int]]:
         """A unit's time is that of its latest reading, and runs on from there if readings stop."""
@@ -210,7 +214,7 @@ def _tag_metrics(tags: Mapping[str, _Tag]) -> Iterator[Metric]:
     for name, tag in tags.items():
         current, reason = tag.state, tag.reason
         states += [((name, state), state == current) for state in choices]
-        recent = sum(when > tag.time - tag.window for when in tag.spikes)
+        recent = len(tag.recent_spikes())
         for unit in tag.units or ("",):
             if reason in FAULTS:
                 faults.append(((name, unit, reason), 1))
@@ -219,7 +223,7 @@ def _tag_metrics(tags: Mapping[str, _Tag]) -> Iterator[Metric]:
     yield _gauge("tags", "Tags being watched.", "", [((), len(tags))])
     yield _gauge("tag_state", "1 for the tag's state, 0 for the others.", "tag state", states)
     yield _gauge("tag_fault", "1 while a fault of its sensor keeps the tag unknown.", "tag unit reason", faults)
-    yield _gauge("tag_recent_spikes", "Separate spikes in the tag's last window, if any.", "tag unit", spikes)
+    yield _gauge("tag_recent_spikes", f"Separate spikes in the last {RECENT} readings, if any.", "tag unit", spikes)
     yield _gauge("tag_value", "The last reading; NaN if it was bad.", "tag", (((n,), t.value) for n, t in tags.items()))
     yield _counter("tag_outliers", "Confirmed outliers.", "tag", (((n,), t.outliers) for n, t in tags.items()))
 

@@ -1,0 +1,1 @@
+"""Writes the alert rules and dashboards: `python -m deploy.generate`."""

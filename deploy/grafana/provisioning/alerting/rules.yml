@@ -1,0 +1,788 @@
+# Generated: edit deploy/generate/alerts.py, then run `python -m deploy.generate`.
+apiVersion: 1
+groups:
+- name: steadywatch-plant
+  orgId: 1
+  folder: Steadywatch
+  interval: 30s
+  rules:
+  - condition: B
+    data:
+    - datasourceUid: prometheus
+      model:
+        expr: |-
+          (
+            last_over_time(steadywatch_unit_upset_seconds[10m]) > 300
+            and last_over_time(steadywatch_unit_held_seconds[10m]) >= 1800
+            unless last_over_time(steadywatch_unit_transient_seconds[10m]) > 43200
+          )
+          + on (instance, unit) group_left (tag) 0 * topk by (instance, unit) (1, last_over_time(steadywatch_unit_upset_start_time_seconds[10m]))
+        datasource:
+          type: prometheus
+          uid: prometheus
+        instant: true
+        range: false
+        refId: A
+      refId: A
+      relativeTimeRange:
+        from: 600
+        to: 0
+    - datasourceUid: __expr__
+      model:
+        expression: is_number($A)
+        type: math
+        datasource:
+          type: __expr__
+          uid: __expr__
+        refId: B
+      refId: B
+      relativeTimeRange:
+        from: 0
+        to: 0
+    execErrState: KeepLast
+    for: 0s
+    noDataState: OK
+    title: UnitLostSteadyState
+    annotations:
+      summary: '{{ .Labels.unit }} has lost its steady state; {{ .Labels.tag }} moved first'
+      description: Unless a load change or a stop was planned, look in the control system for a trip, a lost feed
+        or a swinging loop. The status page lists the tags that are moving, and how fast.
+      runbook: docs/alerts.md#unitloststeadystate
+    labels:
+      severity: critical
+    notification_settings:
+      receiver: steadywatch-operator
+      group_by:
+      - grafana_folder
+      - alertname
+      - instance
+      group_interval: 1m
+      group_wait: 10s
+      repeat_interval: 24h
+    uid: steadywatch-UnitLostSteadyState
+  - condition: B
+    data:
+    - datasourceUid: prometheus
+      model:
+        expr: last_over_time(steadywatch_unit_transient_seconds[10m]) > 43200
+        datasource:
+          type: prometheus
+          uid: prometheus
+        instant: true
+        range: false
+        refId: A
+      refId: A
+      relativeTimeRange:
+        from: 600
+        to: 0
+    - datasourceUid: __expr__
+      model:
+        expression: is_number($A)
+        type: math
+        datasource:
+          type: __expr__
+          uid: __expr__
+        refId: B
+      refId: B
+      relativeTimeRange:
+        from: 0
+        to: 0
+    execErrState: KeepLast
+    for: 0s
+    noDataState: OK
+    title: UnitTransientTooLong
+    annotations:
+      summary: '{{ .Labels.unit }} has not settled in 12 hours'
+      description: See on the status page which tags block it. Look for a swinging loop or a drift. If the unit
+        runs well, that tag's tolerance is too tight.
+      runbook: docs/alerts.md#unittransienttoolong
+    labels:
+      severity: warning
+    notification_settings:
+      receiver: steadywatch-operator
+      group_by:
+      - grafana_folder
+      - alertname
+      - instance
+      group_interval: 1m
+      group_wait: 10s
+      repeat_interval: 24h
+    uid: steadywatch-UnitTransientTooLong
+  - condition: B
+    data:
+    - datasourceUid: prometheus
+      model:
+        expr: |-
+          max by (instance, tag) (
+            max_over_time(steadywatch_tag_recent_spikes[3h]) >= 8
+            unless on (instance, unit) steadywatch_unit_state{state="off"} == 1
+          )
+        datasource:
+          type: prometheus
+          uid: prometheus
+        instant: true
+        range: false
+        refId: A
+      refId: A
+      relativeTimeRange:
+        from: 600
+        to: 0
+    - datasourceUid: __expr__
+      model:
+        expression: is_number($A)
+        type: math
+        datasource:
+          type: __expr__
+          uid: __expr__
+        refId: B
+      refId: B
+      relativeTimeRange:
+        from: 0
+        to: 0
+    execErrState: KeepLast
+    for: 0s
+    noDataState: OK
+    title: SensorSpiking
+    annotations:
+      summary: '{{ .Labels.tag }} keeps spiking'
+      description: Check its wiring, shield and supply, and look for bubbles or condensate at the sensor.
+      runbook: docs/alerts.md#sensorspiking
+    labels:
+      severity: warning
+    notification_settings:
+      receiver: steadywatch-operator
+      group_by:
+      - grafana_folder
+      - alertname
+      - instance
+      group_interval: 1m
+      group_wait: 10s
+      repeat_interval: 24h
+    uid: steadywatch-SensorSpiking
+  - condition: B
+    data:
+    - datasourceUid: prometheus
+      model:
+        expr: |-
+          max by (instance, tag, reason) (
+            steadywatch_tag_fault{reason=~"frozen"}
+            unless on (instance, unit) steadywatch_unit_state{state="off"} == 1
+          )
+          unless on (instance) count by (instance, reason) (
+            max by (instance, tag, reason) (
+              steadywatch_tag_fault{reason=~"frozen"}
+              unless on (instance, unit) steadywatch_unit_state{state="off"} == 1
+            )
+          ) > 5
+          unless on (instance) steadywatch_source_connected == 0
+        datasource:
+          type: prometheus
+          uid: prometheus
+        instant: true
+        range: false
+        refId: A
+      refId: A
+      relativeTimeRange:
+        from: 600
+        to: 0
+    - datasourceUid: __expr__
+      model:
+        expression: is_number($A)
+        type: math
+        datasource:
+          type: __expr__
+          uid: __expr__
+        refId: B
+      refId: B
+      relativeTimeRange:
+        from: 0
+        to: 0
+    execErrState: KeepLast
+    for: 15m
+    noDataState: OK
+    title: SensorFrozen
+    annotations:
+      summary: '{{ .Labels.tag }} is stuck on one value'
+      description: Compare it with the local display. Check for a blocked line, a forced value or a hung transmitter.
+      runbook: docs/alerts.md#sensorfrozen
+    labels:
+      severity: warning
+    notification_settings:
+      receiver: steadywatch-operator
+      group_by:
+      - grafana_folder
+      - alertname
+      - instance
+      group_interval: 1m
+      group_wait: 10s
+      repeat_interval: 24h
+    uid: steadywatch-SensorFrozen
+  - condition: B
+    data:
+    - datasourceUid: prometheus
+      model:
+        expr: |-
+          max by (instance, tag, reason) (
+            steadywatch_tag_fault{reason=~"stale"}
+            unless on (instance, unit) steadywatch_unit_state{state="off"} == 1
+          )
+          unless on (instance) count by (instance, reason) (
+            max by (instance, tag, reason) (
+              steadywatch_tag_fault{reason=~"stale"}
+              unless on (instance, unit) steadywatch_unit_state{state="off"} == 1
+            )
+          ) > 5
+          unless on (instance) steadywatch_source_connected == 0
+        datasource:
+          type: prometheus
+          uid: prometheus
+        instant: true
+        range: false
+        refId: A
+      refId: A
+      relativeTimeRange:
+        from: 600
+        to: 0
+    - datasourceUid: __expr__
+      model:
+        expression: is_number($A)
+        type: math
+        datasource:
+          type: __expr__
+          uid: __expr__
+        refId: B
+      refId: B
+      relativeTimeRange:
+        from: 0
+        to: 0
+    execErrState: KeepLast
+    for: 10m
+    noDataState: OK
+    title: SensorSilent
+    annotations:
+      summary: '{{ .Labels.tag }} has stopped sending'
+      description: Check the sensor's power and its link to the gateway. If it is sent only on change, give it a
+        longest_silence in the settings.
+      runbook: docs/alerts.md#sensorsilent
+    labels:
+      severity: warning
+    notification_settings:
+      receiver: steadywatch-operator
+      group_by:
+      - grafana_folder
+      - alertname
+      - instance
+      group_interval: 1m
+      group_wait: 10s
+      repeat_interval: 24h
+    uid: steadywatch-SensorSilent
+  - condition: B
+    data:
+    - datasourceUid: prometheus
+      model:
+        expr: |-
+          max by (instance, tag, reason) (
+            steadywatch_tag_fault{reason=~"bad_value"}
+            unless on (instance, unit) steadywatch_unit_state{state="off"} == 1
+          )
+          unless on (instance) count by (instance, reason) (
+            max by (instance, tag, reason) (
+              steadywatch_tag_fault{reason=~"bad_value"}
+              unless on (instance, unit) steadywatch_unit_state{state="off"} == 1
+            )
+          ) > 5
+          unless on (instance) steadywatch_source_connected == 0
+        datasource:
+          type: prometheus
+          uid: prometheus
+        instant: true
+        range: false
+        refId: A
+      refId: A
+      relativeTimeRange:
+        from: 600
+        to: 0
+    - datasourceUid: __expr__
+      model:
+        expression: is_number($A)
+        type: math
+        datasource:
+          type: __expr__
+          uid: __expr__
+        refId: B
+      refId: B
+      relativeTimeRange:
+        from: 0
+        to: 0
+    execErrState: KeepLast
+    for: 10m
+    noDataState: OK
+    title: SensorBadValues
+    annotations:
+      summary: '{{ .Labels.tag }} sends only bad readings'
+      description: Look for a broken wire or a fault code on the transmitter, and check the tag's valid_range.
+      runbook: docs/alerts.md#sensorbadvalues
+    labels:
+      severity: warning
+    notification_settings:
+      receiver: steadywatch-operator
+      group_by:
+      - grafana_folder
+      - alertname
+      - instance
+      group_interval: 1m
+      group_wait: 10s
+      repeat_interval: 24h
+    uid: steadywatch-SensorBadValues
+  - condition: B
+    data:
+    - datasourceUid: prometheus
+      model:
+        expr: |-
+          count by (instance, reason) (
+            max by (instance, tag, reason) (
+              steadywatch_tag_fault{reason=~"bad_value|frozen|stale"}
+              unless on (instance, unit) steadywatch_unit_state{state="off"} == 1
+            )
+          ) > 5
+          unless on (instance) steadywatch_source_connected == 0
+        datasource:
+          type: prometheus
+          uid: prometheus
+        instant: true
+        range: false
+        refId: A
+      refId: A
+      relativeTimeRange:
+        from: 600
+        to: 0
+    - datasourceUid: __expr__
+      model:
+        expression: is_number($A)
+        type: math
+        datasource:
+          type: __expr__
+          uid: __expr__
+        refId: B
+      refId: B
+      relativeTimeRange:
+        from: 0
+        to: 0
+    execErrState: KeepLast
+    for: 10m
+    noDataState: OK
+    title: ManySensorsFailed
+    annotations:
+      summary: More than 5 sensors have the same fault ({{ .Labels.reason }})
+      description: 'Check what they share: the gateway, the PLC, its network and its power. The status page lists
+        them.'
+      runbook: docs/alerts.md#manysensorsfailed
+    labels:
+      severity: critical
+    notification_settings:
+      receiver: steadywatch-operator
+      group_by:
+      - grafana_folder
+      - alertname
+      - instance
+      group_interval: 1m
+      group_wait: 10s
+      repeat_interval: 24h
+    uid: steadywatch-ManySensorsFailed
+- name: steadywatch-agent
+  orgId: 1
+  folder: Steadywatch
+  interval: 30s
+  rules:
+  - condition: B
+    data:
+    - datasourceUid: prometheus
+      model:
+        expr: up{job="steadywatch"} == 0 or absent(up{job="steadywatch"})
+        datasource:
+          type: prometheus
+          uid: prometheus
+        instant: true
+        range: false
+        refId: A
+      refId: A
+      relativeTimeRange:
+        from: 600
+        to: 0
+    - datasourceUid: __expr__
+      model:
+        expression: is_number($A)
+        type: math
+        datasource:
+          type: __expr__
+          uid: __expr__
+        refId: B
+      refId: B
+      relativeTimeRange:
+        from: 0
+        to: 0
+    execErrState: Alerting
+    for: 5m
+    noDataState: OK
+    title: AgentDown
+    annotations:
+      summary: Steadywatch{{ with .Labels.instance }} at {{ . }}{{ end }} can't be reached, so the plant is not
+        watched
+      description: Check that its machine is on, that the agent and Prometheus run, and read the agent's log.
+      runbook: docs/alerts.md#agentdown
+    labels:
+      severity: critical
+    notification_settings:
+      receiver: steadywatch-operator
+      group_by:
+      - grafana_folder
+      - alertname
+      - instance
+      group_interval: 1m
+      group_wait: 10s
+      repeat_interval: 24h
+    uid: steadywatch-AgentDown
+  - condition: B
+    data:
+    - datasourceUid: prometheus
+      model:
+        expr: steadywatch_healthy == 0
+        datasource:
+          type: prometheus
+          uid: prometheus
+        instant: true
+        range: false
+        refId: A
+      refId: A
+      relativeTimeRange:
+        from: 600
+        to: 0
+    - datasourceUid: __expr__
+      model:
+        expression: is_number($A)
+        type: math
+        datasource:
+          type: __expr__
+          uid: __expr__
+        refId: B
+      refId: B
+      relativeTimeRange:
+        from: 0
+        to: 0
+    execErrState: KeepLast
+    for: 5m
+    noDataState: OK
+    title: AgentStuck
+    annotations:
+      summary: Steadywatch at {{ .Labels.instance }} runs, but judges no readings
+      description: Its /healthz page says why. Check the free space on its disk first.
+      runbook: docs/alerts.md#agentstuck
+    labels:
+      severity: critical
+    notification_settings:
+      receiver: steadywatch-operator
+      group_by:
+      - grafana_folder
+      - alertname
+      - instance
+      group_interval: 1m
+      group_wait: 10s
+      repeat_interval: 24h
+    uid: steadywatch-AgentStuck
+  - condition: B
+    data:
+    - datasourceUid: prometheus
+      model:
+        expr: steadywatch_lag_seconds > 60 unless steadywatch_healthy == 0
+        datasource:
+          type: prometheus
+          uid: prometheus
+        instant: true
+        range: false
+        refId: A
+      refId: A
+      relativeTimeRange:
+        from: 600
+        to: 0
+    - datasourceUid: __expr__
+      model:
+        expression: is_number($A)
+        type: math
+        datasource:
+          type: __expr__
+          uid: __expr__
+        refId: B
+      refId: B
+      relativeTimeRange:
+        from: 0
+        to: 0
+    execErrState: KeepLast
+    for: 10m
+    noDataState: OK
+    title: AgentLagging
+    annotations:
+      summary: Steadywatch at {{ .Labels.instance }} is over a minute behind the plant
+      description: Check its machine for a busy processor or a slow disk, and the broker for a flood of messages.
+      runbook: docs/alerts.md#agentlagging
+    labels:
+      severity: warning
+    notification_settings:
+      receiver: steadywatch-operator
+      group_by:
+      - grafana_folder
+      - alertname
+      - instance
+      group_interval: 1m
+      group_wait: 10s
+      repeat_interval: 24h
+    uid: steadywatch-AgentLagging
+  - condition: B
+    data:
+    - datasourceUid: prometheus
+      model:
+        expr: steadywatch_source_connected == 0
+        datasource:
+          type: prometheus
+          uid: prometheus
+        instant: true
+        range: false
+        refId: A
+      refId: A
+      relativeTimeRange:
+        from: 600
+        to: 0
+    - datasourceUid: __expr__
+      model:
+        expression: is_number($A)
+        type: math
+        datasource:
+          type: __expr__
+          uid: __expr__
+        refId: B
+      refId: B
+      relativeTimeRange:
+        from: 0
+        to: 0
+    execErrState: KeepLast
+    for: 5m
+    noDataState: OK
+    title: AgentDisconnected
+    annotations:
+      summary: Steadywatch at {{ .Labels.instance }} can't reach the MQTT broker, so the plant is not watched
+      description: Check the broker and the network. `steadywatch check` tries the connection and names the cause.
+      runbook: docs/alerts.md#agentdisconnected
+    labels:
+      severity: critical
+    notification_settings:
+      receiver: steadywatch-operator
+      group_by:
+      - grafana_folder
+      - alertname
+      - instance
+      group_interval: 1m
+      group_wait: 10s
+      repeat_interval: 24h
+    uid: steadywatch-AgentDisconnected
+  - condition: B
+    data:
+    - datasourceUid: prometheus
+      model:
+        expr: steadywatch_tags == 0 unless steadywatch_source_connected == 0
+        datasource:
+          type: prometheus
+          uid: prometheus
+        instant: true
+        range: false
+        refId: A
+      refId: A
+      relativeTimeRange:
+        from: 600
+        to: 0
+    - datasourceUid: __expr__
+      model:
+        expression: is_number($A)
+        type: math
+        datasource:
+          type: __expr__
+          uid: __expr__
+        refId: B
+      refId: B
+      relativeTimeRange:
+        from: 0
+        to: 0
+    execErrState: KeepLast
+    for: 30m
+    noDataState: OK
+    title: AgentHasNoTags
+    annotations:
+      summary: Steadywatch at {{ .Labels.instance }} is connected, but has no readings to watch
+      description: '`steadywatch check` shows what its subscriptions receive, and which tags that maps to.'
+      runbook: docs/alerts.md#agenthasnotags
+    labels:
+      severity: warning
+    notification_settings:
+      receiver: steadywatch-operator
+      group_by:
+      - grafana_folder
+      - alertname
+      - instance
+      group_interval: 1m
+      group_wait: 10s
+      repeat_interval: 24h
+    uid: steadywatch-AgentHasNoTags
+  - condition: B
+    data:
+    - datasourceUid: prometheus
+      model:
+        expr: |-
+          sum by (instance, reason) (rate(steadywatch_rejected_total{reason!~"duplicate|retained|unmapped"}[15m]))
+          > on (instance) group_left () 0.05 * rate(steadywatch_readings_total[15m])
+        datasource:
+          type: prometheus
+          uid: prometheus
+        instant: true
+        range: false
+        refId: A
+      refId: A
+      relativeTimeRange:
+        from: 600
+        to: 0
+    - datasourceUid: __expr__
+      model:
+        expression: is_number($A)
+        type: math
+        datasource:
+          type: __expr__
+          uid: __expr__
+        refId: B
+      refId: B
+      relativeTimeRange:
+        from: 0
+        to: 0
+    execErrState: KeepLast
+    for: 30m
+    noDataState: OK
+    title: AgentRejectingReadings
+    annotations:
+      summary: Steadywatch at {{ .Labels.instance }} is rejecting many readings ({{ .Labels.reason }})
+      description: Its log names the topics. Check the sender's clock, and whether its payloads have changed shape.
+      runbook: docs/alerts.md#agentrejectingreadings
+    labels:
+      severity: warning
+    notification_settings:
+      receiver: steadywatch-operator
+      group_by:
+      - grafana_folder
+      - alertname
+      - instance
+      group_interval: 1m
+      group_wait: 10s
+      repeat_interval: 24h
+    uid: steadywatch-AgentRejectingReadings
+  - condition: B
+    data:
+    - datasourceUid: prometheus
+      model:
+        expr: |-
+          count by (instance) (
+            increase(steadywatch_sink_lost_total[1h]) > 0
+            or steadywatch_sink_lost_total > 0 and on (instance) steadywatch_uptime_seconds < 3600
+            or increase(steadywatch_sink_refused_total[1h]) > 0
+            or steadywatch_sink_refused_total > 0 and on (instance) steadywatch_uptime_seconds < 3600
+            or increase(steadywatch_disk_errors_total[1h]) > 0
+            or steadywatch_disk_errors_total > 0 and on (instance) steadywatch_uptime_seconds < 3600
+            or increase(steadywatch_states_set_aside_total[1h]) > 0
+            or steadywatch_states_set_aside_total > 0 and on (instance) steadywatch_uptime_seconds < 3600
+          )
+        datasource:
+          type: prometheus
+          uid: prometheus
+        instant: true
+        range: false
+        refId: A
+      refId: A
+      relativeTimeRange:
+        from: 600
+        to: 0
+    - datasourceUid: __expr__
+      model:
+        expression: is_number($A)
+        type: math
+        datasource:
+          type: __expr__
+          uid: __expr__
+        refId: B
+      refId: B
+      relativeTimeRange:
+        from: 0
+        to: 0
+    execErrState: KeepLast
+    for: 0s
+    noDataState: OK
+    title: AgentLosingData
+    annotations:
+      summary: Steadywatch at {{ .Labels.instance }} has dropped results, or could not keep its state
+      description: Read its log. Check the free space on its disk, and whether InfluxDB is down or refuses points.
+      runbook: docs/alerts.md#agentlosingdata
+    labels:
+      severity: critical
+    notification_settings:
+      receiver: steadywatch-operator
+      group_by:
+      - grafana_folder
+      - alertname
+      - instance
+      group_interval: 1m
+      group_wait: 10s
+      repeat_interval: 24h
+    uid: steadywatch-AgentLosingData
+  - condition: B
+    data:
+    - datasourceUid: prometheus
+      model:
+        expr: |-
+          steadywatch_outbox_oldest_seconds > 600
+          unless (steadywatch_outbox_oldest_seconds{sink="mqtt"} and on (instance) steadywatch_source_connected == 0)
+        datasource:
+          type: prometheus
+          uid: prometheus
+        instant: true
+        range: false
+        refId: A
+      refId: A
+      relativeTimeRange:
+        from: 600
+        to: 0
+    - datasourceUid: __expr__
+      model:
+        expression: is_number($A)
+        type: math
+        datasource:
+          type: __expr__
+          uid: __expr__
+        refId: B
+      refId: B
+      relativeTimeRange:
+        from: 0
+        to: 0
+    execErrState: KeepLast
+    for: 5m
+    noDataState: OK
+    title: SinkBackingUp
+    annotations:
+      summary: Steadywatch at {{ .Labels.instance }} has results waiting for {{ .Labels.sink }} for over 10 minutes
+      description: They are safe on disk until the outbox is full. Check that server and its credentials; the status
+        page shows its last error.
+      runbook: docs/alerts.md#sinkbackingup
+    labels:
+      severity: warning
+    notification_settings:
+      receiver: steadywatch-operator
+      group_by:
+      - grafana_folder
+      - alertname
+      - instance
+      group_interval: 1m
+      group_wait: 10s
+      repeat_interval: 24h
+    uid: steadywatch-SinkBackingUp
