@@ -7,6 +7,7 @@ caller decides what is sent again. No code of the caller's runs inside a paho ca
 import select
 import socket
 import ssl
+import sys
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, Self
@@ -203,6 +204,9 @@ class Connection:
         while held < (held := len(self._inbox)) < most:
             self._call(client.loop_read)
         self._call(client.loop_misc)
+        if sys.platform == "linux":
+            # Mosquitto by default holds small packets back until the last one is acknowledged, for up to 40 ms.
+            self._socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
     def poll(self, timeout: float = 0.0, most: int = 1_000) -> list[MQTTMessage]:
         """The messages that have arrived, or none after `timeout` seconds."""
@@ -210,9 +214,10 @@ class Connection:
         messages, self._inbox = self._inbox, []
         return messages
 
-    def acknowledge(self, message_id: int) -> None:
-        """Let the broker forget a QoS 1 message. Until then, a persistent session gets it again."""
-        self._client.ack(message_id, 1)
+    def acknowledge(self, *message_ids: int) -> None:
+        """Let the broker forget QoS 1 messages. Until then, a persistent session gets them again."""
+        for message_id in message_ids:
+            self._client.ack(message_id, 1)
 
     def subscribe(self, topic_filter: str, qos: int = 1, identifier: int | None = None) -> None:
         """An MQTT 5 broker marks the filter's messages with `identifier`."""

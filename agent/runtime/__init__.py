@@ -1,0 +1,1 @@
+"""The always-on agent: its loop, its stored state and its outboxes."""
