@@ -121,6 +121,10 @@ class History:
             self._pieces[tag], info.first if start is None else start, info.last + 1 if end is None else end
         )
 
+    def pieces(self, tag: str) -> Iterator[tuple[Times, Values]]:
+        """All of a tag's readings in time order, a small part at once."""
+        return map(self._store.get, self._pieces[tag])
+
     def close(self) -> None:
         self._store.close()
 

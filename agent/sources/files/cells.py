@@ -28,7 +28,7 @@ MONTHS = {
 }
 
 _GAP = "[-/._ ,年月년월]{1,2}"
-_MONTH = "[a-zà-û]{3,10}"
+_MONTH = f"(?:{'|'.join(name for name in MONTHS if len(name) == 3)})[a-zà-û]*"
 _DAY = "[0-9]{1,2}(?:st|nd|rd|th)?"
 _YEAR = "(?:[0-9]{4}|[0-9]{2})"
 _NEAR = "(?: de |[-/._ ,]{0,2})"
@@ -36,6 +36,7 @@ _DATE = "|".join(
     (
         f"[0-9]{{4}}{_GAP}(?:[0-9]{{1,2}}|{_MONTH}){_GAP}[0-9]{{1,2}}",
         f"[0-9]{{1,2}}{_GAP}[0-9]{{1,2}}{_GAP}{_YEAR}",
+        "[0-9]{4}:[0-9]{2}:[0-9]{2} ",
         f"{_DAY}{_NEAR}{_MONTH}{_NEAR}{_YEAR}",
         f"{_MONTH}{_NEAR}{_DAY}{_GAP}{_YEAR}",
         "[0-9]{8}",

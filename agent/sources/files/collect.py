@@ -128,7 +128,11 @@ class Collector:
         for spare in signal.spare:
             column = as_text(column).replace(["", "NULL", "null", "\\N"], None)
             column = column.fill_null(as_text(cells.to_series(spare)))
-        return read_numbers(column, self.survey.mark(index), point_is_decimal=self.survey.point_is_decimal(index))
+        survey = self.survey
+        inferred = survey.table.options.decimal is None
+        return read_numbers(
+            column, survey.mark(index), point_is_decimal=survey.point_is_decimal(index), inferred=inferred
+        )
 
     def _groups(self, cells: pl.DataFrame) -> Iterator[tuple[str, Rows | None]]:
         keys = pl.DataFrame([cells.to_series(it.index) for it in self.survey.table.layout.keys])

@@ -20,6 +20,8 @@ _EPOCH = date(1970, 1, 1).toordinal()
 def readings(text: str) -> dict[DateOrder, int]:
     """The start of the day that `text` means in each order that can read it."""
     parts = re.findall(r"\d+|[a-zà-û]{3,}", text)
+    if len(parts) not in (1, 3):
+        return {}
     found = {order: _day(*_arranged(parts, order)) for order in ORDERS}
     return {order: day for order, day in found.items() if day is not None}
 

@@ -97,6 +97,7 @@ def _inputs_at(path: Path, stack: ExitStack, notes: list[str]) -> list[Input]:
         if file.is_file() and not any(part.startswith((".", "~$", "__")) for part in file.relative_to(path).parts)
     ]
     others = {file for file in files if Path(file.name.lower().removesuffix(".gz")).suffix not in SUFFIXES.split()}
+    others |= {file for file in files if file.name.endswith(".truth.csv")}  # the simulator's true states
     if len(others) == len(files):
         raise UserError(f"the folder {path} holds no file that ends in {SUFFIXES}: name the files themselves")
     if others:

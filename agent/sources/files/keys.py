@@ -76,6 +76,7 @@ def _use_keys(table: Table, generic: bool) -> None:
     layout.unit_column = None if layout.unit_column in layout.keys else layout.unit_column
     layout.signals = [it for it in layout.signals if it.column not in layout.keys]
     numeric = [it for it in layout.signals if it.column.kind is not Kind.TEXT]
-    if layout.keys and not layout.long and generic and len(numeric) == 1:
+    by_source = all(it.key in words.SOURCE for it in layout.keys)
+    if layout.keys and not layout.long and (generic or not by_source) and len(numeric) == 1:
         layout.left_out |= {it.column: "text" for it in layout.signals if it is not numeric[0]}
         layout.signals, layout.long = numeric, True

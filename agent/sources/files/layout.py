@@ -245,7 +245,7 @@ def _name_signals(signals: list[Signal], columns: list[Column], header: Header, 
         column = signal.column
         signal.name, unit = words.split_unit((tags and tags[column.index]) or column.name)
         signal.unit = column.unit or unit
-        if paired:
+        if paired and (column.name or column.filled):
             time = by_index[signal.timing.columns[0]]
             own = re.sub(r"(?i)[ _.:-]+(valuey?|wert)$", "", signal.name)
             if not own or words.key(own) in words.VALUE:
@@ -262,7 +262,7 @@ def _tell_apart(signals: list[Signal], header: Header) -> None:
     first = signals[0].column.index
     counts = Counter(it.name for it in signals)
     for signal in signals:
-        if counts[signal.name] > 1 or not signal.name:
+        if (counts[signal.name] > 1 and signal.name) or (not signal.name and signal.column.filled):
             group, unit = words.split_unit(qualified(header, signal.column.index, first))
             own = "" if group and words.key(signal.name) in words.VALUE else signal.name
             signal.name, signal.unit = f"{group} {own}".strip(), signal.unit or unit

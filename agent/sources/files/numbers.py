@@ -79,12 +79,13 @@ class MarkEvidence:
                 self.seen.setdefault(index, set()).add("point")
             return
         forms = _forms(cells["cell"]).with_columns(cells["column"], cells["cell"])
+        grouped = set(forms.filter("comma", ~pl.col("point"), pl.col("cell").str.contains(r"\."))["column"])
         for index, point, comma, either, cell in (
             forms.unique(["column", "point", "comma", "either"], maintain_order=True)
             .select("column", "point", "comma", "either", "cell")
             .iter_rows()
         ):
-            if point != comma or (either and self.comma_separated and "." in cell):
+            if point != comma or (either and self.comma_separated and "." in cell and index not in grouped):
                 self.seen.setdefault(index, set()).add("point" if point else "comma")
             elif either:
                 self.in_doubt.setdefault(index, cell)
@@ -94,8 +95,13 @@ class MarkEvidence:
         return next(iter(marks)) if len(marks) == 1 else None
 
 
-def read_numbers(cells: pl.Series, mark: DecimalMark | None, *, point_is_decimal: bool = False) -> Numbers:
-    """A cell that can be read only one way is read that way. `mark` decides the others."""
+def read_numbers(
+    cells: pl.Series, mark: DecimalMark | None, *, point_is_decimal: bool = False, inferred: bool = False
+) -> Numbers:
+    """A cell that can be read only one way is read that way. `mark` decides the others.
+
+    An `inferred` mark decides nothing once a cell contradicts it.
+    """
     filled = cells.is_not_null().to_numpy() if cells.has_nulls() else np.ones(len(cells), np.bool_)
     if cells.dtype != pl.String:
         if cells.dtype.is_numeric():
@@ -108,7 +114,7 @@ def read_numbers(cells: pl.Series, mark: DecimalMark | None, *, point_is_decimal
     odd = cells.gather(rows)
     distinct = odd.unique(maintain_order=True)
     places = odd.cast(pl.Enum(distinct)).to_physical().to_numpy()
-    rest = _careful(distinct, mark, point_is_decimal).take(places)
+    rest = _careful(distinct, mark, point_is_decimal, inferred).take(places)
     values, filled, text = quick.to_numpy(writable=True), filled.copy(), np.zeros(len(cells), np.bool_)
     values[rows], filled[rows], text[rows] = rest.values, rest.filled, rest.text
     if rest.units is None or len(rest.unit_names) == 1:
@@ -126,11 +132,12 @@ def _quick(cells: pl.Series, mark: DecimalMark | None, point_is_decimal: bool) -
     return (plain.str.replace(",", ".", literal=True) if mark else plain).cast(pl.Float64, strict=False)
 
 
-def _careful(cells: pl.Series, mark: DecimalMark | None, point_is_decimal: bool) -> Numbers:
+def _careful(cells: pl.Series, mark: DecimalMark | None, point_is_decimal: bool, inferred: bool) -> Numbers:
     forms = _forms(cells)
     number = forms["number"]
     pointed = number.str.contains(".", literal=True).fill_null(False) & point_is_decimal
-    if mark is None and (doubtful := cells.filter(forms["either"] & ~pointed)).len():
+    contradicted = inferred and mark and (~forms[mark] & (forms["point"] | forms["comma"])).any()
+    if (mark is None or contradicted) and (doubtful := cells.filter(forms["either"] & ~pointed)).len():
         raise undecided_mark(doubtful[0])
     by_point = forms["point"] & (~forms["comma"] | pointed | (mark != "comma"))
     with_comma = number.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)

@@ -14,6 +14,7 @@ from steadywatch.agent.sources.files.columns import Column
 from steadywatch.agent.sources.files.grids import Grid, Input, NoRowsError
 from steadywatch.agent.sources.files.header import Header, Row, find_header
 from steadywatch.agent.sources.files.layout import find_layout
+from steadywatch.agent.sources.files.numbers import Flags
 from steadywatch.agent.sources.files.text import TextGrid
 from steadywatch.agent.sources.read_options import ReadOptions
 
@@ -92,8 +93,9 @@ class Table:
         if self.grid.separator != "," or not named or max(ends) <= named:
             return max(named, *ends)
         numbers = sum(any(kind_of(cell) is Kind.NUMBER for cell in row[named:]) for row in body)
-        pointed = any(re.fullmatch(r"-?\d{1,2}\.\d+|-?\d{4,}\.\d+", cell) for row in body for cell in row[named:])
-        return max(ends) if pointed or not numbers else named
+        text = "\n".join(map(",".join, body))
+        may_be_split = "." not in text or re.search(r"(?m)(^|,)-?\d{1,3},\d{3}(\.\d+)?(,|$)", text)
+        return max(ends) if not numbers or (numbers > 0.9 * len(body) and not may_be_split) else named
 
     def _from(self, start: int) -> Iterator[Batch]:
         row = 0
@@ -138,7 +140,7 @@ class Table:
                 return end if data or place > 6 else int(place)
         return None
 
-    def overflowing(self, cells: pl.DataFrame) -> "np.typing.NDArray[np.bool_]":
+    def overflowing(self, cells: pl.DataFrame) -> Flags:
         """Rows with numbers past the last column: their cells may have shifted."""
         rows = np.zeros(cells.height, np.bool_)
         for index in range(self.width, cells.width):
@@ -184,11 +186,11 @@ def _align(header: Header, body: list[Row]) -> None:
         return
     kinds = [kind_of(cell) for cell in row]
     clock = kinds.index(Kind.CLOCK) if Kind.CLOCK in kinds else 0
+    unnamed_time = kinds[0] in TIMES and not words.names_time(names[0]) and "." in row[-1]
+    row_numbers = row[0].isdigit() and kinds[1] in TIMES and words.names_time(names[0])
     if 0 < clock <= len(names) and kinds[clock - 1] is Kind.DATE and not words.names_time([*names, ""][clock]):
         place = clock
-    elif (kinds[0] in TIMES and not words.names_time(names[0]) and "." in row[-1]) or (
-        row[0].isdigit() and kinds[1] in TIMES and words.names_time(names[0]) and not words.names_time(names[-1])
-    ):
+    elif unnamed_time or row_numbers:
         place = 0
     else:
         return

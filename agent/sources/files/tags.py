@@ -1,7 +1,7 @@
 """Each table's share of a tag, and the tags that these parts finally form."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -59,7 +59,7 @@ class Parts:
         self._builder = builder
         self._options = options
         self._parts: dict[tuple[int, str], Part | None] = {}
-        self._names: dict[str, None] = {}
+        self._names: Counter[str] = Counter()  # how many tables have each
         self._kept: set[str] = set()
         self._zones: dict[bool, str] = {}
         self.left_out: dict[str, str] = {}
@@ -84,7 +84,7 @@ class Parts:
             names = [name, *(f"{it}/{name}" for it in by_origin), *(by_origin if origin.single else ())]
             wanted = any(map(self._wanted, names + [words.split_unit(it)[0] for it in names]))
             self._parts[origin.place, name] = Part(origin, name, unit, from_column) if wanted else None
-            self._names[name] = None
+            self._names[name] += 1
             self._kept.update([name] * wanted)
             if len(self._kept) > MOST_TAGS:
                 raise UserError(f"there are more than {MOST_TAGS:,} tags: check --tag-column, or choose with --tag")
@@ -132,7 +132,8 @@ class Parts:
         name = parts[0].name
         single = all(it.origin.single and it.from_column for it in parts)
         generic = single and words.key(name) in words.VALUE | words.STATISTIC
-        if len(parts) == 1 or not (generic or self._conflict(parts)):
+        chosen_by_origin = not self._wanted(name)
+        if self._names[name] == 1 or not (generic or chosen_by_origin or self._conflict(parts)):
             yield from ((name, part) for part in parts)
             return
         by_origin: dict[str, list[Part]] = defaultdict(list)

@@ -170,14 +170,15 @@ class Timing:
         return np.where(readable, times, NO_TIME)
 
     def _from_clock(self, cells: pl.Series) -> Times:
-        """A clock that steps back by more than half a turn has passed midnight."""
+        """A clock that steps back by more than a quarter of a turn has passed midnight."""
         times = read_durations(cells).copy()
         rows = np.flatnonzero(times != NO_TIME)
         if rows.size:
             turn = HOUR if re.fullmatch(r"\d+:\d\d[.,]\d+", cells[int(rows[0])]) else DAY
             last, turns = self._clock or (int(times[rows[0]]), 0)
             steps = np.diff(times[rows], prepend=last)
-            wrapped = (np.abs(steps) > turn // 2) & (times[rows] < turn) & (times[rows] - steps <= turn)
+            way = -1 if np.sign(steps).sum() < -1 else 1
+            wrapped = (way * steps < -turn // 4) & (times[rows] < turn) & (times[rows] - steps <= turn)
             passed = turns - np.cumsum(np.sign(steps) * wrapped)
             self._clock = int(times[rows[-1]]), int(passed[-1])
             times[rows] += passed * turn

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from steadywatch.agent.errors import UserError
+from steadywatch.agent.sources.files.numbers import Flags
 from steadywatch.agent.sources.files.stamps import NO_TIME, Stamps, offset_of
 from steadywatch.agent.times import iso
 from steadywatch.detectors.blocks import Times, Values
@@ -76,7 +77,7 @@ class RepeatedHour:
             left &= ~rows
 
 
-def _second_pass(times: Times, starts_here: bool) -> "np.typing.NDArray[np.bool_]":
+def _second_pass(times: Times, starts_here: bool) -> Flags:
     steps = np.diff(times)
     if (steps < 0).any():
         return np.arange(len(times)) > steps.argmin()
