@@ -19,6 +19,10 @@ _JSON_KEYS = ("list", "value", "time", "time_unit", "timezone", "quality", "good
 _SPARKPLUG_NAMES = ("group", "node", "device", "metric")
 
 
+def _letters(word: str) -> str:
+    return re.sub("[^a-z0-9]", "", word.lower())
+
+
 class Subscription(Table):
     """Paths into JSON are keys joined by dots. `tag` is a template: `{topic}`, `{field}` or any `{path}`."""
 
@@ -74,6 +78,9 @@ class Subscription(Table):
     def _plain_codes(cls, good: tuple[Any, ...]) -> tuple[Any, ...]:
         if not good or not all(isinstance(code, int | str) for code in good):
             raise ValueError(f"list the good codes, such as [192, 216], or name one of {', '.join(GOOD_CODES)}")
+        for word in good:
+            if close := [name for name in GOOD_CODES if name != word and _letters(name) == _letters(str(word))]:
+                raise ValueError(f"did you mean {close[0]}?")
         return good
 
     @model_validator(mode="after")

@@ -16,6 +16,7 @@ from steadywatch.detectors.events import (
     DUPLICATE_TIME,
     LABELS,
     REASONS,
+    UNKNOWN,
     Event,
     Final,
     Period,
@@ -68,7 +69,8 @@ def event_lines(events: Iterable[Event], units: Mapping[str, str] | Callable[[st
                 lines.append(_sample(event, unit_of(event.tag) or ""))
         elif isinstance(event, Final):
             if event.reason != "duplicate_time":
-                fields = f'label="{event.label}",reason="{event.reason}"'
+                # As in the labels table, the reason for a live `unknown` stays unless the final label has its own.
+                fields = f'label="{event.label}"' + (f',reason="{event.reason}"' if event.label == "unknown" else "")
                 lines.append(f"{MEASUREMENT},tag={tag_value(event.tag)} {fields} {event.time}000")
         else:
             lines += _rare(event)
@@ -79,9 +81,9 @@ def block_lines(tag: str, unit: str, samples: "Rows", finals: "Rows") -> Iterato
     """Batches of whole points, from a block's `samples` and the `finals` that line up with them."""
     import polars as pl
 
-    def text(name: str, column: str, words: tuple[str, ...]) -> pl.Expr:
+    def text(name: str, codes: pl.Expr, words: tuple[str, ...]) -> pl.Expr:
         written = pl.Series([f',{name}="{word}"' for word in words])
-        return pl.lit(written).gather(pl.col(column).cast(pl.UInt32))
+        return pl.lit(written).gather(codes.cast(pl.UInt32))
 
     level, tolerance = pl.col("level"), pl.col("tolerance")
     numbers = {name: pl.col(name) for name in ("value", *_STATISTICS, "level", "tolerance")}
@@ -89,9 +91,8 @@ def block_lines(tag: str, unit: str, samples: "Rows", finals: "Rows") -> Iterato
     numbers["window_seconds"] = pl.when(pl.col("window") > 0).then(pl.col("window") / SECOND)
     line = pl.concat_str(
         pl.lit(f"{MEASUREMENT},tag={tag_value(tag)} unit={_text(unit)}"),
-        *(text(name, name, LABELS) for name in ("label", *_VERDICTS)),
-        text("reason", "final_reason", REASONS),
-        text("live_reason", "reason", REASONS),
+        *(text(name, pl.col(name), LABELS) for name in ("label", *_VERDICTS)),
+        text("reason", pl.when(pl.col("label") == UNKNOWN).then("final_reason").otherwise("reason"), REASONS),
         *(pl.when(each.is_finite()).then(f",{name}=" + each.cast(pl.String)) for name, each in numbers.items()),
         " " + pl.col("time").cast(pl.String) + "000",
         ignore_nulls=True,
@@ -113,7 +114,7 @@ def _sample(sample: Sample, unit: str) -> str:
     if window:
         written += f",window_seconds={window / SECOND}"
     return (
-        f'{MEASUREMENT},tag={tag_value(tag)} unit={_text(unit)},live="{live}",reason="{reason}",live_reason="{reason}",'
+        f'{MEASUREMENT},tag={tag_value(tag)} unit={_text(unit)},live="{live}",reason="{reason}",'
         f'kelly="{kelly}",slope="{slope}",forest="{forest}",spread="{spread}"{written} {time}000'
     )
 

@@ -72,8 +72,8 @@ def test_a_point_is_there_when_write_returns_and_the_final_label_fills_it_in(db,
     for _ in range(2):
         assert isinstance(sink.write(lines), Accepted)
         assert db.query("SELECT * FROM steadywatch") == [
-            {"time": T, "tag": "FT101", "value": 7, "unit": 'in"\\', "label": "steady", "reason": ""}
-            | {"live": "unknown", "live_reason": "warming_up", "window_seconds": 5400}
+            {"time": T, "tag": "FT101", "value": 7, "unit": 'in"\\', "label": "steady"}
+            | {"live": "unknown", "reason": "warming_up", "window_seconds": 5400}
             | {"kelly": "steady", "slope": "transient", "forest": "steady", "spread": "steady"}
             | {"kelly_share": 1, "slope_t": -2.5, "forest_score": 0.5, "spread_range": 3}
             | {"level": 7, "tolerance": 0.25, "band_low": 6.75, "band_high": 7.25}

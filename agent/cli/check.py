@@ -1,0 +1,32 @@
+"""`steadywatch check`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from steadywatch.agent.errors import UserError
+
+MESSAGES_HELP = "Show what this many messages map to; 0 only tries the subscriptions."
+
+
+def check(
+    config: Annotated[Path, typer.Argument(metavar="CONFIG", help="The settings file.")],
+    messages: Annotated[int, typer.Option(metavar="N", min=0, help=MESSAGES_HELP)] = 10,
+    wait: Annotated[str, typer.Option(metavar="D", help="Wait this long for the messages.")] = "5s",
+    offline: Annotated[bool, typer.Option("--offline", help="Only validate the file.")] = False,
+) -> None:
+    """Validate the settings, try each connection, and show what the first messages map to.
+
+    It publishes nothing, writes no points, and leaves a running agent alone.
+    """
+    from steadywatch.agent.checkup import check_up
+    from steadywatch.agent.settings import load_settings
+    from steadywatch.detectors.durations import SECOND, parse_duration
+
+    try:
+        seconds = parse_duration(wait) / SECOND
+    except ValueError as error:
+        raise UserError(f"--wait: {error}") from None
+    if failed := check_up(load_settings(config), messages, seconds, offline=offline):
+        raise UserError(f"the check failed for {' and '.join(failed)}")

@@ -1,0 +1,82 @@
+"""`steadywatch check` against real servers."""
+
+import subprocess
+import sys
+
+import pytest
+
+from steadywatch.agent.mqtt import connect
+from steadywatch.agent.settings import parse_settings
+from tests.support.servers import InfluxDB, Mosquitto, free_port, wait_for
+
+pytest_plugins = ["tests.support.servers"]
+
+
+@pytest.fixture
+def check(tmp_path):
+    def check(text, *options):
+        (tmp_path / "plant.toml").write_text(f'[agent]\nlisten = "127.0.0.1:0"\n{text}')
+        command = [sys.executable, "-m", "steadywatch.agent", "check", tmp_path / "plant.toml", *options]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+        assert "Traceback" not in done.stderr
+        return done.returncode, done.stdout + done.stderr
+
+    return check
+
+
+def test_it_shows_what_messages_map_to_and_disturbs_nothing(check, mosquitto, influxdb, tmp_path):
+    broker = parse_settings({"mqtt": {"url": mosquitto.url}}).mqtt
+    with connect(broker, "edge1", persistent=True) as agent:
+        agent.subscribe("#")
+        agent.send("plant/FT101", '{"time": "2024-01-01T00:00:00Z", "value": 38.5}', retain=True)
+        agent.send("plant/note", "hello", retain=True)
+        agent.send("steadywatch/status", "online", retain=True)
+        agent.flush()
+        status, output = check(
+            f'[mqtt]\nurl = "{mosquitto.url}"\nclient_id = "edge1"\n[[mqtt.subscribe]]\ntopic = "#"\n'
+            f'[influxdb]\nurl = "{influxdb.url}"\nbucket = "{influxdb.bucket}"\n'
+            '[tags."*/FT*"]\ntolerance = "1%"\n[units.gas]\ntags = ["plant/*"]',
+            *("--messages", "2", "--wait", "60s"),
+        )
+        agent.send("last", "")
+        heard = []
+        wait_for(lambda: heard.extend(message.topic for message in agent.poll(0.1)) or "last" in heard)
+    assert status == 0, output
+    assert "plant/FT101 = 38.5 at 2024-01-01T00:00:00Z (window learned, tolerance 1%, unit gas)" in output
+    assert "rejected as unreadable" in output
+    assert "steadywatch/status" not in output
+    assert heard == ["plant/FT101", "plant/note", "steadywatch/status", "last"]
+    assert influxdb.query("SHOW MEASUREMENTS") == []
+    assert not (tmp_path / "state").exists()
+
+
+def test_it_tries_every_connection_and_never_shows_a_secret(check, tmp_path):
+    (tmp_path / "secret").write_text("hunter2")
+    with Mosquitto(tmp_path, users={"me": "right"}) as broker, InfluxDB(tmp_path, token="right") as influxdb:
+        text = (
+            f'[mqtt]\nurl = "{broker.url}"\nusername = "me"\npassword_file = "secret"\n'
+            '[[mqtt.subscribe]]\ntopic = "plant/#"\n'
+            f'[influxdb]\nurl = "{influxdb.url}"\nbucket = "{influxdb.bucket}"\ntoken_file = "secret"'
+        )
+        status, output = check(text)
+        assert status != 0
+        assert "check the username and password" in output
+        assert "check the token" in output
+        assert "hunter2" not in output
+        (tmp_path / "secret").write_text("right")
+        status, output = check(text, "--wait", "100ms")
+        assert status == 0
+        assert "Nothing came on plant/#" in output
+
+
+def test_offline_needs_no_server(check):
+    text = f'[mqtt]\nurl = "mqtt://127.0.0.1:{free_port()}"\n[[mqtt.subscribe]]\ntopic = "#"'
+    assert check(text, "--offline") == (0, "ok      settings: valid\n")
+    assert check(text)[0] != 0
+
+
+def test_mistakes_beyond_the_files_form(check):
+    status, output = check('state_dir = "plant.toml/state"\n[simulator]\nscenario = "fire"')
+    assert status != 0
+    assert "agent.state_dir:" in output
+    assert "simulator.scenario:" in output

@@ -1,0 +1,157 @@
+"""Sparkplug B as pysparkplug encodes it. STEADYWATCH_SPARKPLUG_PYTHON names a Python that has that library."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from steadywatch.detectors.durations import MINUTE
+from tests.support.decoding import BAD, NOW, make_decoder, told
+
+MS = NOW // 1000 - 1000
+T = MS * 1000
+EXTREMES = {"INT8": -128, "INT16": -2, "INT32": -(2**31), "INT64": -5, "UINT8": 255, "UINT16": 65535}
+EXTREMES |= {"UINT32": 2**32 - 1, "UINT64": 2**63, "FLOAT": 0.5, "DOUBLE": 0.1, "BOOLEAN": True}
+
+
+def message(kind, step, *metrics, **more):
+    return {"kind": kind, "timestamp": MS + step, "seq": step, "metrics": metrics, **more}
+
+
+def session(number):
+    return {"name": "bdSeq", "datatype": "INT64", "value": number}
+
+
+FLOW = {"name": "flow", "alias": 0, "value": 350.5}
+CH4 = {"name": "gas/ch4", "alias": 7, "value": 54.1}
+CONTROL = {"name": "Node Control/Rebirth", "datatype": "BOOLEAN", "value": False}
+SERIAL = {"name": "serial", "alias": 9, "datatype": "STRING", "value": "A1"}
+TYPED = [{"datatype": kind, "alias": i, "value": value} for i, (kind, value) in enumerate(EXTREMES.items())]
+MESSAGES = {
+    "birth": message("NBirth", 0, session(3), CONTROL, FLOW, SERIAL),
+    "device birth": message("DBirth", 1, CH4),
+    "data": message("NData", 2, {"alias": 0, "value": 351.0, "timestamp": MS + 50}, SERIAL | {"name": None}),
+    "device data": message("DData", 3, {"alias": 7, "value": 54.2}),
+    "null": message("NData", 4, {"alias": 0}),
+    "named": message("NData", 5, {"name": "flow", "value": 1.5}, {"name": "count", "datatype": "INT16", "value": -1}),
+    "qualities": message("NBirth", 0, *({"name": name, "value": 1.0} for name in "abc"), quality=[192, 0, 500]),
+    "rebirth": message("NBirth", 9, session(4), {"name": "level", "alias": 0, "value": 2.0}),
+    "death": {"kind": "NDeath", "timestamp": None, "metrics": [session(3)]},
+    "device death": message("DDeath", 2),
+    "typed birth": message("NBirth", 0, *(each | {"name": each["datatype"]} for each in TYPED)),
+    "typed data": message("NData", 1, *TYPED),
+    "template birth": message("NBirth", 0, {"name": "rpm", "value": 9.0}, template={"name": "pump", "alias": 4}),
+    "template data": message("NData", 1, {"name": "rpm", "value": 8.0}, template={"alias": 4}),
+}
+
+
+def pysparkplug(*arguments, given=""):
+    python = os.environ.get("STEADYWATCH_SPARKPLUG_PYTHON")
+    if not python:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("STEADYWATCH_SPARKPLUG_PYTHON is not set")
+    script = Path(__file__).parents[1] / "support" / "sparkplug_encoder.py"
+    command = [python, "-I", script, *arguments]
+    return json.loads(subprocess.run(command, input=given, stdout=subprocess.PIPE, text=True, check=True).stdout)
+
+
+@pytest.fixture(scope="module")
+def payloads():
+    return {name: bytes.fromhex(text) for name, text in pysparkplug(given=json.dumps(MESSAGES)).items()}
+
+
+@pytest.fixture
+def send(payloads):
+    def send(decoder, *names, arrived=NOW):
+        for name in names:
+            kind = MESSAGES[name]["kind"].upper()
+            topic = f"spBv1.0/plant/{kind}/edge" + ("/analyser" if kind.startswith("D") else "")
+            decoded = decoder.decode(topic, payloads[name], False, arrived)
+        return decoded
+
+    return send
+
+
+def sparkplug(saved=None, **rule):
+    return make_decoder({"topic": "spBv1.0/#", **rule}, saved=saved)
+
+
+def test_births_name_the_tags_and_data_use_the_aliases(send):
+    decoder = sparkplug()
+    assert told(send(decoder, "birth")) == [("plant/edge/flow", T, 350.5)]
+    assert told(send(decoder, "device birth")) == [("plant/edge/analyser/gas/ch4", T + 1000, 54.1)]
+    assert told(send(decoder, "null")) == [("plant/edge/flow", T + 4000, BAD)]
+    assert told(send(decoder, "data")) == [("plant/edge/flow", T + 50_000, 351.0)]
+    assert told(send(decoder, "device data")) == [("plant/edge/analyser/gas/ch4", T + 3000, 54.2)]
+
+
+def test_every_type_of_number(send):
+    decoded = send(sparkplug(tag="{metric}"), "typed birth", "typed data")
+    assert {tag: value for tag, _, value in decoded.readings} == EXTREMES
+
+
+def test_quality_and_templates(send):
+    assert told(send(sparkplug(tag="{metric}"), "qualities")) == [("a", T, 1), ("b", T, BAD), ("c", T, BAD)]
+    assert told(send(sparkplug(tag="{metric}"), "template birth", "template data")) == [("pump/rpm", T + 1000, 8)]
+
+
+def test_without_a_birth_nothing_is_guessed(send):
+    assert told(send(sparkplug(), "device data")) == ["unknown_alias"]
+    assert told(send(sparkplug(), "named")) == ["unknown_alias", ("plant/edge/flow", T + 5000, 1.5)]
+
+
+def test_aliases_survive_a_restart(send):
+    before = sparkplug()
+    send(before, "birth", "device birth")
+    after = sparkplug(before.save())
+    assert told(send(after, "device data")) == [("plant/edge/analyser/gas/ch4", T + 3000, 54.2)]
+    assert sorted(send(after, "death").deaths) == ["plant/edge/analyser/gas/ch4", "plant/edge/flow"]
+    assert [state for key, state in after.save().items() if key.startswith("birth/")] == [None, None]
+
+
+def test_a_new_birth_replaces_the_aliases_and_outlives_the_old_will(send):
+    decoder = sparkplug()
+    assert not send(decoder, "birth", "device birth", "rebirth", "death").deaths
+    assert told(send(decoder, "device data")) == ["unknown_alias"]
+    assert ("plant/edge/level", T + 50_000, 351.0) in told(send(decoder, "data"))
+
+
+def test_a_devices_death_leaves_its_node_alive(send):
+    decoder = sparkplug()
+    assert send(decoder, "birth", "device birth", "device death").deaths == ["plant/edge/analyser/gas/ch4"]
+    assert told(send(decoder, "data")) == [("plant/edge/flow", T + 50_000, 351.0)]
+
+
+def test_rebirth_is_asked_only_if_allowed_and_once_a_minute(send):
+    assert not send(sparkplug(), "data").requests
+    decoder = sparkplug(rebirth=True)
+    [(topic, request)] = send(decoder, "data").requests
+    assert topic == "spBv1.0/plant/NCMD/edge"
+    assert pysparkplug(request.hex()) == {"Node Control/Rebirth": True}
+    assert told(decoder.decode(topic, request, False, NOW)) == []
+    assert not send(decoder, "data").requests
+    assert send(decoder, "data", arrived=NOW + MINUTE).requests
+
+
+def test_a_lost_message_asks_for_rebirth(send):
+    decoder = sparkplug(rebirth=True)
+    assert not any(send(decoder, name).requests for name in ("birth", "device birth", "data"))
+    assert send(decoder, "null").requests
+
+
+def test_other_payloads_on_sparkplug_topics():
+    assert told(sparkplug().decode("spBv1.0/STATE/scada", b'{"online": true}', True, NOW)) == []
+    assert told(sparkplug().decode("spBv1.0/plant/NDATA/edge", b"\xff\xff", False, NOW)) == ["unreadable"]
+    assert told(sparkplug().decode("spBv1.0/plant", b"", False, NOW)) == ["unmapped"]
+
+
+@given(st.sampled_from(list(MESSAGES)), st.integers(0, 200), st.binary(max_size=4))
+def test_damaged_payloads_never_raise(payloads, name, place, damage):
+    decoder = sparkplug(rebirth=True)
+    payload = payloads[name][:place] + damage + payloads[name][place + len(damage) :]
+    for kind in ("NBIRTH", "NDATA", "NDEATH"):
+        assert all(tag.isprintable() for tag, *_ in decoder.decode(f"spBv1.0/g/{kind}/n", payload, False, NOW).readings)
+        sparkplug(decoder.save())
