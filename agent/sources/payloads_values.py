@@ -11,6 +11,7 @@ from steadywatch.detectors.durations import DAY
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_ROUND_UP = frozenset("56789")
 _WORDS = {"on": 1.0, "true": 1.0, "off": 0.0, "false": 0.0}
 _WORDS |= dict.fromkeys(("unavailable", "unknown", "null", "none", "bad", "n/a"), math.nan)
 
@@ -44,6 +45,8 @@ def read_time(given: object, unit: str | None = None, place: Callable[[datetime]
         if type(given) is str:
             if given[4:5] == "-" or "T" in given:
                 moment = datetime.fromisoformat(given)
+                if given[26:27] in _ROUND_UP and given[20:26].isdigit():
+                    moment += _MICROSECOND  # Python drops a seventh decimal; replay rounds it
                 if moment.tzinfo:
                     return (moment - _EPOCH) // _MICROSECOND
                 return place(moment) if place else _microseconds(moment.replace(tzinfo=UTC))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from steadywatch.agent.settings import Limits
 from steadywatch.agent.sources.decoded import Reading, Rejected, Rejection
-from steadywatch.detectors.durations import DAY, MINUTE
+from steadywatch.detectors.durations import DAY, MINUTE, SECOND
 
 YEAR = 365 * DAY
 UNSET = 10 * YEAR  # a clock that was never set counts from 1970
@@ -23,6 +23,7 @@ LAST_TIME = 2**63 // 1000  # InfluxDB's nanoseconds end in 2262
 LONGEST_STEP = 7 * DAY  # from a doubtful reading to the one that bears it out
 USUAL_STEPS = 4
 SMALL_STEP_BACK = 5 * MINUTE  # waited out: a restart would cost a warm-up
+SLEW = 0.9
 PROOF_READINGS = 3
 PROOF_TIME = MINUTE
 
@@ -46,6 +47,7 @@ class Clock:
     lead: int = 0
     held: tuple[int, float] | None = None
     run: _Run | None = None
+    arrived: int = 0  # of the last reading that was stamped
 
 
 @dataclass(slots=True)
@@ -162,7 +164,17 @@ class TimeGuard:
             if clock.latest - arrived > SMALL_STEP_BACK:
                 clock = self._restart(tag, into)
         self._drop_held(tag, clock, into)
-        self._accept(tag, clock, arrived, value, into, stamped=True)
+        self._accept(tag, clock, self._stamp(clock, arrived), value, into, stamped=True)
+
+    @staticmethod
+    def _stamp(clock: Clock, arrived: int) -> int:
+        """After a small step back of the wall clock, stamps run a little slow until it has caught up."""
+        before, clock.arrived = clock.arrived, arrived
+        if not clock.stamped or clock.latest is None or (not before and arrived > clock.latest):
+            return arrived
+        if before and arrived >= before:
+            clock.step = arrived - before
+        return max(arrived, clock.latest + int(SLEW * (clock.step or SECOND * (arrived != before))))
 
     def _admit_own_time(self, tag: str, clock: Clock, time: int, value: float, arrived: int, into: Admitted) -> None:
         """Two readings in a row with a time of their own outrank our stamps."""

@@ -1,6 +1,7 @@
 """Wrong clocks, seen through an engine that takes only readings newer than a tag's latest."""
 
 import json
+from itertools import pairwise
 
 import pytest
 
@@ -112,6 +113,15 @@ def test_the_wall_clock_stepping_back_restarts_a_tag_that_is_stamped_on_arrival(
     for arrived in arrivals:
         agent.receive(b"1", arrived)
     assert (agent.taken, agent.restarts) == (arrivals, 1)
+
+
+def test_a_small_step_of_the_wall_clock_loses_no_reading_and_keeps_their_pace():
+    agent = Agent()
+    arrivals = minutes(NOW, 5) + minutes(NOW + 2 * MINUTE, 40)
+    for arrived in arrivals:
+        agent.receive(b"1", arrived)
+    assert (agent.rejected, agent.restarts, agent.taken[-1]) == ([], 0, arrivals[-1])
+    assert all(54 * SECOND <= later - earlier <= MINUTE for earlier, later in pairwise(agent.taken))
 
 
 def test_bare_words_among_readings_with_their_own_time_blind_nothing(agent):
