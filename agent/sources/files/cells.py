@@ -56,6 +56,7 @@ CLOCK = (
 )
 # Other ways to order a stamp, and how to turn each into date and then time of day.
 REORDERED = (
+    ("^(.*:[0-9]{2}) [-–] [0-9].*$", "${1}"),  # a span counts from its start
     (f"^(?:[a-z]{{3}} )?({_MONTH} [0-9]{{1,2}}) ([0-9]{{1,2}}:.*) ([0-9]{{4}})$", "${1} ${3} ${2}"),
     (f"^([0-9]{{1,2}}:[0-9:.]+(?: ?[ap]m)?)[ ,;_-]+({_DATE})$", "${2} ${1}"),
 )

@@ -178,7 +178,7 @@ class Collector:
         if self._nameless.count:
             self.notes.append(f"left out for want of a tag: {self._nameless}")
         if self._shifted.count:
-            self.notes.append(f"read as bad, since they have more cells than the header: {self._shifted}")
+            self.notes.append(f"read as bad, since their cells don't match the header: {self._shifted}")
         timing = self.survey.table.layout.timings[0]
         if timing.form == "number":
             self.notes.append(f"{self.survey.table.columns[timing.columns[0]].label} is read as {timing.scale.meaning}")

@@ -14,6 +14,7 @@ from steadywatch.agent.sources.files.cells import TIMES, Kind, as_text, kind_of
 from steadywatch.agent.sources.files.dates import readings
 from steadywatch.agent.sources.files.grids import NoTableError
 from steadywatch.agent.sources.files.numbers import read_numbers
+from steadywatch.agent.sources.files.stamps import offset_of
 from steadywatch.agent.sources.files.timing import SERIAL, Scale, Timing, choose_scale, looks_serial, scale_by_size
 from steadywatch.agent.sources.read_options import ReadOptions
 from steadywatch.detectors.blocks import Values
@@ -66,6 +67,18 @@ class Column:
         return bool(abs(steps.sum()) >= 0.8 * np.abs(steps).sum() and (self.varies or len(self.cells) < 2))
 
     @property
+    def names_source(self) -> bool:
+        """By its name. Whole numbers under `Sensor` or `Signal` are readings, and under `Sensor ID` they aren't."""
+        if self.kind is not Kind.NUMBER:
+            return self.key in words.TAG | words.SOURCE
+        if not all(re.fullmatch(r"\d+|\d+[A-Za-z].*\d\w*", cell) for cell in self.filled[:50]):  # 4711, 10FT101
+            return False
+        sure = self.key.startswith(("tag", "var")) or self.key.endswith("id") or not self.filled[0].isdigit()
+        return (sure and self.key in words.TAG | words.SOURCE) or (
+            words.words(self.name)[-1:] == ("id",) and not self.varies
+        )
+
+    @property
     def counts_rows(self) -> bool:
         named = self.key in words.COUNTER or self.name == "#" or (self.index == 0 and not self.name)
         return named and len(self.numbers) > 1 and bool(np.mean(np.abs(np.diff(self.numbers)) == 1) > 0.9)
@@ -104,7 +117,7 @@ def find_timings(columns: list[Column], options: ReadOptions) -> list[Timing]:
         return found
     if options.sample_period:
         return [Timing("rows", (), Scale("rows", _period(options.sample_period), dated=False))]
-    example = next((f" such as {it.filled[0][:40]!r}" for it in columns if words.names_time(it.name) and it.filled), "")
+    example = next((f" (not {it.filled[0][:40]!r})" for it in columns if it.key in words.TIME and it.filled), "")
     raise NoTableError(
         f"no column holds times that can be read{example}: name it with --time-column, "
         "or give --sample-period if the rows have no times"
@@ -125,7 +138,9 @@ def _is_compact_date(column: Column, demanded: bool) -> bool:
     form = r"((?:19[7-9]|20[0-6])\d{5})(?:[0-2]\d(?:[0-5]\d){0,2}(?:\.?\d{3})?)?"
     cells = column.filled
     fitting = sum(bool((match := re.fullmatch(form, cell)) and readings(match[1])) for cell in cells)
-    return fitting > 0.9 * len(cells) and (len(cells[0]) > 8 or demanded or words.names_time(column.name))
+    return fitting > 0.9 * len(cells) and (
+        len(cells[0]) > 8 or demanded or not column.name or words.names_time(column.name)
+    )
 
 
 def _is_date_only(column: Column) -> bool:
@@ -151,6 +166,13 @@ def _written(columns: list[Column], options: ReadOptions, demanded: bool = False
             if timing.clock_digits == 2 and minutes:
                 timing.columns += (minutes[0],)
         after = next((it for it in free if it.index == max(timing.columns) + 1), None)
+        if (
+            after
+            and after.kind is Kind.TEXT
+            and re.search("tz|zone", after.key)
+            and offset_of(after.filled[0]) is not None
+        ):
+            timing.columns += (after.index,)
         if after and after.key in words.MILLISECONDS and after.numbers.max(initial=0) < 1000:
             timing.milliseconds = after.index
         taken.update(timing.columns)
@@ -168,7 +190,8 @@ def _clock_for(date: Column, columns: list[Column], demanded: bool) -> Column | 
         )
         if column.kind is Kind.CLOCK or (dotted and (is_named or follows)):
             return column
-        if is_named and column.kind is Kind.NUMBER and column.numbers.max(initial=0) <= 240_000:
+        daily = len(set(date.filled)) == len(date.filled) > 2  # then `Hours` is a reading
+        if is_named and not daily and column.kind is Kind.NUMBER and column.numbers.max(initial=0) <= 240_000:
             return column
         if is_named and follows and column.kind is Kind.STAMP and not _is_date_only(column):
             return column if column.filled[0].startswith(("1900-01-01", "1970-01-01")) else None
@@ -214,11 +237,16 @@ def _numeric_times(columns: list[Column]) -> list[Column]:
     if len(paired) > 1 and 2 * len(paired) == len(numeric):
         return paired
     if sure:
-        return [it for it in sure if it.key == sure[0].key]
+        best = max(sure, key=lambda it: (it.runs_one_way, it.key not in words.ALSO_READINGS))
+        return [it for it in sure if it.key == best.key]
     ends = [it for it in numeric[:2] + numeric[-1:] if it.runs_one_way and len(numeric) + len(columns) > 2]
     by_size = [it for it in ends if scale_by_size(it.numbers) or looks_serial(it.numbers)]
-    first = [it for it in ends if it is columns[0] and (not it.name or it in by_name)]
+    first = [it for it in ends if it is columns[0] and (not it.name or it in by_name or _has_time_unit(it))]
     return (by_size or first)[:1]
+
+
+def _has_time_unit(column: Column) -> bool:
+    return (column.unit or words.split_unit(column.name)[1]).lower() in ("s", "sec", "ms", "min", "h", "d")
 
 
 def _counted(columns: list[Column], options: ReadOptions) -> list[Timing]:

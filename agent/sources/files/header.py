@@ -45,7 +45,8 @@ def find_header(rows: list[Row]) -> Header:
         start -= 1
     others = [rows[it] for it in near if it != units and it < start and any(rows[it])]
     title = next((cell for row in rows[:place][::-1][:2] for cell in reversed(row) if cell), "")
-    names = [re.sub(r"^[#;%] ?(?=\w)", "", " ".join(cell.split())) for cell in rows[place]]
+    names = [" ".join(cell.split()) for cell in rows[place]]
+    names[0] = re.sub(r"^([#;] ?|%)(?=\w)", "", names[0])
     unit_row = [""] * width if units is None else [_bare(cell) for cell in rows[units]]
     return Header(start, names, unit_row, others, rows[place], title)
 
@@ -110,6 +111,8 @@ def _may_name(row: Row, kinds: Kinds, values: list[int], anchors: dict[int, tupl
     if any(kind in TIMES for kind in kinds) or row[0].lower().startswith("sep="):
         return False
     if all(re.fullmatch(r"[-=:_*`]*", cell) for cell in row):
+        return False
+    if row[0].endswith(":") and Kind.NUMBER in kinds:
         return False
     timed = any(words.names_only_time(cell) for cell in row[:50])
     if timed and sum(map(bool, row)) > 1:

@@ -22,20 +22,29 @@ def choose_keys(table: Table, order: DateOrder) -> None:
         return sample.n_unique(["time", *(str(it.index) for it in columns)])
 
     candidates = [it for it in layout.maybe_keys if 1 < sample[str(it.index)].n_unique() <= max(2, sample.height / 2)]
+    unsure = [it for it in candidates if not it.names_source]
     while candidates:
-        best = max(candidates, key=lambda it: (distinct([*layout.keys, it]), _is_named(it)))
-        if distinct([*layout.keys, best]) - distinct(layout.keys) <= (0 if _is_named(best) else 0.02 * sample.height):
-            break
-        layout.keys.append(best)
+        best = max(
+            candidates,
+            key=lambda it: (it.kind is Kind.TEXT or it.names_source, distinct([*layout.keys, it]), it.names_source),
+        )
         candidates.remove(best)
+        before, after = distinct(layout.keys), distinct([*layout.keys, best])
+        if best.names_source:
+            telling = after > before
+        else:  # it must explain the repeats, with the help of other texts; whole numbers must do so alone
+            helpers = [it for it in candidates if it.kind is Kind.TEXT and best.kind is Kind.TEXT]
+            few = best.kind is Kind.TEXT or sample[str(best.index)].n_unique() <= 1.5 * after / before
+            telling = after >= 1.3 * before and few and distinct([*layout.keys, best, *helpers]) >= 0.9 * sample.height
+        if telling:
+            layout.keys.append(best)
+        elif best.names_source:
+            unsure.insert(0, best)
     if not layout.keys:  # tags that are logged on change share no times
-        found = [it for it in candidates if _is_named(it)] or [it for it in candidates if _side_by_side(sample, it)]
-        layout.keys = found[:1]
+        layout.keys = [it for it in unsure if it.names_source or (it.kind is Kind.TEXT and _side_by_side(sample, it))][
+            :1
+        ]
     _use_keys(table, generic)
-
-
-def _is_named(column: Column) -> bool:
-    return column.key in words.TAG | words.SOURCE
 
 
 def _sample(table: Table, order: DateOrder) -> pl.DataFrame:

@@ -61,8 +61,9 @@ def find_layout(columns: list[Column], header: Header, options: ReadOptions) -> 
     in_use = {index for timing in timings for index in (*timing.columns, timing.milliseconds)}
     left_out |= {it: "another time" for it in columns if it.index in timed - in_use}
     units = next((it for it in rest if it.key in words.UNIT and it.kind is not Kind.NUMBER), None)
-    maybe_keys = [it for it in rest if it not in wanted and _may_name_tags(it)] if len(timings) == 1 else []
-    values = wanted or [it for it in rest if it is not units and not (it in maybe_keys and _names_source(it))]
+    repeat = _times_repeat(timings[0], columns)
+    maybe_keys = [it for it in rest if it not in wanted and _may_name_tags(it, repeat)] if len(timings) == 1 else []
+    values = wanted or [it for it in rest if it is not units and not (it in maybe_keys and it.names_source)]
     main = _main_value(values, wanted, has_names=bool(keys or maybe_keys))
     maybe_keys = [it for it in maybe_keys if it is not main]
     if main and not keys and (main.key in words.VALUE or not main.name or _sole_number(main, values)):
@@ -76,7 +77,11 @@ def find_layout(columns: list[Column], header: Header, options: ReadOptions) -> 
     _name_signals(signals, columns, header, paired=len(timings) > 1)
     left_out |= _attach(qualities, signals, options)
     used = {*keys, units, *(it.column for it in signals), *(it for it in rest if it.index in signals[0].spare)}
-    left_out |= {it: "text" if it.kind is Kind.TEXT else "not the value column" for it in rest if it not in used}
+    left_out |= {
+        it: "text" if it.kind is Kind.TEXT else "an identifier" if it.names_source else "not the value column"
+        for it in rest
+        if it not in used
+    }
     others = [it for it, why in left_out.items() if why == "another time"]
     maybe_keys = [] if options.tag_columns else [it for it in maybe_keys if it not in keys]
     return Layout(signals, keys, maybe_keys, long, units, others, left_out)
@@ -90,6 +95,7 @@ def _no_signal(column: Column) -> str:
     if column.counts_rows:
         return "row numbers"
     is_time = words.names_only_time(column.name) and not words.TIME.isdisjoint({column.key, *words.words(column.name)})
+    is_time &= column.key not in words.ALSO_READINGS
     elapsed = column.key in ("seconds", "secs", "unix") or is_time
     return "another time" if elapsed and (column.runs_one_way or column.key == "timems") else ""
 
@@ -130,19 +136,18 @@ def _timing_of(column: Column, timings: list[Timing], rest: list[Column]) -> Tim
     return next((it for it in reversed(timings) if min(it.columns) < column.index), timings[0])
 
 
-def _names_source(column: Column) -> bool:
-    return column.key in words.TAG | words.SOURCE
-
-
-def _may_name_tags(column: Column) -> bool:
+def _may_name_tags(column: Column, times_repeat: bool = False) -> bool:
     if not column.filled or len(column.filled) < 0.9 * len(column.cells):
         return False
-    if column.kind is Kind.NUMBER:  # tags such as 4711 or 10FT101
-        coded = all(re.fullmatch(r"\d+|\d+[A-Za-z].*\d\w*", cell) for cell in column.filled[:50])
-        clear = column.key not in ("signal", "sensor", "field", "meter") or len(set(column.filled)) < 20
-        is_id = words.words(column.name)[-1:] == ("id",) or not column.filled[0].isdigit()
-        return coded and ((_names_source(column) and clear) or is_id)
+    if column.kind is Kind.NUMBER:
+        suggestive = times_repeat or column.key in words.TAG | words.SOURCE or words.words(column.name)[-1:] == ("id",)
+        return column.names_source or (suggestive and all(map(str.isdigit, column.filled)))
     return column.kind is Kind.TEXT and words.REMARK.isdisjoint(words.words(column.name)[-1:])
+
+
+def _times_repeat(timing: Timing, columns: list[Column]) -> bool:
+    times = list(zip(*(columns[index].cells for index in timing.columns), strict=True))
+    return len(set(times)) < 0.7 * len(times)
 
 
 def _sole_number(main: Column, values: list[Column]) -> bool:
@@ -154,7 +159,7 @@ def _main_value(values: list[Column], wanted: list[Column], has_names: bool) -> 
     if not has_names or len(wanted) > 1:
         return None
     generic = [it for it in values if it.key in words.VALUE]
-    numeric = [it for it in values if it.kind is Kind.NUMBER and not _may_name_tags(it)]
+    numeric = [it for it in values if it.kind is Kind.NUMBER and not it.names_source]
     ranked = sorted(generic, key=lambda it: (it.key != "value", it.key not in _TYPED_VALUES[:4], it not in numeric))
     if ranked and ranked[0].key in ("v", "y", "state", "result", "measurement") and set(numeric) - {ranked[0]}:
         ranked = []
@@ -162,11 +167,11 @@ def _main_value(values: list[Column], wanted: list[Column], has_names: bool) -> 
 
 
 def _tag_column(candidates: list[Column], main: Column) -> list[Column]:
-    by_name = [it for it in candidates if it.key in words.TAG or "tag" in words.words(it.name)]
+    by_name = [it for it in candidates if (it.names_source and it.key in words.TAG) or "tag" in words.words(it.name)]
     if main.name and main.key not in words.VALUE | words.STATISTIC:
         by_name = [it for it in by_name if it.key.startswith(("tag", "var"))]
     if not main.name:
-        by_name = [it for it in candidates if it.index < main.index and not it.name]
+        by_name = [it for it in candidates if it.index < main.index and not it.name and it.kind is Kind.TEXT]
     return sorted(by_name, key=lambda it: (it.kind is not Kind.TEXT, not it.key.startswith("tag")))[:1]
 
 
@@ -188,7 +193,7 @@ def _quality_columns(columns: list[Column], rest: list[Column], options: ReadOpt
         return [named(columns, options.quality_column, "--quality-column")]
     subjects = {key for it in rest if _subject(it) is None for key in (it.key, _own_key(it))}
     numbers = sum(it.kind is Kind.NUMBER and _subject(it) is None and not _may_name_tags(it) for it in rest)
-    one_value = numbers <= 1 or any(it.key in words.VALUE for it in rest)
+    one_value = any(it.key in words.VALUE or (numbers == 1 and it.names_source) for it in rest)
     repeats = Counter(it.key for it in rest)
 
     def tells_quality(column: Column) -> bool:

@@ -111,7 +111,7 @@ def _tidy(cells: pl.Series) -> pl.Series:
 def _parts(cells: pl.Series) -> pl.DataFrame:
     """The date as written, the time of day, and the offset."""
     text = _tidy(cells).str.replace(r"^([^\[]*)\]$", "${1}")
-    if text.str.contains(r"^[0-9]{1,2}:|:.* [0-9]{4}$").any():
+    if text.str.contains(r"^[0-9]{1,2}:|:.* [0-9]{4}$|:[0-9]{2} [-–] ").any():
         for pattern, template in REORDERED:
             text = text.str.replace(pattern, template)
     parts = text.str.extract_groups(STAMP).struct.unnest()

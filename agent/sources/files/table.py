@@ -1,6 +1,7 @@
 """One table in a grid: its rows, its layout, and what all its rows show about how to read them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -47,6 +48,11 @@ class Table:
         if not body:
             raise NoRowsError("it has no rows of readings: export it again")
         _align(self.header, body)
+        self._spaced = self.grid.separator == " "
+        ends = Counter(len(_trimmed(row)) for row in body)
+        self._usual_width = ends.most_common(1)[0][0]
+        if self._spaced and len(_trimmed(self.header.names)) not in (0, *ends):
+            raise UserError("its columns are split at spaces, and the names don't match them: export it with tabs")
         self.width = self._width(body)
         self.columns = [
             Column(index, name, unit, list(cells), first.cells.to_series(index).slice(self.header.start))
@@ -90,11 +96,15 @@ class Table:
         """Cells past the header's end are columns without a name, unless commas in numbers may have made them."""
         named = max((index + 1 for index, name in enumerate(self.header.names) if name), default=0)
         ends = [max(index + 1 for index, cell in enumerate(row) if cell) for row in body]
+        if self._spaced:
+            return named or self._usual_width
         if self.grid.separator != "," or not named or max(ends) <= named:
             return max(named, *ends)
         numbers = sum(any(kind_of(cell) is Kind.NUMBER for cell in row[named:]) for row in body)
         text = "\n".join(map(",".join, body))
-        may_be_split = "." not in text or re.search(r"(?m)(^|,)-?\d{1,3},\d{3}(\.\d+)?(,|$)", text)
+        may_be_split = not re.search(r"(?m)(^|,)[-+]?\d*\.\d+(,|$)", text) or re.search(
+            r"(?m)(^|,)-?\d{1,3},\d{3}(\.\d+)?(,|$)", text
+        )
         return max(ends) if not numbers or (numbers > 0.9 * len(body) and not may_be_split) else named
 
     def _from(self, start: int) -> Iterator[Batch]:
@@ -141,8 +151,10 @@ class Table:
         return None
 
     def overflowing(self, cells: pl.DataFrame) -> Flags:
-        """Rows with numbers past the last column: their cells may have shifted."""
+        """Rows whose cells may have shifted: with numbers past the last column, or a hole that only spaces mark."""
         rows = np.zeros(cells.height, np.bool_)
+        if self._spaced:
+            rows |= (as_text(cells.to_series(self._usual_width - 1)) == "").to_numpy()
         for index in range(self.width, cells.width):
             if (column := cells.to_series(index)).null_count() < cells.height:
                 rows |= as_text(column).str.contains(r"^[-+]?[0-9][0-9.,]*$").to_numpy()
@@ -200,6 +212,6 @@ def _align(header: Header, body: list[Row]) -> None:
 
 def too_many_cells(row: int) -> UserError:
     return UserError(
-        f"row {row + 1} and many more have more cells than the header has names. If numbers hold commas, export them "
-        "in quotes or with semicolons between them; otherwise name every column"
+        f"row {row + 1} and many others have more cells than the header, or fewer. If numbers hold commas, "
+        "export them in quotes or with semicolons between them; otherwise name every column"
     )

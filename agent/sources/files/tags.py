@@ -122,7 +122,7 @@ class Parts:
         numbers, texts = sum(it.numbers for it in parts), sum(it.texts + it.foreign for it in parts)
         if not any(it.shelf or it.autumn.rows for it in parts):
             return "empty"
-        if texts and not numbers:
+        if not numbers and (texts or re.fullmatch(r"column \d+", parts[0].name)):
             return "text"
         demanded = self._options.value_columns or not parts[0].from_column
         return "mostly text; --value-column reads it" if texts > 9 * numbers and not demanded else ""

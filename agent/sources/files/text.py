@@ -16,6 +16,7 @@ CHUNK = 8 << 20
 LONGEST_LINE = 4 << 20
 HEAD_LINES = 500
 SPARE_COLUMNS = 2  # so that a row with too many cells shows
+_WRAPPED = r'"([^"]*(?:""[^"]*)*)"[;,]*'  # a spreadsheet had the whole row in one cell
 
 
 class TextGrid:
@@ -31,7 +32,10 @@ class TextGrid:
             raise NoRowsError("it is empty: export it again")
         if re.match(r"\s*(<[?!a-zA-Z]|\{|\[\s*\{|%PDF)", lines[0]) or len(re.findall("[\x01-\x08]", lines[0])) > 2:
             raise NoTableError("it is no table of text, workbook or Parquet file: export it as CSV")
+        self._wrapped = 2 * sum(bool(re.fullmatch(_WRAPPED, line)) for line in lines) > len(lines)
+        lines = [_unwrapped(line) for line in lines] if self._wrapped else lines
         self.separator = _separator(lines)
+        self._headings = _headings(lines) if self.separator == " " else {}
         self._width = max(line.count(self.separator) for line in lines) + 1
         if self.separator == " ":
             self._width = max(len(line.split()) for line in lines)
@@ -49,6 +53,10 @@ class TextGrid:
     def _cells(self, chunk: bytes) -> pl.DataFrame:
         schema = {str(index): pl.String for index in range(self._width + SPARE_COLUMNS)}
         separator = self.separator
+        if self._wrapped:
+            chunk = "\n".join(map(_unwrapped, chunk.decode().split("\n"))).encode()
+        for heading, joined in self._headings.items():
+            chunk = chunk.replace(heading.encode(), joined.encode())
         if separator == " " and b'"' not in chunk:
             lines = pl.Series([chunk.decode()]).str.replace_all(r"(?m)^[ \t]+", "").str.replace_all(r"[ \t]+", "\t")
             chunk, separator = lines.item().encode(), "\t"
@@ -135,8 +143,28 @@ def _last_row_end(data: bytes) -> int:
 
 def _split(line: str, separator: str) -> list[str]:
     if '"' not in line or len(line) > csv.field_size_limit():
-        return line.split(None if separator == " " else separator)
+        return re.split("[ \t]+", line.strip()) if separator == " " else line.split(separator)
     return next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True), [])
+
+
+def _unwrapped(line: str) -> str:
+    match = re.fullmatch(_WRAPPED, line)
+    return match[1].replace('""', '"') if match else line
+
+
+def _headings(lines: list[str]) -> dict[str, str]:
+    """Headers that spaces would split into too many cells, with no-break spaces inside their names."""
+    width = len(lines[-1].split())
+    found = {}
+    for line in lines[:50]:
+        bare = re.sub(r"^[#%] +", "", line.strip())
+        joined = re.sub(r" +(?=[\[(])", "\u00a0", bare)
+        ways = [bare, joined, re.sub(r"(?<=\S) (?=\S)", "\u00a0", joined)]
+        fitting = [way for way in ways if len(_split(way, " ")) in (width, width - 1)]
+        if fitting and '"' not in line and kind_of(line.split()[0]) is Kind.TEXT:
+            best = joined if joined in fitting and bare != joined and not bare.startswith(("[", "(")) else fitting[0]
+            found[line] = best
+    return {line: way for line, way in found.items() if way != line.strip()}
 
 
 def _separator(lines: list[str]) -> str:

@@ -11,8 +11,9 @@ def _words(text: str) -> frozenset[str]:
 TIME = _words(
     "time timestamp timestamps datetime date ts tstamp timestring timestr timeutc datum zeit uhrzeit zeitstempel "
     "zeitpunkt data ora orario dataora fecha hora tiempo tempo temps heure horodatage tijd tid dato czas cas aika "
-    "epoch unixtime elapsed millis 时间 日期 時間 時刻 日時 время дата"
+    "yyyymmdd hhmm hhmmss epoch unixtime elapsed millis 时间 日期 時間 時刻 日時 время дата"
 )
+ALSO_READINGS = _words("data temps tempo")  # times in one language, readings in another
 # These name a time only when they stand alone.
 ELAPSED = _words(
     "t x xvalue dt s sec secs second seconds ms msec milliseconds min mins minute minutes h hr hrs hour hours day days "
@@ -22,7 +23,7 @@ TAG = _words(
     "tag tags tagname tagpath tagid tagindex name varname variable variablename field entityid entity statisticid "
     "metric metricname point pointname pointid datapoint signal signalname channel channelname parameter item itemid "
     "itemname path topic nodeid series seriesname key measurename attribute messstelle messpunkt datenpunkt variabile "
-    "nome nombre nom kanal sensor sensorid sensorname"
+    "datasource nome nombre nom kanal sensor sensorid sensorname"
 )
 SOURCE = _words(
     "device deviceid devicename station stationid stationname machine machineid asset assetid host node moteid "
@@ -39,7 +40,9 @@ VALUE = _words(
 )
 STATISTIC = _words("avg average mean min max smp sample tot std sum raw mittelwert")
 UNIT = _words("unit units uom engunit engunits engineeringunits eu unitofmeasurement einheit unità unita unidad unité")
-COUNTER = _words("no nr n num number record rec recno row rowid index idx id unnamed0 sample scan seq line lfdnr count")
+COUNTER = _words(
+    "no nr n num number record rec recno row rowid index idx id unnamed0 sample scan seq seqno entryid line lfdnr count"
+)
 QUALITY = _words(
     "quality qual q qc qf status statuscode qualitycode qualityflag qualitydetail opcquality dataquality flag flags "
     "dataintegrity qualität qualitaet qualità qualita qualité calidad stato qstatus iptrendqstatus"

@@ -46,6 +46,10 @@ LAYOUTS = {
     "spaces before quotes": '"time", "flow", "heat"\n' + rows('"{t}", "{a}", "{b}"'),
     "aligned with spaces": "time                 flow     heat\n" + rows("  {t}   {a}    {b}"),
     "spaces and quotes": '"time" "flow" "heat"\n' + rows('"{t}" {a} {b}'),
+    "spaces under a comment": "#  Date Time flow heat\n" + rows("{t} {a} {b}"),
+    "spaces inside names": "Date and time        flow [l/h]   heat [deg C]\n" + rows("{t}  {a}   {b}"),
+    "whole rows in quotes": '"time,flow,heat"\n' + rows('"{t},{a},{b}"'),
+    "pairs under counts": "flow,,heat,\nNumber of Values:,12,Number of Values:,12\n" + rows("{t},{a},{t},{b}"),
     "pipes": "| time | flow | heat |\n|---|---|---|\n" + rows("| {t} | {a} | {b} |"),
     "tabs and decimal commas": "time\tflow\theat\n" + rows("{t}\t{A}\t{B}"),
     "quoted decimal commas": "time,flow,heat\n" + rows('{t},"{A}","{B}"'),
@@ -228,3 +232,20 @@ def test_labview_counts_seconds(read):
     assert result.numbers == {"flow": FLOW, "heat": HEAT}
     assert result.times["flow"][1] == "1970-01-01T00:01:00"
     assert result.units == {"flow": "Volts", "heat": "Deg C"}
+
+
+def test_spaces_never_shift_a_value_to_another_tag(read):
+    with pytest.raises(UserError, match="names don't match"):
+        read("date time gas flow wall heat\n" + rows("{t} {a} {b}"))
+    result = read("date time flow heat\n" + rows("{t} {a} {b}").replace("351.25", "      "))
+    assert result.numbers["flow"] == [*FLOW[:2], None, *FLOW[3:]]
+
+
+def test_whole_numbers_name_tags_only_where_times_repeat(read):
+    assert list(read("time,reactor,flow,heat\n" + rows("{t},1,{a},{b}", "{t},2,{a},{b}")))[:2] == ["1/flow", "2/flow"]
+    assert list(read("time,signal,flow,status\n" + rows("{t},7,{a},0").replace(",7,", ",8,", 5))) == [
+        "signal",
+        "flow",
+        "status",
+    ]
+    assert list(read("time,speed,flow\n" + rows("{t},{n},{a}", "{t},4,{b}"))) == ["speed", "flow"]

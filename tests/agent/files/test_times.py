@@ -15,12 +15,14 @@ def series(start, count, step=timedelta(minutes=20)):
 
 
 FORMS = """%Y-%m-%d %H:%M|%Y/%m/%d %X|%Y.%m.%d %X|%Y-%m-%d_%H-%M-%S|%Y_%m_%d_%H_%M_%S|%Y-%m-%d-%H.%M.%S.%f|%Y%m%d%H%M%S
-%Y%m%d%H%M|%Y%m%dT%H%M%S|%Y%m%d_%H%M|%Y%m%d %X|%y%m%d %H%M%S|%Y-%m-%d  %X|%Y-%m-%d %X,000|%Y-%m-%d %X:000|%Y %m %d %H %M %S
+%Y%m%d%H%M|%Y%m%dT%H%M%S|%Y%m%d_%H%M|%Y%m%d %X|%y%m%d %H%M%S|%Y-%m-%d  %X|%Y-%m-%d %X,000|%Y-%m-%d %X:000
+%Y %m %d %H %M %S
 %d.%m.%Y %X|%d.%m.%y %H:%M|%d/%m/%Y %H.%M.%S|%d-%m-%Y %H:%M|%d.%m.%Y, %X|%d.%m.%Y - %X|%d/%m/%Y %Hh%M|%m/%d/%Y %I:%M %p
 %m/%d/%y %I:%M:%S %p|%y/%m/%d %X|%y-%m-%d %X|%d-%b-%y %X|%d-%b-%Y %I.%M.%S.%f %p|%d %B %Y %H:%M|%b %d, %Y %I:%M%p
-%B %d, %Y at %I:%M %p|%b %d, %Y @ %X.000|%a %b %d %X %Y|%A, %d %B %Y %X|%a %d.%m.%Y %H:%M|%d%b%Y:%X|%d/%b/%Y:%X|%Y-%b-%d %X
+%B %d, %Y at %I:%M %p|%b %d, %Y @ %X.000|%a %b %d %X %Y|%A, %d %B %Y %X|%a %d.%m.%Y %H:%M|%d%b%Y:%X
+%d/%b/%Y:%X|%Y-%b-%d %X
 %X %d/%m/%Y|%I:%M %p %m/%d/%Y|DT#%Y-%m-%d-%X|[%Y-%m-%d %X]|'%Y-%m-%d %X|%Y年%m月%d日 %H時%M分|%Y. %m. %d. %X|%Y:%m:%d %X
-%m/%d/%y %Hh%Mmin%Ss|%d.%m.%Y %H:%M Uhr|%Y-%m-%dT%H-%M-%S|%Y-%m-%d %H%M"""
+%m/%d/%y %Hh%Mmin%Ss|%d.%m.%Y %H:%M Uhr|%Y-%m-%dT%H-%M-%S|%Y-%m-%d %H%M|%d.%m.%Y %H:%M - %H:59"""
 
 
 @pytest.mark.parametrize("form", FORMS.replace("\n", "|").split("|"))
@@ -177,3 +179,13 @@ def test_zones(read):
         read(table("2025-03-30 02:30"), timezone="Rome")
     with pytest.raises(UserError, match=r"some have none.*--timezone"):
         read(table("2025-03-14T10:00Z", "2025-03-14 10:01"))
+
+
+def test_hours_in_a_daily_report_are_readings(read):
+    result = read("Date,Hours,flow\n2025-03-14,24,1.5\n2025-03-15,7,2.5\n2025-03-16,24,3.5\n")
+    assert result["Hours"][1] == ("2025-03-15T00:00:00", 7)
+
+
+def test_a_column_can_give_the_zone(read):
+    result = read("datetime,tz_cd,flow\n2025-11-02 01:30,EDT,1.5\n2025-11-02 01:30,EST,2.5\n")
+    assert result.times["flow"] == ["2025-11-02T05:30:00Z", "2025-11-02T06:30:00Z"]
