@@ -33,6 +33,7 @@ def write_report(path: Path, results: Results, progress: Progress = no_progress)
     page = Template(_asset("page.html")).substitute(
         title=sections.title(results),
         span=escape(wording.span(results)),
+        longest_name=max(map(len, results.tags)),
         version=__version__,
         figures=sections.figures(results),
         overview=sections.overview(results),

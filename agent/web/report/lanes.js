@@ -1,6 +1,6 @@
 // Timelines. A lane is a run of stretches, each with a bit for every label given in it.
 
-const STACKED = [STEADY, TRANSIENT, UNKNOWN, OFF];
+const STACKED = [STEADY, OFF, UNKNOWN, TRANSIENT]; // from the bottom
 const TICK_STEPS = [
   ...[1, 5, 20, 100, 500], ...[1, 5, 15, 30].map((n) => n * SECOND), ...[1, 5, 15, 30].map((n) => n * MINUTE),
   ...[1, 2, 3, 6, 12].map((n) => n * HOUR), ...[1, 2, 4, 7, 14].map((n) => n * DAY),
@@ -8,35 +8,29 @@ const TICK_STEPS = [
 const MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
 
 function laneOf({ tag, strip, unit, blocker, periods }) {
-  if (tag !== undefined) {
-    const { times, strips, flags, step } = report.tags[tag];
-    const end = (i) => (i + 1 === times.length || flags[i] & GAP_FOLLOWS ? times[i] + step : times[i + 1]);
-    return { starts: times, end, seen: (i) => strips[strip][i] };
-  }
+  if (tag !== undefined) return { starts: report.tags[tag].times, ends: report.tags[tag].ends, seen: report.tags[tag].strips[strip] };
   const its = report.units[unit];
-  if (periods !== undefined) {
-    const starts = its.periods.map(([start]) => start);
-    return { starts, end: (i) => starts[i] + its.periods[i][1], seen: () => 1 << STEADY };
-  }
-  const starts = its.changes.map(([time]) => time);
-  const seen = (i) => {
-    const [, state, blocking] = its.changes[i];
-    return blocker === undefined || blocking.includes(blocker) ? 1 << LABELS.indexOf(state) : 0;
-  };
-  return { starts, end: (i) => starts[i + 1] ?? its.last, seen };
+  const stretches = periods !== undefined
+    ? its.periods.map(([start, length]) => [start, start + length, 1 << STEADY])
+    : its.changes.map(([time, state, blocking], i) => [
+      time, its.changes[i + 1]?.[0] ?? its.last, blocker === undefined || blocking.includes(blocker) ? 1 << LABELS.indexOf(state) : 0,
+    ]);
+  const column = (kind, at) => kind.from(stretches, (stretch) => stretch[at]);
+  return { starts: column(Float64Array, 0), ends: column(Float64Array, 1), seen: column(Uint8Array, 2) };
 }
 
 // For each label, how much of each pixel column it takes.
-function columnShares(lane, [from, to], width) {
+function columnShares({ starts, ends, seen }, [from, to], width) {
   const shares = LABELS.map(() => new Float32Array(width));
   const scale = width / (to - from);
-  for (let i = Math.max(0, lastAt(lane.starts, from)); i < lane.starts.length && lane.starts[i] <= to; i++) {
-    const seen = lane.seen(i);
-    if (!seen || lane.end(i) < from) continue;
-    const left = Math.min(width - 1e-3, Math.max(0, (lane.starts[i] - from) * scale));
-    const right = Math.min(width, Math.max(left + 1e-3, (lane.end(i) - from) * scale));
-    for (let label = 0; label < LABELS.length; label++) {
-      if (!(seen >> label & 1)) continue;
+  for (let i = Math.max(0, lastAt(starts, from)), last = lastAt(starts, to); i <= last; i++) {
+    const first = i;
+    while (i < last && seen[i + 1] === seen[i] && ends[i] === starts[i + 1]) i++;
+    if (ends[i] < from) continue;
+    const left = Math.min(width - 1e-3, Math.max(0, (starts[first] - from) * scale));
+    const right = Math.min(width, Math.max(left + 1e-3, (ends[i] - from) * scale));
+    for (let label = 0; seen[i] >> label; label++) {
+      if (!(seen[i] >> label & 1)) continue;
       for (let x = Math.floor(left); x < right; x++) shares[label][x] += Math.min(right, x + 1) - Math.max(left, x);
     }
   }
@@ -49,29 +43,34 @@ function cleared(canvas) {
   return canvas.getContext("2d");
 }
 
+// A colour as one pixel of ImageData.
+function pixel(name) {
+  const channels = colour(name).match(/\w\w/g).map((hex) => parseInt(hex, 16));
+  return new Uint32Array(Uint8Array.of(...channels, 255).buffer)[0];
+}
+
 function drawLane(canvas, range) {
   const pen = cleared(canvas);
   const { width, height } = canvas;
   const shares = columnShares(laneOf(canvas.dataset), range, width);
-  const colours = LABELS.map(colour);
+  const image = pen.createImageData(width, height);
+  const pixels = new Uint32Array(image.data.buffer);
+  const colours = LABELS.map(pixel);
+  const fill = (x, from, to, label) => {
+    for (let y = Math.round(from); y < Math.round(to); y++) pixels[(height - 1 - y) * width + x] = colours[label];
+  };
   // A lane that only says when is blank in between, so a sliver of it must not fill its column.
   const sparse = "blocker" in canvas.dataset || "periods" in canvas.dataset;
+  // Where outliers crowd the lane, they keep to its lower edge and leave the states in sight.
+  const crowded = shares[OUTLIER].filter((share) => share > 0 && share < 0.9).length > width / 25;
   for (let x = 0; x < width; x++) {
     const present = STACKED.filter((label) => shares[label][x] > 0);
     const total = Math.max(+sparse, present.reduce((sum, label) => sum + shares[label][x], 0));
-    let bottom = height;
-    for (const label of present) {
-      const tall = 1 + (height - present.length) * shares[label][x] / total;
-      pen.fillStyle = colours[label];
-      pen.fillRect(x, (bottom -= tall), 1, tall);
-    }
+    let top = 0;
+    for (const label of present) fill(x, top, (top += 1 + (height - present.length) * shares[label][x] / total), label);
+    if (shares[OUTLIER][x] > 0) fill(x, 0, crowded && present.length ? height / 5 : height, OUTLIER);
   }
-  // Where outliers crowd the lane, they keep to its top edge and leave the states in sight.
-  const marked = shares[OUTLIER].reduce((count, share) => count + (share > 0), 0);
-  pen.fillStyle = colours[OUTLIER];
-  shares[OUTLIER].forEach((share, x) => {
-    if (share > 0) pen.fillRect(x, 0, devicePixelRatio, marked > width / 25 && share < 0.9 ? height / 4 : height);
-  });
+  pen.putImageData(image, 0, 0);
 }
 
 // Round times in the range, each with its text.

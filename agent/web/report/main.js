@@ -1,6 +1,6 @@
 // One time range for the whole page. What is on the screen is drawn first, and a small report is drawn whole.
 
-const DRAW_ALL_UP_TO = 30; // tags
+const DRAW_ALL_UP_TO = { tags: 30, points: 300_000 };
 const PRINTED_ROWS = 1000;
 const NARROWEST = 10; // milliseconds
 
@@ -20,7 +20,9 @@ function draw(view) {
 function drawSome() {
   clearTimeout(timer);
   for (const view of visible) if (stale.has(view)) draw(view);
-  const [next] = report.tags.length <= DRAW_ALL_UP_TO && range === whole ? stale : [];
+  const points = report.tags.reduce((sum, tag) => sum + tag.times.length, 0);
+  const small = report.tags.length <= DRAW_ALL_UP_TO.tags && points <= DRAW_ALL_UP_TO.points;
+  const [next] = small && range === whole ? stale : [];
   if (next) timer = setTimeout(() => [draw(next), drawSome()]);
   document.body.dataset.drawn = next ? "visible" : "all";
 }
@@ -83,9 +85,8 @@ function point(view, { clientX: x, clientY: y }) {
   tip.style.left = "0";
   tip.style.left = `${Math.max(0, x + tip.offsetWidth + 40 < innerWidth ? x + 14 : x - tip.offsetWidth - 14)}px`;
   tip.style.top = `${y + tip.offsetHeight + 30 < innerHeight ? y + 16 : y - tip.offsetHeight - 12}px`;
-  if (drag === undefined) return;
   const card = view.closest(".card").getBoundingClientRect();
-  const box = { left: Math.min(drag, x), width: Math.abs(x - drag), top: card.top, height: card.height };
+  const box = { left: Math.min(drag ?? x, x), width: Math.abs(x - (drag ?? x)), top: card.top, height: card.height };
   for (const [side, pixels] of Object.entries(box)) byId("brush").style[side] = `${pixels}px`;
   byId("brush").hidden = false;
 }
@@ -147,6 +148,7 @@ function start() {
   byId("reset").onclick = () => show(...whole);
   byId("search").oninput = search;
   addEventListener("resize", () => [stale = new Set(views), drawSome()]);
+  addEventListener("scroll", () => drag ?? letGo());
   addEventListener("beforeprint", prepareToPrint);
   addEventListener("afterprint", afterPrinting);
   refresh();

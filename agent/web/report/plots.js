@@ -13,7 +13,10 @@ function thinned(tag, [from, to], width, outliers) {
   const { times, values, flags } = tag;
   const kept = [];
   let [column, low, high, broken] = [NaN, -1, -1, false];
-  const flush = () => low >= 0 && kept.push(...new Set([Math.min(low, high), Math.max(low, high)]));
+  const flush = () => {
+    if (low >= 0) kept.push(Math.min(low, high));
+    if (low !== high) kept.push(Math.max(low, high));
+  };
   const last = Math.min(times.length - 1, lastAt(times, to) + 1);
   for (let i = Math.max(0, lastAt(times, from) - 1); i <= last; i++) {
     if (Number.isNaN(values[i])) {
@@ -46,9 +49,9 @@ function scaleFor(signal, outliers) {
   return [low - spread / 12, high + spread / 12];
 }
 
-function boxes(name, periods, edges, fill) {
+function boxes(name, periods, edges, fill, line = { width: 0 }) {
   return {
-    name, mode: "lines", line: { width: 0 }, fill: "toself", fillcolor: colour(fill),
+    name, mode: "lines", line, fill: "toself", fillcolor: colour(fill),
     x: periods.flatMap(({ start, end }) => [...[start, end, end, start].map(isoTime), null]),
     y: periods.map(edges).flatMap(([low, high]) => [low, low, high, high, null]),
   };
@@ -59,7 +62,7 @@ function traces(tag, range, width) {
   const valuesOf = (points) => points.map((i) => (i === null ? null : tag.values[i]));
   const at = (points) => ({ x: points.map((i) => (i === null ? null : isoTime(tag.times[i]))), y: valuesOf(points) });
   const line = thinned(tag, range, width, false);
-  const outliers = thinned(tag, range, width / 2, true).filter(inRange);
+  const outliers = thinned(tag, range, width / 3, true).filter(inRange);
   const periods = tag.periods.filter(({ start, end }) => end >= range[0] && start <= range[1]);
   const band = ({ mean, tolerance }) => [+mean - (+tolerance || 0), +mean + (+tolerance || 0)];
   const seen = line.filter((i) => inRange(i) || (i !== null && line.length <= DOTS_UP_TO));
@@ -69,7 +72,7 @@ function traces(tag, range, width) {
   const edge = (high - low) / 45;
   const size = outliers.length > 150 ? 4 : 7;
   const data = [
-    boxes("steady", periods, () => [low, high], "shade"),
+    boxes("steady", periods, () => [2 * low - high, 2 * high - low], "shade", { color: colour("band"), width: periods.length > 60 ? 0 : 0.7 }),
     boxes("tolerance", periods, band, "band"),
     { name: "value", ...at(line), mode: "lines", line: { color: colour("ink"), width: 1, shape: tag.holds ? "hv" : "linear", simplify: false } },
     { name: "readings", ...at(dots), mode: "markers", marker: { color: colour("ink"), size: 3.5 } },

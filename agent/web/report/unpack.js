@@ -36,6 +36,8 @@ async function unpackTrend(tag, index) {
   for (let i = 0, elapsed = 0; i < count; i++) tag.times[i] = tag.first + (elapsed += tag.times[i]) / 1000;
   tag.values = floats(8);
   tag.flags = plane(16);
+  tag.ends = new Float64Array(count);
+  for (let i = 0; i < count; i++) tag.ends[i] = i + 1 === count || tag.flags[i] & GAP_FOLLOWS ? tag.times[i] + tag.step : tag.times[i + 1];
   tag.strips = Array.from({ length: STRIP_COUNT }, (_, strip) => plane(17 + strip));
 }
 
