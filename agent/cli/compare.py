@@ -74,7 +74,7 @@ def _true_states(history: "History", reading: ReadOptions) -> "dict[str, TrueSta
 
     from steadywatch.agent.sources.true_states import read_true_states
 
-    states = read_true_states(history.files, ZoneInfo(reading.timezone) if reading.timezone else UTC)
+    states = read_true_states(history.files, ZoneInfo(reading.timezone) if reading.timezone else UTC, history.tags)
     if "" in states:
         if len(history.tags) > 1:
             raise UserError(f"{states[''].path} doesn't say which tag it is for: add a column 'tag', or give one --tag")

@@ -1,7 +1,7 @@
 """The file of true states that lies beside a file of readings: NAME.truth.csv, a row for each stretch."""
 
 import csv
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta, tzinfo
 from itertools import pairwise
@@ -64,14 +64,15 @@ class TrueStates:
         return live, label
 
 
-def read_true_states(files: Sequence[Path], zone: tzinfo = UTC) -> dict[str, TrueStates]:
-    """By tag, from the files beside `files`. Rows that name no tag are under ""."""
+def read_true_states(files: Sequence[Path], zone: tzinfo = UTC, tags: Container[str] = ()) -> dict[str, TrueStates]:
+    """By tag, from the files beside `files`. Rows that name no tag go by their file's name, or else ""."""
     found: dict[str, TrueStates] = {}
     for path in dict.fromkeys(truth_path(file) for file in files):
         if not path.is_file():
             continue
+        name = path.name.removesuffix(".truth.csv")
         for line, row in _rows(path):
-            states = found.setdefault(row.get("tag", ""), TrueStates(path))
+            states = found.setdefault(row.get("tag") or (name if name in tags else ""), TrueStates(path))
             try:
                 states.rows.append(_stretch(row, zone))
                 if len(states.rows) == 1:

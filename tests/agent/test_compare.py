@@ -72,6 +72,15 @@ def test_any_file_gets_counts_and_a_page(tmp_path, page, one_forest):
     assert [title.split()[0] for title in titles] == ["Kelly-Hedengren", "Slope", "Isolation", "Hybrid"]
 
 
+def test_a_folder_with_a_file_a_tag_finds_each_files_true_states(tmp_path, one_forest):
+    for name, state in (("flow", "steady"), ("level", "transient")):
+        write(tmp_path / f"{name}.csv", {"value": [7.5] * 90})
+        (tmp_path / f"{name}.truth.csv").write_text("label\n" + f"{state}\n" * 90)
+    flow, level = (rows(part) for part in steadywatch("compare", tmp_path).split("\n\n")[:2])
+    assert flow["Kelly-Hedengren", "blocks of 90, t=2"][2:5] == ["-", "0.00%", "0.00%"]
+    assert level["Kelly-Hedengren", "blocks of 90, t=2"][2:5] == ["100.00%", "-", "100.00%"]
+
+
 def test_a_long_record_makes_a_small_page_that_keeps_its_spike():
     values = np.random.default_rng(1).normal(5, 0.1, 300_000).round(3)
     values[123_457], values[123_458] = 987.654, np.nan
