@@ -55,7 +55,7 @@ def survey(board: Board, health: Health) -> Overview:
 
 def _staleness(board: Board, health: Health, tags: list[TagCard]) -> str:
     if health.problem:
-        return "stuck"
+        return "starting" if health.problem == "starting" else "stuck"
     if not health.source_connected:
         return "disconnected"
     if health.lag_seconds > LONGEST_LAG_SECONDS:

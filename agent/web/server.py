@@ -1,6 +1,7 @@
 """The agent's read-only HTTP server: the status page, its API, `/metrics` and `/healthz`."""
 
 import errno
+import gzip
 import ipaddress
 import json
 import logging
@@ -192,11 +193,15 @@ class _Handler(BaseHTTPRequestHandler):
         reply = self.server.reply(self.path, self.headers.get("Host", ""))
         self.send_response(reply.status)
         self.send_header("Content-Type", f"{reply.kind}; charset=utf-8")
-        self.send_header("Content-Length", str(len(reply.body)))
+        body = reply.body
+        if "gzip" in map(str.strip, self.headers.get("Accept-Encoding", "").split(",")):
+            body = gzip.compress(body, compresslevel=1)
+            self.send_header("Content-Encoding", "gzip")
+        self.send_header("Content-Length", str(len(body)))
         for name, value in _HEADERS.items():
             self.send_header(name, value)
         self.end_headers()
-        return reply.body
+        return body
 
     def version_string(self) -> str:
         return "steadywatch"

@@ -14,6 +14,7 @@ const STALE = {
     "No answer from the agent",
     `${view.heard ? `Nothing below is current: it is from ${stamp(view.heard)}. ` : ""}Check that Steadywatch is running, and this device's network.`,
   ],
+  starting: () => ["The agent is starting", "Its first start compiles the detectors, which can take a minute."],
   stuck: (health) => ["The agent is stuck", `${capital(health.problem.replace(/\.$/, ""))}. Nothing below is current.`],
   disconnected: () => ["No connection to the data source", "Nothing below is current. Check the broker and the network; the agent keeps trying."],
   lagging: (health) => [`The agent is ${span(health.lag_seconds)} behind`, "It is working through a backlog, so the states below are old."],
@@ -29,7 +30,7 @@ const STALE = {
 export function bannerView(view) {
   if (!view.stale) return null;
   const [headline, advice] = STALE[view.stale](view.status?.health, view);
-  const kind = view.stale === "no_data" ? "unknown" : "fault";
+  const kind = ["starting", "no_data"].includes(view.stale) ? "unknown" : "fault";
   return el("p", { class: kind }, marked(kind, headline), " ", el("span", {}, advice));
 }
 
@@ -68,13 +69,14 @@ function panel(title, state, problem, rows) {
 }
 
 export function healthView(view) {
-  const { health } = view.status;
+  const { health, stale } = view.status;
+  const agentState = { starting: ["unknown", "starting"], stuck: ["fault", "stuck"] }[stale] ?? ["steady", "running"];
   const gone = { stale: view.stale === "unreachable" };
   const rejected = Object.entries(health.rejected).filter(([, total]) => total);
   return [
     el("div", { class: "bar" }, el("h2", {}, "Health")),
     el("div", { class: "panels" },
-      panel("Agent", health.problem ? badge("fault", "stuck", gone) : badge("steady", "running", gone), health.problem, [
+      panel("Agent", badge(...agentState, gone), stale === "stuck" && health.problem, [
         ["Up for", span(Math.floor(health.uptime_seconds))],
         ["Lag", span(health.lag_seconds)],
         ["State on disk", `${(health.state_bytes / 1e6).toFixed(1)} MB`],

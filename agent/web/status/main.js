@@ -48,6 +48,8 @@ async function refresh() {
   const fresh = await gather(mine.signal).catch(() => ({ ...view, stale: "unreachable" }));
   clearTimeout(deadline);
   if (asking !== mine) return;
+  // A screen on the wall stays open across upgrades.
+  if (view.status && view.status.version !== fresh.status.version) return location.reload();
   view = fresh;
   timer = setTimeout(refresh, document.hidden ? HIDDEN_POLL_MS : POLL_MS);
   draw();

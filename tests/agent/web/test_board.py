@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from steadywatch.agent.health import Health
+from steadywatch.agent.runtime.agent import STARTING
 from steadywatch.agent.web import board as board_module
 from steadywatch.agent.web.board import Board
 from steadywatch.agent.web.overview import survey
@@ -93,6 +94,7 @@ def test_a_retired_tag_is_forgotten_and_its_last_labels_do_not_bring_it_back():
         ("a", Health(idle_seconds=190), "silent"),
         ("setpoint", Health(idle_seconds=3000), ""),
         ("a", Health(problem="the disk is full"), "stuck"),
+        ("a", Health(problem=STARTING), "starting"),
         ("a", Health(source_connected=False), "disconnected"),
         ("a", Health(lag_seconds=45), "lagging"),
     ],

@@ -1,0 +1,1 @@
+"""The simulated plant through the real agent, shown in the terminal."""
