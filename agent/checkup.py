@@ -123,6 +123,9 @@ def _first_messages(
             decoded = decoder.decode(topic, bytes(message.payload), message.retain, arrived)
             held = [reading for reading in decoder.held() if reading[:2] not in before]
             lines = _describe(settings, decoded, held, arrived)
+            if any(reason == "retained" for reason, _ in decoded.rejections):
+                fresh = Decoder(settings).decode(topic, bytes(message.payload), False, arrived).readings
+                lines += [f"if sent now: {_reading(settings, reading, arrived)}" for reading in fresh[:_SHOWN]]
             yield (topic if topic.isprintable() else ascii(topic)) + (" (retained)" if message.retain else "")
             yield from (f"  {line}" for line in lines[:_SHOWN])
             if len(lines) > _SHOWN:

@@ -59,11 +59,14 @@ def load_settings(path: Path | str) -> Settings:
     text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
     if text is None:
         raise UserError(f"{path} is not text: give a TOML file, saved as UTF-8")
+    lines = re.split("\r\n?|\n", str(text))
     try:
-        tables = tomllib.loads("\n".join(re.split("\r\n?|\n", str(text))))
+        tables = tomllib.loads("\n".join(lines))
     except (ValueError, RecursionError) as error:
         cures = [cure for start, cure in _TOML_CURES.items() if str(error).startswith(start)]
         cure = cures[0] if cures else 'each line is a [table], a key = "value" or a # comment'
+        if (line := re.search(r"at line (\d+)", str(error))) and "\u00a0" in lines[int(line[1]) - 1]:
+            cure = "the line holds a non-breaking space, as pasted from a page: type its spaces again"
         raise UserError(f"{path} is not valid TOML: {error}: {cure}") from None
     return parse_settings(tables, path.absolute().parent, source=str(path))
 

@@ -7,6 +7,7 @@ simulator all send from the future. So a doubtful reading waits for the tag's ne
 
 import json
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -26,6 +27,10 @@ SMALL_STEP_BACK = 5 * MINUTE  # waited out: a restart would cost a warm-up
 SLEW = 0.9
 PROOF_READINGS = 3
 PROOF_TIME = MINUTE
+
+# Control characters and non-characters: a broker hangs up on a topic that holds one.
+_PLANE_ENDS = "".join(chr(plane << 16 | end) for plane in range(17) for end in (0xFFFE, 0xFFFF))
+_UNPUBLISHABLE = re.compile(rf"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef{_PLANE_ENDS}]")
 
 
 class _Run(NamedTuple):
@@ -147,7 +152,7 @@ class TimeGuard:
 
     def _make_room(self, tag: str) -> None:
         longest, most = self._limits.tag_length, self._limits.tags
-        if not 0 < len(tag) <= longest or not tag.isprintable():
+        if not 0 < len(tag) <= longest or _UNPUBLISHABLE.search(tag):
             cure = f"a tag's name is 1 to {longest} printable characters (limits.tag_length)"
             raise Rejected("bad_tag", f"{tag[:60]!r}: {cure}")
         if len(self._clocks) + len(self._restored) >= most:
@@ -158,8 +163,8 @@ class TimeGuard:
     def _admit_unstamped(self, tag: str, clock: Clock, value: float, arrived: int, into: Admitted) -> None:
         """A stray `nan` or `ON` must not move a tag that tells its own time to the wall clock."""
         if clock.latest is not None:
-            agrees = abs(arrived - clock.latest) <= self._ahead and not math.isnan(value)
-            if not clock.stamped and not agrees and not self._proven(clock, arrived, arrived):
+            agrees = abs(arrived - clock.latest) <= self._ahead
+            if not clock.stamped and (math.isnan(value) or not (agrees or self._proven(clock, arrived, arrived))):
                 raise Rejected("bad_time", f"{tag}: this reading has no time, and the tag's others have their own")
             if clock.latest - arrived > SMALL_STEP_BACK:
                 clock = self._restart(tag, into)

@@ -124,7 +124,7 @@ class Sparkplug:
         node, session = self._births.get(address.edge, {}).get(""), _session(message)
         if address.device:
             self._missed_some(rule, address, "DDEATH", message)
-        elif node and None not in (node.session, session) and node.session != session:
+        elif node and node.session is not None and session is not None and 0 < (node.session - session) % 256 < 128:
             return  # the will of an earlier connection, delivered after the new birth
         for dead, birth in self._drop(address).items():
             found.deaths += [_tag(rule, dead, name) for name, kind in birth.types.items() if _is_signal(name, kind)]

@@ -9,7 +9,11 @@ from steadywatch.agent.mqtt import connect
 from steadywatch.agent.settings import parse_settings
 from tests.support.servers import InfluxDB, Mosquitto, free_port, wait_for
 
-pytest_plugins = ["tests.support.servers"]
+
+@pytest.fixture
+def servers(tmp_path):
+    with Mosquitto(tmp_path) as mosquitto, InfluxDB(tmp_path) as influxdb:
+        yield mosquitto, influxdb
 
 
 @pytest.fixture
@@ -24,11 +28,13 @@ def check(tmp_path):
     return check
 
 
-def test_it_shows_what_messages_map_to_and_disturbs_nothing(check, mosquitto, influxdb, tmp_path):
+def test_it_shows_what_messages_map_to_and_disturbs_nothing(check, servers, tmp_path):
+    mosquitto, influxdb = servers
     broker = parse_settings({"mqtt": {"url": mosquitto.url}}).mqtt
     with connect(broker, "edge1", persistent=True) as agent:
         agent.subscribe("#")
         agent.send("plant/FT101", '{"time": "2024-01-01T00:00:00Z", "value": 38.5}', retain=True)
+        agent.send("plant/TT°", "20.5", retain=True)
         agent.send("plant/note", "hello", retain=True)
         agent.send("steadywatch/status", "online", retain=True)
         agent.flush()
@@ -36,16 +42,17 @@ def test_it_shows_what_messages_map_to_and_disturbs_nothing(check, mosquitto, in
             f'[mqtt]\nurl = "{mosquitto.url}"\nclient_id = "edge1"\n[[mqtt.subscribe]]\ntopic = "#"\n'
             f'[influxdb]\nurl = "{influxdb.url}"\nbucket = "{influxdb.bucket}"\n'
             '[tags."*/FT*"]\ntolerance = "1%"\n[units.gas]\ntags = ["plant/*"]',
-            *("--messages", "2", "--wait", "60s"),
+            *("--messages", "3", "--wait", "60s"),
         )
         agent.send("last", "")
         heard = []
         wait_for(lambda: heard.extend(message.topic for message in agent.poll(0.1)) or "last" in heard)
     assert status == 0, output
     assert "plant/FT101 = 38.5 at 2024-01-01T00:00:00Z (window learned, tolerance 1%, unit gas)" in output
+    assert "if sent now: plant/TT° = 20.5 on arrival" in output
     assert "rejected as unreadable" in output
     assert "steadywatch/status" not in output
-    assert heard == ["plant/FT101", "plant/note", "steadywatch/status", "last"]
+    assert heard == ["plant/FT101", "plant/TT°", "plant/note", "steadywatch/status", "last"]
     assert influxdb.query("SHOW MEASUREMENTS") == []
     assert not (tmp_path / "state").exists()
 

@@ -109,7 +109,8 @@ def test_limits():
     assert decode({"value": 1, "a": [[1], {}, "[[[["]}, nesting=3) == [("plant/a", NOW, 1)]
     assert decode({"value": 1, "a": [[[1]]]}, nesting=3) == decode(b"[" * 100_000) == ["too_deep"]
     assert decode([0] * 100_001) == ["too_large"]
-    assert decode(1, topic="a" * 501) == decode(1, topic="a\nb") == ["bad_tag"]
+    assert decode(1, topic="a" * 501) == decode(1, topic="a\nb") == decode(1, topic="a\uffff") == ["bad_tag"]
+    assert decode(1, topic="gas\u00a0flow") == [("gas\u00a0flow", NOW, 1)]
 
 
 def test_the_limit_on_tags_holds_across_a_restart_until_one_is_retired():

@@ -84,6 +84,7 @@ def test_as_windows_saves_it(load, encoding, unit):
         ('[defaults]\nwindow = "900d"', "defaults.window: the window is 900d"),
         ('[tags."a/b"]\ntolerance = -1', 'tags."a/b".tolerance: the tolerance must be a number above zero'),
         ("[tags.Ch.Dev]\ntolerance = 1", 'needs quotes, as in [tags."Ch.Dev"]'),
+        ('[defaults]\nwindow =\u00a0"1h"', "non-breaking space"),
         ("[tags.a/b]", "needs quotes"),
         ("[tags]\na = 1", "tags.a: must be a table"),
         ("[tags.a]\nvalid_range = [5, 1]", "tags.a.valid_range: write [lowest, highest]"),

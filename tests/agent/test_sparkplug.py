@@ -41,6 +41,7 @@ MESSAGES = {
     "qualities": message("NBirth", 0, *({"name": name, "value": 1.0} for name in "abc"), quality=[192, 0, 500]),
     "rebirth": message("NBirth", 9, session(4), {"name": "level", "alias": 0, "value": 2.0}),
     "death": {"kind": "NDeath", "timestamp": None, "metrics": [session(3)]},
+    "later death": {"kind": "NDeath", "timestamp": None, "metrics": [session(4)]},
     "device death": message("DDeath", 2),
     "typed birth": message("NBirth", 0, *(each | {"name": each["datatype"]} for each in TYPED)),
     "typed data": message("NData", 1, *TYPED),
@@ -119,6 +120,10 @@ def test_a_new_birth_replaces_the_aliases_and_outlives_the_old_will(send):
     assert ("plant/edge/level", T + 50_000, 351.0) in told(send(decoder, "data"))
 
 
+def test_the_death_of_a_session_whose_birth_was_missed_counts(send):
+    assert send(sparkplug(), "birth", "later death").deaths == ["plant/edge/flow"]
+
+
 def test_a_devices_death_leaves_its_node_alive(send):
     decoder = sparkplug()
     assert send(decoder, "birth", "device birth", "device death").deaths == ["plant/edge/analyser/gas/ch4"]
@@ -153,5 +158,7 @@ def test_damaged_payloads_never_raise(payloads, name, place, damage):
     decoder = sparkplug(rebirth=True)
     payload = payloads[name][:place] + damage + payloads[name][place + len(damage) :]
     for kind in ("NBIRTH", "NDATA", "NDEATH"):
-        assert all(tag.isprintable() for tag, *_ in decoder.decode(f"spBv1.0/g/{kind}/n", payload, False, NOW).readings)
+        assert all(
+            tag.startswith("g/n/") for tag, *_ in decoder.decode(f"spBv1.0/g/{kind}/n", payload, False, NOW).readings
+        )
         sparkplug(decoder.save())
