@@ -93,7 +93,7 @@ class Detector:
 
     def feed(self, times: Times, values: Values, through: int | None = None) -> Block:
         """Judge a block of readings. `through` promises that no more will come up to and including that time."""
-        times, values = np.require(times, np.int64, "CAW"), np.require(values, np.float64, "CAW")
+        times, values = np.require(times, np.int64, ["C", "A", "W"]), np.require(values, np.float64, ["C", "A", "W"])
         if times.ndim != 1 or times.shape != values.shape:
             raise ValueError(f"times and values must be flat and equally long, not {times.shape} and {values.shape}")
         if (times[1:] < times[:-1]).any():

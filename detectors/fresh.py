@@ -39,5 +39,7 @@ def fresh_state(options: TagOptions) -> Snapshot:
     verdict["waiting"], verdict["announced"] = WARMING_UP, -1
     verdict["tolerance"] = tag["options"]["tolerance"] or math.nan
     sensor["accepted"] = sensor["value"] = sensor["finest"] = math.nan
+    tag["noise"]["smooth"] = tag["noise"]["box"] = 1.0
+    tag["noise"]["quietest"] = math.inf
     tag["forest"]["random"] = FOREST_SEED
     return Snapshot(state, np.zeros(_FIRST_RING, ENTRY), np.zeros(_FIRST_RING, FINAL), None)

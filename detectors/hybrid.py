@@ -22,9 +22,9 @@ def _run_checks(tag: Record, entries: Records) -> None:
     verdict, fit, noise = tag.verdict, tag.fit, tag.noise
     side = int(verdict.state == STEADY)
     tolerance = max(verdict.tolerance, tuning.TINY)
-    allowance = tuning.NOISE_ALLOWANCE[side]
+    allowance = tuning.ERROR_ALLOWANCE[side]
 
-    floor = math.sqrt((tuning.KELLY_LIMITS[side] * tolerance) ** 2 + (allowance * 4.5 * noise.sigma) ** 2)
+    floor = math.sqrt((tuning.KELLY_LIMITS[side] * tolerance) ** 2 + (allowance * tuning.KELLY_NOISES * noise.sigma) ** 2)
     verdict.kelly_share = kelly_share(tag.window, entries, fit, floor)
     verdict.kelly = STEADY if verdict.kelly_share >= tuning.KELLY_SHARE else TRANSIENT
 
@@ -34,7 +34,7 @@ def _run_checks(tag: Record, entries: Records) -> None:
     verdict.slope = TRANSIENT if excess > allowance * noise.t_critical * error else STEADY
 
     verdict.spread_range = smooth_range(tag.window, entries)
-    wide = spread_is_wide(tag, entries, tuning.SPREAD_LIMITS[side] * tolerance, allowance)
+    wide = spread_is_wide(tag, entries, tuning.SPREAD_LIMITS[side] * tolerance, tuning.NOISE_RANGE_MARGINS[side])
     verdict.spread = TRANSIENT if wide else STEADY
 
 

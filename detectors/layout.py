@@ -49,15 +49,15 @@ SURVEY = _record(
     floats="half_cycle spread jitter smooth box correlation reversals",
 )
 NOISE = _record(
-    ints="next_survey count total surveys",
-    floats="sigma usual usual_level jitter smooth box correlation reversals "
+    ints="next_survey count total surveys evidence louder wider narrower rhythm_until",
+    floats="sigma usual usual_level jitter smooth box correlation reversals crossings quietest "
     "range_high range_low range_factor t_critical",
     flags="suspect_change",
     spreads=("f8", NOISE_HISTORY),
     levels=("f8", NOISE_HISTORY),
 )
 SCREEN = _record(
-    ints="time held",
+    ints="time held recent",
     floats="level rate activity gate miss residual change previous score step",
     flags="started",
     rows=("i8", LONGEST_SPIKE),

@@ -32,20 +32,39 @@ def tolerance_at(tag: Record, level: float) -> float:
 
 
 @compiled
-def _is_noise(tag: Record, entries: Records) -> bool:
+def _is_white(survey: Record) -> bool:
+    return bool(survey.reversals >= tuning.WHITE_REVERSALS and survey.jitter > tuning.WHITE_JITTER * survey.spread)
+
+
+@compiled
+def _wanders(tag: Record, entries: Records) -> bool:
+    """Whether the window has the shape of noise."""
     survey, noise, fit = tag.survey, tag.noise, tag.fit
+    if survey.spread < tuning.TINY or fit.slope * fit.tx > tuning.TREND_SHARE * fit.xx:
+        return False
+    noise.quietest = min(noise.quietest * tuning.QUIETEST_FADE, survey.spread)
     if survey.crossings < min(tuning.FEWEST_CROSSINGS, max(fit.count // 4, 2)):
         return False
-    if fit.slope * fit.tx > tuning.TREND_SHARE * fit.xx:
-        return False
-    if noise.count and survey.spread < tuning.NOISE_JUMP * noise.usual:
+    if survey.spread < tuning.NOISE_JUMP * noise.usual:
         return True
-    if _tolerance_is_given(tag.options):
-        # A noisier sensor is rougher too. Wider but smooth wandering is the process, and the user has set its limit.
-        smoother = noise.count and survey.jitter < 0.5 * noise.jitter * survey.spread
-        return not smoother and not is_rhythmic(tag, entries)
-    hum = survey.crossings >= 2 * tuning.HUM_CYCLES and noise.count < tuning.YOUNG_HISTORY
-    return bool(hum) or not is_rhythmic(tag, entries)
+    hum = survey.crossings >= 2 * tuning.HUM_CYCLES and noise.count == 0 and not _tolerance_is_given(tag.options)
+    if not hum and is_rhythmic(tag, entries):
+        # The test misses a noisy oscillation now and then, so one finding stands for the next few surveys.
+        noise.rhythm_until = noise.surveys + tuning.RHYTHM_SURVEYS
+    return bool(noise.surveys >= noise.rhythm_until)
+
+
+@compiled
+def _is_believed(tag: Record) -> bool:
+    """Wandering that is far wider than before, and isn't plain white noise, is more likely the process."""
+    survey, noise = tag.survey, tag.noise
+    if noise.count == 0:
+        return survey.spread < tuning.QUIETEST_RATIO * noise.quietest or _is_white(survey)
+    if survey.spread < tuning.WIDER_RATIO * noise.usual or _is_white(survey):
+        noise.wider = max(noise.wider - 1, 0)
+        return True
+    noise.wider = min(noise.wider + 1, tuning.WIDER_SURVEYS)
+    return bool(noise.wider == tuning.WIDER_SURVEYS)
 
 
 @compiled
@@ -53,13 +72,19 @@ def _add_to_history(noise: Record, survey: Record, level: float) -> None:
     slot = noise.total % NOISE_HISTORY
     noise.spreads[slot], noise.levels[slot] = survey.spread, abs(level)
     noise.total += 1
+    noise.evidence += survey.crossings
     noise.count = min(noise.count + 1, NOISE_HISTORY)
+    # A tolerance that is far too wide hides real moves: that can't wait for ADWIN.
+    noise.narrower = noise.narrower + 1 if survey.spread < noise.usual / tuning.QUIETEST_RATIO else 0
+    if noise.narrower >= tuning.NARROWER_SURVEYS:
+        noise.count = noise.narrower
 
 
 @compiled
 def _blend_shape(noise: Record, survey: Record) -> None:
     weight = 1.0 / min(noise.count, tuning.SHAPE_MEMORY)
     noise.jitter += weight * (survey.jitter / survey.spread - noise.jitter)
+    noise.crossings += weight * (survey.crossings - noise.crossings)
     noise.smooth += weight * (survey.smooth - noise.smooth)
     noise.box += weight * (survey.box - noise.box)
     noise.correlation += weight * (survey.correlation - noise.correlation)
@@ -100,17 +125,21 @@ def _looks_changed(tag: Record) -> bool:
 
 
 @compiled
-def _present_scale(tag: Record, entries: Records, is_noise: bool) -> float:
+def _present_scale(tag: Record, entries: Records, wanders: bool) -> float:
     """How the noise now compares with the usual, judged by roughness, which a ramp or a swing hardly changes.
 
-    Quieter is believed at once, as that is the safe side. Louder is believed only as far as a higher level explains it.
+    Quieter is believed at once, as that is the safe side. Louder is believed as far as a higher level explains it, or
+    once it has been plain white noise for a while.
     """
     noise, survey = tag.noise, tag.survey
     ratio = survey.jitter / max(noise.jitter * noise.usual, tuning.TINY)
     white = survey.reversals >= tuning.WHITE_REVERSALS
-    if ratio < 1 / tuning.NOISE_JUMP and white and is_noise:
+    if ratio < 1 / tuning.NOISE_JUMP and white and wanders:
         return float(max(ratio, survey.spread / noise.usual) if survey.spread < noise.usual else 1.0)
-    if ratio > 1.2 and (is_noise or (white and not is_rhythmic(tag, entries))):
+    noise.louder = noise.louder + 1 if ratio > tuning.NOISE_JUMP and wanders and _is_white(survey) else 0
+    if noise.louder >= tuning.LOUDER_SURVEYS:
+        return float(max(min(ratio, survey.spread / noise.usual), 1.0))
+    if ratio > 1.2 and (wanders or (white and not is_rhythmic(tag, entries))):
         return clamp(abs(tag.fit.mean) / max(noise.usual_level, tuning.TINY), 1.0, ratio)
     return 1.0
 
@@ -125,6 +154,23 @@ def _follow_range(noise: Record, level: float) -> None:
         noise.range_high = noise.range_low = level
 
 
+@compiled
+def _present_noise(tag: Record, entries: Records, wanders: bool) -> float:
+    noise, survey = tag.noise, tag.survey
+    if noise.evidence < tuning.EVIDENCE_CROSSINGS:
+        # Until windows have been pure noise, only roughness counts: a signal that has only ramped learns nothing.
+        rough = survey.reversals >= tuning.WHITE_REVERSALS and not is_rhythmic(tag, entries)
+        return float(survey.jitter if rough else 0.0)
+    sigma = noise.usual * (1 + tuning.YOUNG_MARGIN / noise.count) * _present_scale(tag, entries, wanders)
+    crossings = max(noise.crossings, tuning.FEWEST_CROSSINGS)
+    if not _tolerance_is_given(tag.options):
+        # Noise that crosses its mean only a few times a window shows only part of its spread in one.
+        return float(sigma * (1 + tuning.UNSEEN_WANDER / crossings**2))
+    # Such slow noise can't be told from movement, and for movement the user has set the limit.
+    fast_share = noise.jitter * max((crossings / tuning.SLOW_CROSSINGS) ** 2, 1.0)
+    return float(min(sigma, max(sigma * fast_share, tuning.SLOW_NOISE_TOLERANCES * tolerance_at(tag, tag.fit.mean))))
+
+
 @seldom
 def learn(tag: Record, entries: Records, time: int) -> None:
     """Survey the window, twice a window, and four times while little is known."""
@@ -133,22 +179,13 @@ def learn(tag: Record, entries: Records, time: int) -> None:
     recount(window, entries)
     fit_line(window, entries, tag.fit)
     take_survey(tag, entries)
-    is_noise = survey.spread > tuning.TINY and _is_noise(tag, entries)
-    if is_noise:
+    wanders = _wanders(tag, entries)
+    if wanders and _is_believed(tag):
         _add_to_history(noise, survey, tag.fit.mean)
-        _blend_shape(noise, survey)
         estimate_usual(tag)
+        _blend_shape(noise, survey)
         noise.suspect_change = _looks_changed(tag)
-    if noise.count:
-        margin = 1 + tuning.YOUNG_MARGIN / noise.count
-        noise.sigma = noise.usual * margin * _present_scale(tag, entries, is_noise)
-    else:
-        # Until a window has been pure noise, only roughness counts: a signal that has only ramped learns nothing.
-        white = survey.reversals >= tuning.WHITE_REVERSALS and not is_rhythmic(tag, entries)
-        noise.sigma = survey.jitter if white else 0.0
-        noise.smooth, noise.box = 1.0, 1.0
-    if noise.sigma < tuning.QUANTUM_NOISE * tag.sensor.quantum:
-        noise.sigma = tuning.QUANTUM_NOISE * tag.sensor.quantum
+    noise.sigma = max(_present_noise(tag, entries, wanders), tuning.QUANTUM_NOISE * tag.sensor.quantum)
     _follow_range(noise, tag.fit.mean)
     noise.range_factor = noise_range_factor(max(tag.fit.count, tag.clock.window // tag.clock.period))
     noise.t_critical = critical_t(tag.fit.count, noise.correlation)

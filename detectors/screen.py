@@ -28,6 +28,14 @@ def _forecast(tag: Record, time: int) -> float:
 
 
 @compiled
+def _first_gate(tag: Record) -> float:
+    """In the first window the noise is only guessed at, and the smallest change so far may be the sensor's resolution."""
+    caution = 1 + tuning.GATE_CAUTION / (tag.forest.seen + tuning.OPENING)
+    coarse = tag.sensor.finest <= tuning.COARSEST_QUANTUM * abs(tag.screen.level)
+    return float(max(caution * tuning.GATE_ACTIVITY * tag.screen.activity, 2.5 * tag.sensor.finest if coarse else 0.0))
+
+
+@compiled
 def measure(tag: Record, time: int, value: float) -> None:
     """Set the gate, and the sample's features."""
     screen, noise = tag.screen, tag.noise
@@ -36,7 +44,7 @@ def measure(tag: Record, time: int, value: float) -> None:
     screen.gate = max(
         tuning.GATE_NOISES * max(noise.sigma, tuning.QUANTUM_NOISE * tag.sensor.quantum),
         tuning.GATE_TOLERANCES * tolerance_at(tag, screen.level),
-        (tuning.GATE_ACTIVITY if noise.count else tuning.GATE_ACTIVITY_UNLEARNED) * screen.activity,
+        tuning.GATE_ACTIVITY * screen.activity if noise.surveys else _first_gate(tag),
         tuning.TINY,
     )
     miss = value - _forecast(tag, time)
@@ -60,7 +68,8 @@ def is_suspect(tag: Record) -> bool:
     size = abs(screen.miss)
     # A burst counts once; spikes that keep coming widen the gate until they count as the signal.
     if screen.held == 0:
-        screen.activity += tuning.ACTIVITY_WEIGHT * (min(size, 1.5 * screen.gate) - screen.activity)
+        weight = max(tuning.ACTIVITY_WEIGHT, 1 / (tag.forest.seen + tuning.OPENING))
+        screen.activity += weight * (min(size, 1.5 * screen.gate) - screen.activity)
     unusual = screen.score > tuning.FOREST_SCORE or size > tuning.CERTAIN_GATES * screen.gate
     return bool(unusual and size > screen.gate)
 
@@ -87,17 +96,33 @@ def _restart_tracking(tag: Record, queue: Records, time: int, value: float) -> N
     screen.level, screen.rate, screen.time, screen.previous = level, rate, time, value
 
 
+@compiled
+def _is_crowded(recent: int) -> bool:
+    """`recent` has a bit for each of the last rows, set where it was held."""
+    for rows, most in tuning.CROWD:
+        held = 0
+        for row in range(rows):
+            held += recent >> row & 1
+        if held >= most:
+            return True
+    return False
+
+
 @seldom
 def _resolve(tag: Record, entries: Records, queue: Records, notes: Records, time: int, value: float) -> None:
     """With a sample on either side of the suspects, tell spikes from movement."""
     screen = tag.screen
     before = screen.level
     moved = min(abs(value - before), abs(value - _forecast(tag, time)))
+    crowded = _is_crowded(screen.recent)
     for i in range(screen.held):
         row = at(queue, screen.rows[i])
         between = before + (value - before) * (row.time - screen.time) / max(time - screen.time, 1)
         size = abs(row.value - between)
-        if size > screen.gate and size > tuning.RETURN_RATIO * moved:
+        spike = size > screen.gate and size > tuning.RETURN_RATIO * moved
+        if spike and crowded:
+            screen.activity = max(screen.activity, size / 2)
+        if spike and not crowded:
             row.label = OUTLIER
             note_outlier(tag, notes, row)
         else:
@@ -111,11 +136,13 @@ def pass_through(tag: Record, entries: Records, queue: Records, notes: Records, 
     if suspect and screen.held < tuning.LONGEST_SPIKE:
         screen.rows[screen.held] = tag.queue.cursor
         screen.held += 1
+        screen.recent = (screen.recent << 1 | 1) & 0xFFFFFFFF
         return True
     screen.step = 0.0
     if screen.held:
         _resolve(tag, entries, queue, notes, row.time, row.value)
         screen.held = 0
+    screen.recent = screen.recent << 1 & 0xFFFFFFFF
     if suspect:
         _restart_tracking(tag, queue, row.time, row.value)
     else:

@@ -23,8 +23,8 @@ def smooth_range(window: Record, entries: Records) -> float:
 
 @compiled
 def noise_range_factor(count: int) -> float:
-    """A range, in deviations, that `count` samples of noise seldom reach."""
-    return 2 * math.sqrt(2 * math.log(max(count, 8))) + tuning.NOISE_RANGE_MARGIN
+    """The classic bound on the range of `count` samples of noise, in deviations. Their mean range is 1.1 less."""
+    return 2 * math.sqrt(2 * math.log(max(count, 8)))
 
 
 @compiled
@@ -33,15 +33,23 @@ def _exceeds(size: float, limit: float, noise_range: float) -> bool:
 
 
 @compiled
-def spread_is_wide(tag: Record, entries: Records, limit: float, allowance: float) -> bool:
-    """Whether any scale moved by more than `limit`, plus the share `allowance` of what noise alone might do."""
+def _edge(tag: Record) -> float:
+    """How far the newest sample is from the mean, if the one before it already leaned that way. Filters would lag."""
+    newest, before = tag.window.previous - tag.fit.mean, tag.window.before_previous - tag.fit.mean
+    return float(abs(newest)) if before * newest > 0.3 * newest * newest else 0.0
+
+
+@compiled
+def spread_is_wide(tag: Record, entries: Records, limit: float, margin: float) -> bool:
+    """Whether any scale moved by more than `limit` and noise, added in quadrature, can explain."""
     noise, window = tag.noise, tag.window
-    noise_range = allowance * noise.range_factor * noise.sigma
+    noise_range = (noise.range_factor + margin) * noise.sigma
     box_range = max(extreme(window, entries, BOX_HIGH) + extreme(window, entries, BOX_LOW), 0.0)
     swing = _SINE_RANGE * math.sqrt(tag.fit.xx / tag.fit.count)
     swing_noise = _SINE_RANGE * tuning.SWING_NOISES * noise.sigma
     return (
         _exceeds(tag.verdict.spread_range, limit, noise_range * noise.smooth)
+        or _exceeds(_edge(tag), limit, tuning.EDGE_NOISES * noise.sigma)
         or _exceeds(box_range, limit, noise_range * noise.box)
         or _exceeds(swing, limit, max(swing_noise, 0.7 * noise_range * noise.smooth))
     )

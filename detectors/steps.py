@@ -103,6 +103,7 @@ def prepare(tag: Record, entries: Records, queue: Records, settled: Records, not
         return False
     if clock.start == NEVER:
         clock.start = row.time
+        tag.window.box_size = max(clock.window // max(clock.period, clock.bin) // tuning.BOXES_PER_WINDOW, 1)
         withhold(verdict, verdict.waiting)
     expire(tag.window, entries, row.time - clock.window)
     measure(tag, row.time, row.value)

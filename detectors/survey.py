@@ -110,6 +110,9 @@ def take_survey(tag: Record, entries: Records) -> None:
 def is_rhythmic(tag: Record, entries: Records) -> bool:
     """An oscillation mirrors itself after half a cycle and repeats after a whole one; noise doesn't."""
     half = tag.survey.half_cycle
-    if autocorrelation(tag, entries, max(int(half + 0.5), 1)) < -tuning.RHYTHM:
-        return True
-    return bool(4 * half < tag.fit.count and autocorrelation(tag, entries, max(int(2 * half + 0.5), 2)) > tuning.RHYTHM)
+    mirrored = -autocorrelation(tag, entries, max(int(half + 0.5), 1))
+    if tag.survey.crossings < 6:
+        return mirrored > tuning.SHORT_RHYTHM
+    cycle = max(int(2 * half), 2)
+    repeated = max(autocorrelation(tag, entries, cycle), autocorrelation(tag, entries, cycle + 1))
+    return max(mirrored, repeated) > tuning.RHYTHM

@@ -24,11 +24,12 @@ LONGEST_SPIKE = 3
 GATE_NOISES = 5.5
 GATE_TOLERANCES = 1.5
 GATE_ACTIVITY = 4.5  # times the mean miss of the recent forecasts
-GATE_ACTIVITY_UNLEARNED = 7.0
+GATE_CAUTION = 12.0  # after this many samples, the first window's gate is twice as wide as it will be
 ACTIVITY_WEIGHT = 1 / 24
 CERTAIN_GATES = 2.0  # a forest scores ten sigma and a million alike, so beyond this the size alone decides
 LEVEL_GAIN = 0.6
 RATE_GAIN = 0.25
+CROWD = ((7, 5), (16, 7))  # so many suspects among so many rows are no spikes: the signal oscillates
 RETURN_RATIO = 2.0  # a spike is at least this much larger than the change of level across it
 
 # Isolation Forest
@@ -41,17 +42,19 @@ FOREST_SEED = 42
 FOREST_SCORE = 0.55
 
 # Verdicts, in tolerances: the first of a pair applies on the way into steady, the second on the way out
-SPREAD_LIMITS = (2.2, 2.8)
+SPREAD_LIMITS = (2.0, 2.6)
 SLOPE_LIMITS = (1.8, 2.2)
 KELLY_LIMITS = (1.7, 2.2)
-NOISE_ALLOWANCE = (0.75, 1.0)
+ERROR_ALLOWANCE = (0.65, 1.0)  # the share of its allowance for noise that Kelly-Hedengren or the slope test gets
+NOISE_RANGE_MARGINS = (-1.3, 1.0)  # deviations to add to the bound on the range of noise
+KELLY_NOISES = 4.5
 KELLY_T = 2.0
 KELLY_SHARE = 0.85
 KELLY_COUNTED = 100  # in a longer window the share is counted on this many evenly spaced samples
 SLOPE_Z = 2.5758293035489  # the normal quantile for alpha = 0.01, two-sided
 BOXES_PER_WINDOW = 8
-NOISE_RANGE_MARGIN = 1.0  # in noise deviations, beyond the range that noise has on average
 SWING_NOISES = 1.6
+EDGE_NOISES = 3.5
 
 # Noise and the learned tolerance
 TOLERANCE_NOISES = 2.0
@@ -66,9 +69,22 @@ SHAPE_MEMORY = 16
 YOUNG_HISTORY = 6
 YOUNG_MARGIN = 0.25
 CROSSING_BAND = 0.6
-FEWEST_CROSSINGS = 4
+FEWEST_CROSSINGS = 3
+EVIDENCE_CROSSINGS = 8  # in all, before the noise counts as learned
+UNSEEN_WANDER = 4.0
+SLOW_CROSSINGS = 5
+SLOW_NOISE_TOLERANCES = 0.6
+WIDER_RATIO = 2.5
+WIDER_SURVEYS = 8
+NARROWER_SURVEYS = 3
+RHYTHM_SURVEYS = 3
+QUIETEST_FADE = 1.05
+QUIETEST_RATIO = 4.0
+WHITE_JITTER = 0.6
+LOUDER_SURVEYS = 2
 TREND_SHARE = 0.45
 RHYTHM = 0.65
+SHORT_RHYTHM = 0.82  # over fewer than three cycles, noise often looks rhythmic by chance
 HUM_CYCLES = 12  # an oscillation with this many cycles a window, present from the start, is the tag's noise
 NOISE_JUMP = 1.5
 WHITE_REVERSALS = 0.35

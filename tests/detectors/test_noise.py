@@ -1,0 +1,109 @@
+"""The learned tolerance, and the cases in which the published methods fail."""
+
+import numpy as np
+import pytest
+
+from benchmarks import accuracy
+from tests.detectors.streams import judge, noisy
+
+STEPS = np.arange(3000)
+
+
+@pytest.mark.parametrize("tolerance", [1, None])
+@pytest.mark.parametrize(
+    "values",
+    [
+        noisy(3000, correlation=0.8),
+        noisy(3000)[STEPS // 5],
+        np.interp(STEPS, STEPS[::5], noisy(600)),
+        noisy(3000, 0.001) + 0.01 * STEPS / 60,
+        np.full(3000, 38.5),
+        np.zeros(3000),
+    ],
+    ids=["autocorrelated", "held", "interpolated", "drift of 0.01 %", "constant", "zero"],
+)
+def test_steady_signals_that_the_published_tests_reject(values, tolerance):
+    assert (judge(values, tolerance=tolerance).live[90:] == "steady").mean() > 0.99
+
+
+@pytest.mark.parametrize(
+    "values",
+    [100 + 0.1 * STEPS, noisy(3000) + 0.08 * STEPS, 100 + 2.0 * (STEPS // 20)]
+    + [noisy(3000) + 5 * np.sin(2 * np.pi * STEPS / period) for period in (8, 20, 40, 60, 90)],
+)
+def test_a_signal_that_has_only_ever_moved_does_not_learn_that_as_normal(values):
+    assert "steady" not in judge(values).live
+
+
+@pytest.mark.parametrize("period", [2, 3, 4, 12, 40])
+def test_a_lasting_oscillation_stays_transient(period):
+    values = noisy(3000) + 4 * np.sin(2 * np.pi * STEPS / period + 0.8) * (STEPS >= 600)
+    assert "steady" not in judge(values).live[630:]
+
+
+def test_wide_wandering_is_no_noise_where_a_tolerance_is_given():
+    assert (judge(np.cumsum(noisy(3000, 1.5, 0)), tolerance=1).live == "steady").mean() < 0.03
+
+
+@pytest.mark.parametrize("correlation", [0, 0.8])
+@pytest.mark.parametrize("factor", [4, 1 / 4])
+def test_the_tolerance_follows_a_sensor_that_changes(factor, correlation):
+    result = judge(100 + noisy(3000, 1, 0, correlation=correlation) * np.where(STEPS < 1500, 1, factor))
+    assert result.samples["tolerance"][1400] == pytest.approx(2, rel=0.25)
+    assert result.samples["tolerance"][2200] == pytest.approx(2 * factor, rel=0.3)
+    assert (result.live[2200:] == "steady").mean() > 0.99
+
+
+def test_adwin_cuts_the_history_sooner_than_its_median_would_turn(monkeypatch):
+    values = 100 + noisy(3000, 1, 0, correlation=0.8) * np.where(STEPS < 1800, 1, 2.2)
+    with_adwin = judge(values).samples["tolerance"][2300]
+    monkeypatch.setattr(
+        "steadywatch.detectors.detector.trim_history", lambda noise: noise.__setitem__("suspect_change", False)
+    )
+    assert with_adwin > 1.4 * judge(values).samples["tolerance"][2300]
+
+
+@pytest.mark.parametrize(
+    "wild",
+    [np.full(10, -32000.0), np.full(300, 1e9), noisy(400, 500), np.cumsum(noisy(400, 30, 0)), noisy(400, level=1e6)],
+    ids=["code", "stuck", "loud", "wandering", "other scale"],
+)
+def test_one_wild_stretch_does_not_hide_a_later_step(wild):
+    values = noisy(2000) + 5 * (np.arange(2000) >= 1300)
+    values[1000 - len(wild) : 1000] = wild
+    result = judge(values)
+    assert set(result.live[1240:1300]) == {"steady"}
+    assert "steady" not in result.live[1302:1355]
+    assert result.samples["tolerance"][1299] < 1.5
+
+
+def test_an_arbitrary_zero_does_not_widen_the_tolerance():
+    assert "steady" not in judge(noisy(600, level=1e9) + 10 * (np.arange(600) >= 300)).live[300:359]
+
+
+def test_half_space_trees_find_the_spikes_too():
+    values = noisy(900)
+    values[[300, 500, 501, 700]] += [8, -20, -20, 5]
+    result = judge(values, outlier_detector="half_space_trees")
+    assert list(np.flatnonzero(result.label != "steady")) == [300, 500, 501, 700]
+    assert result.samples["forest_score"][300] > np.median(result.samples["forest_score"][100:])
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "White noise",
+        "Noise correlated at 0.8",
+        "Held for 5 samples",
+        "Coarse: steps of one tolerance",
+        "Noise 3 times smaller at low level",
+        "Simulated plant, campaign",
+    ],
+)
+def test_errors_on_simulated_signals(kind):
+    cases = [case for seed in range(20, 25) for case in accuracy.KINDS[kind](seed)]
+    given, learned = accuracy.mean_score(cases), accuracy.mean_score(cases, tolerance=None)
+    assert max(given.live_error, given.final_error) < 0.003
+    assert max(learned.live_error, learned.final_error) < 0.005
+    assert given.outlier_error < 0.02
+    assert learned.outlier_error < 0.03
