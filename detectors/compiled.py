@@ -15,16 +15,18 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Nothing in the loop allocates, so reference counting (`_nrt`) is left out: it would cost more than the mathematics.
 _OPTIONS = {"error_model": "numpy", "nogil": True, "_nrt": False, "no_cfunc_wrapper": True}
+# Parts get no entry from Python, which saves compile time. Calling one from Python crashes: tests wrap it in `njit`.
+_PART = {**_OPTIONS, "no_cpython_wrapper": True}
 
 
 def compiled(function: Function) -> Function:
     """Compile a part of the loop."""
-    return cast(Function, njit(forceinline=True, **_OPTIONS)(function))
+    return cast(Function, njit(forceinline=True, **_PART)(function))
 
 
 def seldom(function: Function) -> Function:
     """Compile a part that runs rarely, or from several places, and so is not worth inlining."""
-    return cast(Function, njit(**_OPTIONS)(function))
+    return cast(Function, njit(**_PART)(function))
 
 
 def cached(function: Function) -> Function:

@@ -209,7 +209,12 @@ class Detector:
             return Period(self.tag, time, end, samples, outliers, value, std, low, high, rate, window, tolerance)
         if kind != CHANGE_NOTE:
             return Outlier(self.tag, time, value)
-        state, reason, unit, window = LABELS[code], REASONS[cause], self.options.unit, window or self.window
+        state, reason, unit, window = (
+            LABELS[code],
+            REASONS[cause],
+            self.options.unit,
+            window or self.options.window or 0,
+        )
         if state == "steady":
             self.state = StateChange(
                 self.tag, state, time, "", why_steady(value, tolerance, window, unit), window, tolerance

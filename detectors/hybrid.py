@@ -24,7 +24,9 @@ def _run_checks(tag: Record, entries: Records) -> None:
     tolerance = max(verdict.tolerance, tuning.TINY)
     allowance = tuning.ERROR_ALLOWANCE[side]
 
-    floor = math.sqrt((tuning.KELLY_LIMITS[side] * tolerance) ** 2 + (allowance * tuning.KELLY_NOISES * noise.sigma) ** 2)
+    floor = math.sqrt(
+        (tuning.KELLY_LIMITS[side] * tolerance) ** 2 + (allowance * tuning.KELLY_NOISES * noise.sigma) ** 2
+    )
     verdict.kelly_share = kelly_share(tag.window, entries, fit, floor)
     verdict.kelly = STEADY if verdict.kelly_share >= tuning.KELLY_SHARE else TRANSIENT
 

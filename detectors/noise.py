@@ -6,6 +6,7 @@ spread of past windows that have no dominant trend, cross their trend several ti
 
 from steadywatch.detectors import tuning
 from steadywatch.detectors.compiled import Record, Records, compiled, seldom
+from steadywatch.detectors.events import STEADY
 from steadywatch.detectors.numerics import clamp, ranked
 from steadywatch.detectors.slope import critical_t
 from steadywatch.detectors.spread import noise_range_factor
@@ -29,6 +30,15 @@ def tolerance_at(tag: Record, level: float) -> float:
         of_reading = 0.0
     of_range = tuning.TOLERANCE_OF_RANGE * (noise.range_high - noise.range_low)
     return float(max(tuning.TOLERANCE_NOISES * noise.sigma, of_reading, of_range))
+
+
+@compiled
+def rounding_noise(tag: Record) -> float:
+    """A coarse sensor's toggle is noise, however seldom it comes."""
+    quantum = tag.sensor.quantum
+    if _tolerance_is_given(tag.options) and quantum > tuning.QUANTUM_TOLERANCES * tolerance_at(tag, tag.sensor.value):
+        return 0.0
+    return float(tuning.QUANTUM_NOISE * quantum)
 
 
 @compiled
@@ -121,7 +131,7 @@ def _looks_changed(tag: Record) -> bool:
     for i in range(noise.total - tuning.CHANGE_SURVEYS, noise.total):
         louder += noise.spreads[i % NOISE_HISTORY] > noise.usual * tuning.NOISE_JUMP
         quieter += noise.spreads[i % NOISE_HISTORY] < noise.usual / tuning.NOISE_JUMP
-    return max(louder, quieter) == tuning.CHANGE_SURVEYS
+    return max(louder, quieter) >= tuning.CHANGE_SURVEYS - 1
 
 
 @compiled
@@ -146,7 +156,7 @@ def _present_scale(tag: Record, entries: Records, wanders: bool) -> float:
 
 @compiled
 def _follow_range(noise: Record, level: float) -> None:
-    """The range of levels fades, and is dropped at once where it dwarfs both the reading and the noise."""
+    """The range of steady levels fades, and is dropped at once where it dwarfs both the reading and the noise."""
     noise.range_high = max(level, noise.range_high + tuning.RANGE_FADE * (level - noise.range_high))
     noise.range_low = min(level, noise.range_low + tuning.RANGE_FADE * (level - noise.range_low))
     plausible = max(tuning.WILD_RANGE_NOISES * noise.sigma, tuning.WILD_RANGE_OF_READING * abs(level))
@@ -185,8 +195,9 @@ def learn(tag: Record, entries: Records, time: int) -> None:
         estimate_usual(tag)
         _blend_shape(noise, survey)
         noise.suspect_change = _looks_changed(tag)
-    noise.sigma = max(_present_noise(tag, entries, wanders), tuning.QUANTUM_NOISE * tag.sensor.quantum)
-    _follow_range(noise, tag.fit.mean)
+    noise.sigma = max(_present_noise(tag, entries, wanders), rounding_noise(tag))
+    if tag.verdict.state == STEADY or noise.surveys == 0:
+        _follow_range(noise, tag.fit.mean)
     noise.range_factor = noise_range_factor(max(tag.fit.count, tag.clock.window // tag.clock.period))
     noise.t_critical = critical_t(tag.fit.count, noise.correlation)
     noise.surveys += 1

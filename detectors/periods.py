@@ -72,8 +72,9 @@ def _has_crept(tag: Record, row: Record) -> bool:
     if row.time - period.start < window // 2 or verdict.steady_until - row.time < window // 2:
         return False
     band = max(verdict.steady_tolerance, 2 * tag.noise.sigma * tag.noise.box)
-    here, ahead = period.level - period.mean, verdict.steady_level - period.mean
-    return bool(min(here, ahead) > band or max(here, ahead) < -band)
+    side = math.copysign(1.0, verdict.steady_level - period.mean)
+    here = max(side * (period.level - period.mean), side * (row.value - period.mean) - 2 * tag.noise.sigma)
+    return bool(min(here, side * (verdict.steady_level - period.mean)) > band)
 
 
 @compiled

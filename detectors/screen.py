@@ -8,7 +8,7 @@ from steadywatch.detectors import tuning
 from steadywatch.detectors.compiled import Record, Records, compiled, seldom
 from steadywatch.detectors.events import OUTLIER
 from steadywatch.detectors.forest import forest_score, grow_if_due, remember
-from steadywatch.detectors.noise import tolerance_at
+from steadywatch.detectors.noise import rounding_noise, tolerance_at
 from steadywatch.detectors.notes import note_outlier
 from steadywatch.detectors.numerics import at, clamp, middle
 from steadywatch.detectors.window import add
@@ -42,7 +42,7 @@ def measure(tag: Record, time: int, value: float) -> None:
     if not screen.started:
         screen.level, screen.previous, screen.rate, screen.time, screen.started = value, value, 0.0, time, True
     screen.gate = max(
-        tuning.GATE_NOISES * max(noise.sigma, tuning.QUANTUM_NOISE * tag.sensor.quantum),
+        tuning.GATE_NOISES * max(noise.sigma, rounding_noise(tag)),
         tuning.GATE_TOLERANCES * tolerance_at(tag, screen.level),
         tuning.GATE_ACTIVITY * screen.activity if noise.surveys else _first_gate(tag),
         tuning.TINY,

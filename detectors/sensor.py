@@ -52,4 +52,4 @@ def stuck_for(tag: Record, time: int) -> int:
     if sensor.flat_count < tuning.FEWEST_FROZEN or sensor.value == 0 or tag.options.longest_silence:
         return 0
     noisy = noise.reversals >= tuning.NOISY_REVERSALS and noise.usual >= tuning.NOISY_QUANTA * sensor.finest
-    return int(time - sensor.flat_since) if noisy else 0
+    return int(time - sensor.flat_since + tag.clock.period) if noisy else 0

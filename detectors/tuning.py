@@ -33,7 +33,7 @@ CROWD = ((7, 5), (16, 7))  # so many suspects among so many rows are no spikes: 
 RETURN_RATIO = 2.0  # a spike is at least this much larger than the change of level across it
 
 # Isolation Forest
-TREES = 16
+TREES = 25
 DEPTH = 6
 TREE_SAMPLES = 64
 FOREST_HISTORY = 256
@@ -43,8 +43,8 @@ FOREST_SCORE = 0.55
 
 # Verdicts, in tolerances: the first of a pair applies on the way into steady, the second on the way out
 SPREAD_LIMITS = (2.0, 2.6)
-SLOPE_LIMITS = (1.8, 2.2)
-KELLY_LIMITS = (1.7, 2.2)
+SLOPE_LIMITS = (2.0, 2.3)
+KELLY_LIMITS = (1.75, 2.2)
 ERROR_ALLOWANCE = (0.65, 1.0)  # the share of its allowance for noise that Kelly-Hedengren or the slope test gets
 NOISE_RANGE_MARGINS = (-1.3, 1.0)  # deviations to add to the bound on the range of noise
 KELLY_NOISES = 4.5
@@ -110,6 +110,7 @@ NOISY_REVERSALS = 0.2
 NOISY_QUANTA = 0.6
 FEWEST_FROZEN = 8
 QUANTUM_NOISE = 0.3
+QUANTUM_TOLERANCES = 3.5  # a given tolerance this much finer than the resolution makes every toggle count
 COARSEST_QUANTUM = 0.05  # of the reading
 
 # Periods

@@ -232,7 +232,7 @@ def test_a_window_shorter_than_five_samples_is_stretched():
 
 
 def test_fast_input_is_binned_and_each_sample_gets_its_label():
-    values = noisy(120_000) + 10 * (np.arange(120_000) >= 70_000)
+    values = noisy(120_000, 0.2) + 10 * (np.arange(120_000) >= 70_000)
     values[40_000] = 0
     result = judge(values, np.arange(120_000) * 2_000, window=1, tolerance=1)
     assert list(np.flatnonzero(result.label == "outlier")) == [40_000]
@@ -245,7 +245,7 @@ def test_fast_input_is_binned_and_each_sample_gets_its_label():
     ("check", "values"),
     [
         ("spread", noisy(600) + 5 * np.sin(np.pi * np.arange(600) / 5) * (np.arange(600) > 300)),
-        ("slope", 100 + np.arange(600) * 2.05 / 60),
+        ("slope", 100 + np.cumsum(np.linspace(0, 3, 600)) / 60),
         ("kelly", 100 + 2.4 * (np.arange(600) >= 300)),
         ("forest", noisy(600) + 20 * (np.arange(600) % 200 > 197)),
     ],

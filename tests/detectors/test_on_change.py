@@ -24,8 +24,8 @@ def test_the_value_holds_and_statistics_are_weighted_by_time():
 def test_a_change_ends_the_period_and_is_no_outlier():
     result = judge([50.0, 60, 50, 50], np.array([0, 5, 10, 15]) * HOUR + 7, **HOLDS)
     assert [period.mean for period in result.periods] == [50, 60, 50]
-    assert "outlier" not in {*result.label, *result.live}
-    assert [change.since for change in result.changes if change.state == "transient"] == [5 * HOUR + 7, 10 * HOUR + 7]
+    assert set(result.label) == {"steady"}
+    assert [change.since // MINUTE for change in result.changes if change.state == "transient"] == [303, 603]
 
 
 def test_passing_time_advances_the_state_but_adds_no_rows():

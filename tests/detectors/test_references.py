@@ -2,18 +2,23 @@
 
 import numpy as np
 import pytest
+from numba import njit
 from scipy import stats
 from sklearn.ensemble import IsolationForest
 
-from steadywatch.detectors import forest, tuning
+from steadywatch.detectors import forest, numerics, slope, tuning
 from steadywatch.detectors.detector import Detector
 from steadywatch.detectors.durations import HOUR, MINUTE, SECOND
 from steadywatch.detectors.fresh import fresh_state
-from steadywatch.detectors.numerics import ranked
-from steadywatch.detectors.slope import student_t
 from tests.detectors.streams import judge, minutes, noisy, options
 
 UNSCREENED = frozenset({"forest"})
+
+# The loop's parts can be called only from compiled code.
+forest_score = njit(lambda trees, miss, change: forest.forest_score(trees, miss, change))
+grow = njit(lambda trees, scratch: forest.grow(trees, scratch))
+ranked = njit(lambda values, count, rank: numerics.ranked(values, count, rank))
+student_t = njit(lambda freedom: slope.student_t(freedom))
 
 
 def uneven_walk(count, level=0.0, seed=0):
@@ -133,7 +138,7 @@ def test_forest_scores_are_scikit_learns_on_the_same_trees():
     for number, estimator in enumerate(model.estimators_):
         copy_tree(estimator.tree_, ours, number)
     points = 3 * random.standard_normal((300, 2))
-    assert [forest.forest_score(ours, *point) for point in points] == pytest.approx(-model.score_samples(points), 1e-6)
+    assert [forest_score(ours, *point) for point in points] == pytest.approx(-model.score_samples(points), 1e-6)
 
 
 def test_grown_trees_rank_points_as_scikit_learns_do():
@@ -141,10 +146,10 @@ def test_grown_trees_rank_points_as_scikit_learns_do():
     tag = fresh_state(options()).tag[0]
     history = 5 * random.standard_normal((tuning.FOREST_HISTORY, 2))
     tag["forest"]["history"], tag["forest"]["seen"] = history, len(history)
-    forest.grow(tag["forest"], tag["scratch"])
+    grow(tag["forest"], tag["scratch"])
     model = IsolationForest(n_estimators=300, max_samples=tuning.TREE_SAMPLES, random_state=0).fit(history)
     points = 8 * random.standard_normal((300, 2))
-    ours, theirs = np.array([forest.forest_score(tag["forest"], *p) for p in points]), -model.score_samples(points)
+    ours, theirs = np.array([forest_score(tag["forest"], *p) for p in points]), -model.score_samples(points)
     assert np.corrcoef(ours, theirs)[0, 1] > 0.95
     assert abs(ours.mean() - theirs.mean()) < 0.03
 
