@@ -76,6 +76,7 @@ class Metrics(Collector):
         self._tags: dict[str, _Tag] = {}
         self._courses: dict[str, Course] = {}
         self._changed: dict[str, tuple[int, float]] = {}  # each unit's last change: its time, and when it arrived
+        self._restored: dict[str, Course] = {}
         self._registry = CollectorRegistry()
         self._registry.register(self)
         ProcessCollector(namespace="steadywatch", registry=self._registry)
@@ -118,13 +119,15 @@ class Metrics(Collector):
         for unit, course in found.units.items():
             if unit in self._options:
                 self._changed[unit], self._courses[unit] = (course.since, self._clock()), course
+                self._restored[unit] = course
 
     def collect(self) -> Iterator[Metric]:
         tags = self._tags.copy()
         yield from _health_metrics(self._health())
         yield _counter("samples", "Readings by final label.", "label", _rows(self._labels))
         yield from _tag_metrics(tags)
-        yield from _unit_metrics(self._courses_now(tags), self._options)
+        yield _unit_states(self._courses.copy())
+        yield from _unit_durations(self._courses_now(tags), self._options)
 
     def _add(self, name: str) -> _Tag:
         candidates = (entry for end in range(len(name) + 1) for entry in self._patterns.get(name[:end], ()))
@@ -142,14 +145,19 @@ class Metrics(Collector):
             tag.spikes = (*tag.recent_spikes(), tag.readings)
 
     def _courses_now(self, tags: Mapping[str, _Tag]) -> dict[str, tuple[Course, int]]:
-        """A unit's time is that of its latest reading, and runs on from there if readings stop."""
+        """A unit's time is that of its latest reading, and runs on from there if readings stop.
+
+        A restored unit is left out until it has one. Else its upset would seem to start anew, and the alert with it.
+        """
         courses, latest, now = self._courses.copy(), self._changed.copy(), self._clock()
+        untimed = {unit for unit, course in courses.items() if course is self._restored.get(unit)}
         for tag in tags.values():
             for unit in tag.units:
-                if unit in courses:
+                if tag.readings and unit in courses:
                     latest[unit] = max(latest[unit], (tag.time, tag.arrived))
+                    untimed.discard(unit)
         times = {unit: when + round((now - arrived) * SECOND) for unit, (when, arrived) in latest.items()}
-        return {unit: (course.at(times[unit]), times[unit]) for unit, course in courses.items()}
+        return {unit: (course.at(times[unit]), times[unit]) for unit, course in courses.items() if unit not in untimed}
 
 
 def _patterns_by_prefix(units: Mapping[str, UnitOptions]) -> dict[str, list[tuple[str, str]]]:
@@ -228,21 +236,23 @@ def _tag_metrics(tags: Mapping[str, _Tag]) -> Iterator[Metric]:
     yield _counter("tag_outliers", "Confirmed outliers.", "tag", (((n,), t.outliers) for n, t in tags.items()))
 
 
-def _unit_metrics(courses: Mapping[str, tuple[Course, int]], options: Mapping[str, UnitOptions]) -> Iterator[Metric]:
-    states: list[Row] = []
+def _unit_states(courses: Mapping[str, Course]) -> Metric:
+    rows = [((unit, state), state == course.state) for unit, course in courses.items() for state in get_args(UnitState)]
+    return _gauge("unit_state", "1 for the unit's state, 0 for the others.", "unit state", rows)
+
+
+def _unit_durations(courses: Mapping[str, tuple[Course, int]], options: Mapping[str, UnitOptions]) -> Iterator[Metric]:
     held: list[Row] = []
     upset: list[Row] = []
     began: list[Row] = []
     unsettled: list[Row] = []
     for unit, (course, now) in courses.items():
-        states += [((unit, state), state == course.state) for state in get_args(UnitState)]
         held.append(((unit,), course.held / SECOND))
         unsettled.append(((unit,), course.unsettled / SECOND))
         upset.append(((unit,), 0 if course.lost_at is None else max(now - course.lost_at, 0) / SECOND))
         if course.lost_at is not None:
             switch = options[unit].running_when if unit in options else None
             began.append(((unit, course.first_tag or (switch.tag if switch else "")), course.lost_at / SECOND))
-    yield _gauge("unit_state", "1 for the unit's state, 0 for the others.", "unit state", states)
     yield _gauge("unit_held_seconds", "How long the unit has been steady, or had been before its upset.", "unit", held)
     yield _gauge("unit_upset_seconds", "Time since the unit lost its steady state; 0 if it has not.", "unit", upset)
     yield _gauge("unit_upset_start_time_seconds", "When the upset began, and the first tag to move.", "unit tag", began)

@@ -58,14 +58,18 @@ _LOST = f"""{_bridged("unit_upset_seconds")} > {DELAY}
 and {_bridged("unit_held_seconds")} >= {HELD}
 unless {_TOO_LONG}"""
 _FIRST_TAG = f"topk by (instance, unit) (1, {_bridged('unit_upset_start_time_seconds')})"
-_LOSSES = ("sink_lost_total", "sink_refused_total", "disk_errors_total", "states_set_aside_total")
 
 
 def _counted_lately(counter: str) -> str:
-    """`increase` misses what a counter had reached before its first scrape."""
+    """`increase` misses what a counter had reached before its first scrape. It must start from 0 with the agent."""
     metric = f"steadywatch_{counter}"
     return f"increase({metric}[1h]) > 0\nor {metric} > 0 and on (instance) steadywatch_uptime_seconds < 3600"
 
+
+_LOSSES = (
+    "increase(steadywatch_sink_lost_total[1h]) > 0",  # this total outlives a restart
+    *map(_counted_lately, ("sink_refused_total", "disk_errors_total", "states_set_aside_total")),
+)
 
 PLANT = (
     Alert(
@@ -176,7 +180,8 @@ SELF = (
         "warning",
         "30m",
         'sum by (instance, reason) (rate(steadywatch_rejected_total{reason!~"duplicate|retained|unmapped"}[15m]))\n'
-        "> on (instance) group_left () 0.05 * rate(steadywatch_readings_total[15m])",
+        "> on (instance) group_left () 0.05 * rate(steadywatch_readings_total[15m])\n"
+        'or sum by (instance, reason) (rate(steadywatch_rejected_total{reason="too_many_tags"}[15m])) > 0',
         f"{AGENT} is rejecting many readings ({REASON})",
         "Its log names the topics. Check the sender's clock, and whether its payloads have changed shape.",
     ),
@@ -184,7 +189,7 @@ SELF = (
         "AgentLosingData",
         "critical",
         "0s",
-        "count by (instance) " + _indented("\nor ".join(map(_counted_lately, _LOSSES))),
+        "count by (instance) " + _indented("\nor ".join(_LOSSES)),
         f"{AGENT} has dropped results, or could not keep its state",
         "Read its log. Check the free space on its disk, and whether InfluxDB is down or refuses points.",
     ),

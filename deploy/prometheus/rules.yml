@@ -171,6 +171,7 @@ groups:
     expr: |-
       sum by (instance, reason) (rate(steadywatch_rejected_total{reason!~"duplicate|retained|unmapped"}[15m]))
       > on (instance) group_left () 0.05 * rate(steadywatch_readings_total[15m])
+      or sum by (instance, reason) (rate(steadywatch_rejected_total{reason="too_many_tags"}[15m])) > 0
     for: 30m
     labels:
       severity: warning
@@ -182,7 +183,6 @@ groups:
     expr: |-
       count by (instance) (
         increase(steadywatch_sink_lost_total[1h]) > 0
-        or steadywatch_sink_lost_total > 0 and on (instance) steadywatch_uptime_seconds < 3600
         or increase(steadywatch_sink_refused_total[1h]) > 0
         or steadywatch_sink_refused_total > 0 and on (instance) steadywatch_uptime_seconds < 3600
         or increase(steadywatch_disk_errors_total[1h]) > 0

@@ -178,6 +178,24 @@ tests:
     promql_expr_test:
       - {eval_time: 40m, expr: *firing, exp_samples: [{labels: '{alertname="AgentRejectingReadings"}', value: 1}]}
 
+  - name: even one tag beyond the limit alerts
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'steadywatch_readings_total{instance="a"}', values: 0+50000x60}
+      - {series: 'steadywatch_rejected_total{instance="a", reason="too_many_tags"}', values: 0+1x60}
+    promql_expr_test:
+      - {eval_time: 40m, expr: *firing, exp_samples: [{labels: '{alertname="AgentRejectingReadings"}', value: 1}]}
+
+  - name: an old loss is not told again after a restart
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'steadywatch_uptime_seconds{instance="a"}', values: 10+60x10}
+      - {series: 'steadywatch_sink_lost_total{instance="a", sink="influxdb"}', values: 500x10}
+    promql_expr_test:
+      - {eval_time: 10m, expr: *firing, exp_samples: []}
+
   - name: a sink backs up, and then results are lost
     interval: 1m
     input_series:

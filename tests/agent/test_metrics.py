@@ -117,7 +117,10 @@ def test_an_upset_survives_a_restart():
     saved = follow(still(), "steady 0, transient 100, off 103").save()
     metrics = still()
     metrics.restore(saved)
-    follow(metrics, "off 103").apply([sample("switch", 110)])
+    follow(metrics, "off 103").apply([change("switch", "transient")])
+    assert series(metrics, "unit_state")["off", "u"] == 1
+    assert series(metrics, "unit_upset_seconds") == {}  # not 3 minutes, which would clear the alert
+    metrics.apply([sample("switch", 110)])
     assert minutes(metrics) == (100, 10, 0)
     without_units = still({})
     without_units.restore(saved)
