@@ -4,6 +4,8 @@ import struct
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from steadywatch.detectors.blocks import Block, Times, Values
 from steadywatch.detectors.detector import Detector
 from steadywatch.detectors.events import Event, StateChange, UnitChange, UnitEvent
@@ -12,6 +14,7 @@ from steadywatch.detectors.snapshot import DamagedState
 from steadywatch.detectors.units import Unit
 
 _FORMAT = 1
+_NO_READINGS = np.zeros(0, np.int64), np.zeros(0)
 _TAG_HEADER = struct.Struct("<B?q")  # format, whether the tag is stale, and since when
 
 
@@ -52,13 +55,22 @@ class Engine:
                 events += unit.update(tag, detector, time, said)
         return events
 
-    def feed(self, readings: Mapping[str, tuple[Times, Values]], map: Callable[..., Iterable[Any]] = map) -> Batch:
+    def feed(
+        self,
+        readings: Mapping[str, tuple[Times, Values]],
+        map: Callable[..., Iterable[Any]] = map,
+        through: int | None = None,
+    ) -> Batch:
         """Judge many readings, as if they arrived in time order.
 
         A unit's tags must be fed in the same slices of time. Pass a thread pool's `map` to use more cores.
+        `through` promises that no more readings will come up to that time, to which tags sent on change then hold.
         """
+        if through is not None:
+            holding = (tag for tag, detector in self._detectors.items() if detector.options.longest_silence)
+            readings = {**dict.fromkeys(holding, _NO_READINGS), **readings}
         detectors = [self._detectors.get(tag) or self._admit(tag) for tag in readings]
-        fed = map(lambda detector, arrays: detector.feed(*arrays), detectors, readings.values())
+        fed = map(lambda detector, arrays: detector.feed(arrays[0], arrays[1], through), detectors, readings.values())
         blocks: dict[str, Block] = dict(zip(readings, fed, strict=True))
         for tag, block in blocks.items():
             if tag in self._stale and len(block.samples):

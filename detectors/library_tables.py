@@ -60,7 +60,8 @@ def label_table(
     if not signals and len(table):
         raise ValueError(f"the table has no numeric column among {list(columns)}")
     engine = Engine(_plan(list(signals), terms, tags or {}, units or {}, clock))
-    batches = engine.feed({tag: (stamps[rows], values) for tag, (rows, values) in signals.items()}), engine.finish()
+    readings = {tag: (stamps[rows], values) for tag, (rows, values) in signals.items()}
+    batches = engine.feed(readings, through=int(stamps.max()) if len(stamps) else None), engine.finish()
     frames = _Frames(importlib.import_module(library), clock)
     periods = [period[:10] for tag in signals for batch in batches for period in batch.blocks[tag].periods]
     events = [event for batch in batches for event in batch.units]

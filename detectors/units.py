@@ -13,10 +13,10 @@ from steadywatch.detectors import units_saved
 from steadywatch.detectors.blocks import NO_PERIOD, Block, Rows, Times
 from steadywatch.detectors.detector import Detector
 from steadywatch.detectors.events import (
-    GAP,
-    NO_REASON,
+    BAD_VALUE,
+    DUPLICATE_TIME,
+    FROZEN,
     OUTLIER,
-    WARMING_UP,
     Event,
     Sample,
     StateChange,
@@ -24,11 +24,11 @@ from steadywatch.detectors.events import (
     UnitEvent,
 )
 from steadywatch.detectors.plan import UnitOptions, matches
+from steadywatch.detectors.tuning import HELD_PER_WINDOW
 from steadywatch.detectors.units_members import FOREVER, NEVER, Member, Spans, runs
 from steadywatch.detectors.units_periods import KEPT_ROWS, Overlap
 from steadywatch.detectors.units_state import LiveState
 
-_REPEATS = 60  # a window, of a tag that is sent on change
 _Moment = tuple[int, Callable[[], object]]  # a time, and what then happens to the live state
 
 
@@ -43,6 +43,7 @@ class Unit:
         self._above = gate.above if gate and gate.above is not None else -math.inf
         self._below = gate.below if gate and gate.below is not None else math.inf
         self._patterns = [pattern for pattern in options.tags if not _meets(pattern, options.optional)]
+        self._globs = [pattern for pattern in self._patterns if "*" in pattern or "?" in pattern]
         self._live = LiveState(name, self._gate)
         awaited = [*self._patterns, *([gate.tag] if gate else [])]
         self._overlap = Overlap(name, options.min_period, awaited=dict.fromkeys(awaited, NEVER))
@@ -64,7 +65,7 @@ class Unit:
         if member is None or member.left != FOREVER:
             member, changed = self._join(tag, detector, time), True
             self._enter(tag, member)
-        member.latest, member.silence = time, detector.silence
+        member.latest, member.silence, member.sure = time, detector.silence, FOREVER
         if tag in live.silent:
             live.silent.remove(tag)
             changed = True
@@ -87,8 +88,9 @@ class Unit:
             return []
         if member.required:
             member.settle(detector.settled.tolist())
-        # A reading may still arrive from a little before `time`.
-        member.heard = max(member.heard, time - (detector.options.window or 0))
+        # A reading may still arrive from up to a window before `time`, and it bears on the window before that.
+        member.heard = max(member.heard, time - detector.window)
+        member.sure = member.heard - detector.window
         member.hold(member.heard)
         before = self._live.required.get(tag), self._live.gate_trusted
         self._follow(tag, member, detector.state)
@@ -103,7 +105,7 @@ class Unit:
 
     def feed(self, blocks: Mapping[str, Block], detectors: Mapping[str, Detector]) -> list[UnitEvent]:
         """Take one slice of time. It has no wall clock to call a tag stale, so a silence in the data does that."""
-        before = self._overlap.clock
+        said = self._live.said
         awaited = set(self._overlap.awaited)
         moments: list[_Moment] = []
         filled = [(int(block.samples["time"][0]), tag) for tag, block in blocks.items() if len(block.samples)]
@@ -114,17 +116,19 @@ class Unit:
                 member = self._join(tag, detectors[tag], first)
                 moments.append((first, partial(self._enter, tag, member)))
                 moments.append((first, partial(awaited.difference_update, waiting - set(self._overlap.awaited))))
-            member.silence = detectors[tag].silence
-            moments += self._take(tag, member, blocks[tag])
-        clock = self._overlap.clock
-        for tag, member in self._overlap.members.items():
-            if member.silence and member.left == FOREVER and member.latest + member.silence < clock:
-                moments.append((member.latest + member.silence, partial(self._live.silent.add, tag)))
+            member.silence, member.sure = detectors[tag].silence, FOREVER
+            moments += self._take_readings(tag, member, blocks[tag].samples)
+        for tag, block in blocks.items():
+            if member := self._overlap.members.get(tag):
+                moments += [(change.since, partial(self._follow, tag, member, change)) for change in block.changes]
+                if member.required:
+                    member.settle_block(block.settled)
+        moments += self._overdue()
         events: list[UnitEvent] = []
         for time, group in groupby(sorted(moments, key=itemgetter(0)), key=itemgetter(0)):
             for _, happen in group:
                 happen()
-            events += self._live.report(max(time, min(before, min(filled, default=(before,))[0])), awaited)
+            events += self._live.report(max(time, said.time if said else time), awaited)
         return events + list(self._overlap.collect(set(), tidy=True))
 
     def finish(self, blocks: Mapping[str, Block]) -> list[UnitEvent]:
@@ -174,7 +178,7 @@ class Unit:
         overlap, options = self._overlap, detector.options
         optional = _meets(tag, self._options.optional)
         required = not optional and _meets(tag, self._options.tags)
-        step = max((options.window or 0) // _REPEATS, 1) if options.longest_silence else 0
+        step = max((options.window or 0) // HELD_PER_WINDOW, 1) if options.longest_silence else 0
         member = overlap.members.get(tag)
         if member is None:
             member = overlap.members[tag] = Member(required, optional, time, step)
@@ -186,8 +190,8 @@ class Unit:
         for condition in member.conditions():
             condition.key, condition.decided = NO_PERIOD, max(time - 1, NEVER)
         member.left, member.step, member.heard, member.good_time = FOREVER, step, time, NEVER
-        for pattern in [name for name in overlap.awaited if name == tag or (name != self._gate and matches(tag, name))]:
-            overlap.add_hole(overlap.awaited.pop(pattern), time - 1)
+        for pattern in (tag, *(glob for glob in self._globs if matches(tag, glob))):
+            overlap.meet(pattern, time)
         if required:
             overlap.min_period = max(overlap.min_period, options.min_period)
         return member
@@ -216,25 +220,30 @@ class Unit:
         """Returns whether the unit started or stopped."""
         member.heard = sample.time
         # A value that holds may get no second reading to confirm it, so it counts at once.
-        if sample.reason not in ("", "warming_up", "gap") or (sample.live == "outlier" and not member.step):
+        doubted = sample.live == "outlier" or sample.reason in ("bad_value", "frozen")
+        if sample.reason == "duplicate_time" or (doubted and not member.step):
             return False
         running = self._above < sample.value < self._below
         member.hear(sample.time, sample.value, running)
-        if member.running is None or running == self._live.running:
-            return False
-        self._live.running = running
-        return True
+        return member.running is not None and self._switch(sample.value)
 
-    def _take(self, tag: str, member: Member, block: Block) -> Iterator[_Moment]:
-        times = block.samples["time"]
+    def _switch(self, value: float) -> bool:
+        before = self._live.running
+        self._live.running = None if math.isnan(value) else self._above < value < self._below
+        return self._live.running != before
+
+    def _take_readings(self, tag: str, member: Member, samples: Rows) -> Iterator[_Moment]:
+        times = samples["time"]
         yield from self._silences(tag, member, times)
         member.latest = int(times[-1])
-        for change in block.changes:
-            yield change.since, partial(self._follow, tag, member, change)
-        if member.required:
-            member.settle_block(block.settled)
         if member.optional or member.running:
-            yield from self._hear_block(member, block.samples)
+            yield from self._hear_block(member, samples)
+
+    def _overdue(self) -> Iterator[_Moment]:
+        clock = self._overlap.clock
+        for tag, member in self._overlap.members.items():
+            if member.silence and member.left == FOREVER and member.latest + member.silence < clock:
+                yield member.latest + member.silence, partial(self._live.silent.add, tag)
 
     def _silences(self, tag: str, member: Member, times: Times) -> Iterator[_Moment]:
         silent, silence = self._live.silent, member.silence or FOREVER
@@ -247,17 +256,18 @@ class Unit:
 
     def _hear_block(self, member: Member, samples: Rows) -> Iterator[_Moment]:
         reasons = samples["reason"]
-        good = (reasons == NO_REASON) | (reasons == WARMING_UP) | (reasons == GAP)
+        good = reasons != DUPLICATE_TIME
         if not member.step:
-            good &= samples["live"] != OUTLIER
+            good &= (samples["live"] != OUTLIER) & (reasons != BAD_VALUE) & (reasons != FROZEN)
         times, values = samples["time"][good], samples["value"][good]
         member.heard = member.latest
         if not len(times):
             return
         running = (self._above < values) & (values < self._below)
         member.hear_block(times, values, running)
-        for first, _ in runs(running[1:] != running[:-1]) if member.running else ():
-            yield int(times[first]), partial(setattr, self._live, "running", bool(running[first]))
+        if member.running:
+            for first, _ in runs(np.diff(running) | np.diff(np.isnan(values))):
+                yield int(times[first]), partial(self._switch, float(values[first]))
 
     def _report(self, time: int) -> list[Any]:
         return self._live.report(time, self._overlap.awaited)

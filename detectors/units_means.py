@@ -14,10 +14,11 @@ BATCHES = 128  # at most; when they are full, neighbours are merged
 class RunningMean:
     """Sums over batches of `width` rows. They are added row by row, so the size of a block changes no bit.
 
-    With `by_time`, a row weighs as much as the time until the next one. Sums count from `origin`, for precision.
+    With a `step`, a row weighs as much as the time until the next one, but no more than that step. Sums count from
+    `origin`, for precision.
     """
 
-    by_time: bool
+    step: int = 0
     readings: int = 0
     terms: int = 0
     width: int = 1
@@ -32,11 +33,11 @@ class RunningMean:
         """Add one row or more, of which `readings` are no held repeats."""
         if self.first is None:
             self.first, self.origin = int(times[0]), float(values[0])
-        elif self.by_time:
+        elif self.step:
             times, values = np.append(self.last, times), np.append(self.last_value, values)
         self.readings += readings
         self.last, self.last_value = int(times[-1]), float(values[-1])
-        weights = np.diff(times).astype(np.float64) if self.by_time else np.ones(len(times))
+        weights = np.minimum(np.diff(times), self.step).astype(np.float64) if self.step else np.ones(len(times))
         with np.errstate(all="ignore"):
             self._deposit((values[: len(weights)] - self.origin) * weights, weights)
 

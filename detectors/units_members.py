@@ -50,11 +50,11 @@ class Spans:
         closed = self.closed()
         self.spans[: len(closed)] = [span for span in closed if span[0] <= after or span[1] > until]
 
-    def rewind(self, time: int) -> None:
-        """Forget all from `time` on."""
+    def rewind(self, time: int, key: int) -> None:
+        """Forget all from `time` on, when the period that began at `key` was open."""
         while self.spans and self.spans[-1][0] >= time:
             self.spans.pop()
-            self.key = NO_PERIOD
+        self.key = key if self.spans and self.spans[-1][0] >= key else NO_PERIOD
         if self.spans:
             self.spans[-1][1] = min(self.spans[-1][1], time - 1)
         self.decided = min(self.decided, time - 1)
@@ -84,9 +84,13 @@ class Backlog:
 
     def pour(self, start: int, end: int, mean: RunningMean) -> None:
         rows = slice(bisect_left(self.times, start), bisect_right(self.times, end))
-        if times := self.times[rows]:
-            readings = len(times) - int(np.count_nonzero(np.frombuffer(self.held[rows], np.int8)))
-            mean.add(np.frombuffer(times, np.int64), np.frombuffer(self.values[rows]), readings)
+        times, values = np.frombuffer(self.times[rows], np.int64), np.frombuffer(self.values[rows])
+        held = np.frombuffer(self.held[rows], np.int8)
+        if mean.step:
+            good = ~np.isnan(values)
+            times, values, held = times[good], values[good], held[good]
+        if len(times):
+            mean.add(times, values, len(times) - int(np.count_nonzero(held)))
 
 
 @dataclass(slots=True)
@@ -107,6 +111,7 @@ class Member:
     latest: int = NEVER
     settled: int = NEVER
     heard: int = NEVER  # up to here, no live reading is still to come
+    sure: int = FOREVER  # later rows were settled by passing time alone, and a late reading may yet change them
     good_time: int = NEVER
     good_value: float = math.nan
     periods: Spans = field(default_factory=Spans)
@@ -123,7 +128,7 @@ class Member:
             if reason == DUPLICATE_TIME:
                 continue
             if time <= self.settled:
-                self._rewind(time)
+                self._rewind(time, period)
             self.settled = time
             if period == NO_PERIOD:
                 self.periods.extend(NO_PERIOD, time, time)
@@ -137,7 +142,7 @@ class Member:
         if not len(rows):
             return
         if times[0] <= self.settled and rows["reason"][0] != DUPLICATE_TIME:
-            self._rewind(int(times[0]))
+            self._rewind(int(times[0]), int(periods[0]))
         self.settled = int(times[-1])
         outside = (periods == NO_PERIOD) & (rows["reason"] != DUPLICATE_TIME)
         steady = (rows["label"] == STEADY) & (periods != NO_PERIOD)
@@ -147,7 +152,7 @@ class Member:
             self.periods.extend(int(periods[first]), int(times[first]), int(times[last]))
 
     def hear(self, time: int, value: float, running: bool) -> None:
-        """Take a good live reading."""
+        """Take a good live reading, or the NaN that ends the hold of a tag that is sent on change."""
         if self.step:
             self.hold(time - 1)
         if self.optional:
@@ -189,7 +194,7 @@ class Member:
             self.hold(until)
         for condition in self.conditions():
             condition.key, condition.decided = NO_PERIOD, FOREVER
-        self.heard = FOREVER
+        self.heard = self.sure = FOREVER
 
     def drop(self, after: int, until: int) -> None:
         self.backlog.drop(after, until)
@@ -213,9 +218,9 @@ class Member:
         repeat = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
         return np.repeat(times, counts) + repeat * self.step, np.repeat(values, counts), repeat > 0
 
-    def _rewind(self, time: int) -> None:
+    def _rewind(self, time: int, period: int) -> None:
         """A reading came from before a time that had been passed, so the detector says some rows again."""
-        self.periods.rewind(time)
+        self.periods.rewind(time, period)
         self.backlog.drop(time - 1, FOREVER)
 
 

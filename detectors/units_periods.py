@@ -18,8 +18,9 @@ UNLEARNED_SILENCE = 6 * HOUR  # when a tag is overdue that has had too few readi
 class Overlap:
     """All up to `done` is reported or in the members' means.
 
-    `awaited` holds each required name or glob that no tag meets, and since when. No unit period reaches into one
-    of the `holes`, each of which runs from after its first time to its second: the rows there are not kept.
+    `awaited` holds each required name or glob that no tag meets, and since when; `waits` how long the others went
+    unmet. No unit period reaches into those, or into the `holes`, where rows were not kept. Both run from after their
+    first time to their second.
     """
 
     unit: str
@@ -29,6 +30,7 @@ class Overlap:
     rounds: int = 0  # such looks so far
     members: dict[str, Member] = field(default_factory=dict)
     awaited: dict[str, int] = field(default_factory=dict)
+    waits: dict[str, Span] = field(default_factory=dict)
     holes: list[Span] = field(default_factory=list)
 
     @property
@@ -47,14 +49,23 @@ class Overlap:
         return self._work_off(limit) if limit > self.done else []
 
     def finish(self) -> list[UnitPeriod]:
-        clock = self.clock
+        end = max((max(member.latest, member.settled) for member in self.members.values()), default=NEVER)
         for member in self.members.values():
-            member.close(clock)
+            member.close(end)
         for since in self.awaited.values():
-            self.add_hole(since, FOREVER)
+            self._add_hole(since, FOREVER)
         return self._work_off(FOREVER)
 
-    def add_hole(self, after: int, until: int) -> None:
+    def meet(self, pattern: str, time: int) -> None:
+        """A tag with this name or glob has its first reading. One that arrives later may have an earlier one."""
+        if pattern in self.awaited:
+            if pattern in self.waits:
+                self._add_hole(*self.waits[pattern])
+            self.waits[pattern] = [self.awaited.pop(pattern), time - 1]
+        elif pattern in self.waits:
+            self.waits[pattern][1] = min(self.waits[pattern][1], time - 1)
+
+    def _add_hole(self, after: int, until: int) -> None:
         merged: list[Span] = []
         for hole in sorted([*self.holes, [after, max(after, until)]]):
             if merged and hole[0] <= merged[-1][1]:
@@ -80,7 +91,7 @@ class Overlap:
                 member.hold(due)
             member.heard = max(member.heard, horizon)
         if overdue and (after := min(overdue)) < horizon:
-            self.add_hole(after, horizon)
+            self._add_hole(after, horizon)
             for member in self.members.values():
                 member.drop(after, horizon)
 
@@ -88,7 +99,7 @@ class Overlap:
         decided = min(self.awaited.values(), default=FOREVER)
         for tag, member in self.members.items():
             if member.required:
-                decided = min(decided, member.periods.decided)
+                decided = min(decided, member.periods.decided, member.sure)
             elif member.optional and (member.step or tag not in silent):
                 decided = min(decided, member.heard)
             if member.running:
@@ -105,6 +116,8 @@ class Overlap:
     def _pieces(self) -> list[Span]:
         edges = [NEVER - 1, *(time for hole in self.holes for time in hole), FOREVER]
         pieces = [[after + 1, until] for after, until in zip(edges[0::2], edges[1::2], strict=True)]
+        for after, until in self.waits.values():
+            pieces = _intersection(pieces, [[NEVER, after], [max(after, until) + 1, FOREVER]])
         for member in self.members.values():
             for condition in member.conditions():
                 absent = [[member.left + 1, FOREVER]] if member.left != FOREVER else []
@@ -120,9 +133,11 @@ class Overlap:
                 break
             if end > self.done:
                 self._pour(max(start, self.done + 1), min(end, limit))
-            if end <= limit:
-                periods += self._close(end)
+            if end > limit:
+                break
+            periods += self._close(end)
         self.done = limit
+        self.waits = {pattern: wait for pattern, wait in self.waits.items() if wait[1] > limit}
         self.holes = [hole for hole in self.holes if hole[1] > limit]
         for member in self.members.values():
             member.drop(NEVER - 1, limit)
@@ -132,7 +147,7 @@ class Overlap:
     def _pour(self, start: int, end: int) -> None:
         for member in self.members.values():
             if member.required or member.optional:
-                member.mean = member.mean or RunningMean(by_time=member.step > 0)
+                member.mean = member.mean or RunningMean(member.step)
                 member.backlog.pour(start, end, member.mean)
 
     def _close(self, end: int) -> list[UnitPeriod]:

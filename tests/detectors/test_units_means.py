@@ -10,7 +10,7 @@ from steadywatch.detectors.units_means import RunningMean
 
 
 def mean_of(values, times=None):
-    mean = RunningMean(by_time=times is not None)
+    mean = RunningMean(step=0 if times is None else 100)
     mean.add(np.arange(len(values)) if times is None else times, values, len(values))
     return mean.result()
 
@@ -46,7 +46,7 @@ def test_the_error_covers_the_true_mean_without_being_wide(noise, count):
 def test_block_size_changes_no_bit(cuts, by_time):
     random = np.random.default_rng(1)
     times, values = np.cumsum(random.integers(1, 100, 1000)), random.normal(50, 1, 1000)
-    mean = RunningMean(by_time)
+    mean = RunningMean(100 * by_time)
     for part in np.split(np.arange(1000), sorted(cuts)):
         mean.add(times[part], values[part], len(part))
     assert mean.result() == mean_of(values, times if by_time else None)

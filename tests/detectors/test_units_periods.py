@@ -1,0 +1,199 @@
+import numpy as np
+import pytest
+
+from steadywatch.detectors.durations import DAY, SECOND
+from steadywatch.detectors.engine import Engine
+from steadywatch.detectors.events import STEADY
+from steadywatch.detectors.plan import Plan, RunningWhen, UnitOptions
+from steadywatch.sim import Simulation, mass_balance, recommended_plan
+from tests.support.units import (
+    arrivals,
+    between,
+    by_feed,
+    by_update,
+    levels,
+    overlaps,
+    periods,
+    plan,
+    rough,
+    unit_events,
+)
+
+UNITS = [
+    UnitOptions(("a", "b")),
+    UnitOptions(("a", "b", "held"), optional=("late", "held2")),
+    UnitOptions(("*",), optional=("b", "held*"), running_when=RunningWhen("a", above=5)),
+    UnitOptions(("a", "l*"), running_when=RunningWhen("held", above=5), min_period=40 * SECOND),
+    UnitOptions(("held*",), optional=("a",), running_when=RunningWhen("b", below=25)),
+]
+
+
+def rough_plant(random):
+    readings = {tag: rough(random, 1500, on_change="held" in tag) for tag in ("a", "b", "held", "held2")}
+    return readings | {"late": rough(random, 1500, start=random.integers(600))}
+
+
+def fed_periods(unit, readings):
+    return periods(unit_events(by_feed(plan(unit), readings)))
+
+
+def seconds(found):
+    return [(period.start // SECOND, period.end // SECOND) for period in found]
+
+
+@pytest.mark.parametrize("unit", UNITS)
+@pytest.mark.parametrize("seed", range(10))
+def test_skew_slices_and_restarts_change_no_unit_period(unit, seed):
+    random = np.random.default_rng(seed)
+    readings = rough_plant(random)
+    expected = repr(fed_periods(unit, readings))  # as text, in which NaN equals NaN
+    lags = {tag: random.integers(20 * SECOND) for tag in readings}
+    restarts = set(random.integers(4000, size=4).tolist())
+    cuts = random.integers(1500 * SECOND, size=random.choice([3, 100]))
+    assert repr(periods(by_update(plan(unit), readings, lags, restarts))) == expected
+    assert repr(periods(unit_events(by_feed(plan(unit), readings, cuts, restart=len(cuts) == 3)))) == expected
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_unit_period_is_the_overlap_of_its_tags_periods_with_their_steady_means(seed):
+    readings = rough_plant(np.random.default_rng(seed))
+    batches = by_feed(plan(UnitOptions(("a", "b", "late"))), readings)
+    finals = {tag: np.concatenate([batch.blocks[tag].finals for batch in batches]) for tag in ("a", "b", "late")}
+
+    def steady(tag, start, end):
+        rows = finals[tag]
+        return rows["value"][(rows["label"] == STEADY) & (rows["time"] >= start) & (rows["time"] <= end)]
+
+    expected = [span for span in overlaps(batches, finals) if all(len(steady(tag, *span)) for tag in finals)]
+    found = periods(unit_events(batches))
+    assert [(period.start, period.end) for period in found] == expected
+    for period in found:
+        for mean in period.means:
+            values = steady(mean.tag, period.start, period.end)
+            assert (mean.samples, mean.mean) == (len(values), pytest.approx(values.mean()))
+
+
+def test_a_period_is_published_soon_after_its_tags_period():
+    engine = Engine(plan(UnitOptions(("a", "b"), optional=("c",))))
+    readings = {"a": levels((200, 10), (200, 20)), "b": levels((400, 5)), "c": levels((400, 1))}
+    said = [row[1] for row in arrivals(readings) if periods(engine.update(*row))]
+    assert len(said) == 1
+    assert said[0] < 270 * SECOND
+
+
+def test_an_optional_tag_has_a_mean_but_ends_no_period():
+    readings = {"a": levels((400, 10)), "b": levels((100, 0), (100, 10), (200, None))}
+    [period] = fed_periods(UnitOptions(("*",), optional=("b",)), readings)
+    assert seconds([period]) == [(0, 399)]
+    assert [(mean.tag, round(mean.mean)) for mean in period.means] == [("a", 10), ("b", 5)]
+
+
+def test_no_period_while_the_unit_is_off_and_a_drop_out_is_not_off():
+    readings = {"a": levels((900, 10)), "motor": levels((150, 50), (1, 0), (149, 50), (300, 0), (300, 50))}
+    first, second = seconds(fed_periods(UnitOptions(("a",), running_when=RunningWhen("motor", above=2)), readings))
+    assert first == (0, 299)
+    assert 600 <= second[0] <= 604
+
+
+def test_a_tag_that_is_sent_on_change_is_weighted_by_time():
+    times = np.r_[np.arange(0, 900, 100), np.arange(900, 1001)] * SECOND
+    readings = {"a": levels((1001, 5)), "held": (times, np.where(times < 900 * SECOND, 10.0, 10.2))}
+    for unit in UnitOptions(("*",)), UnitOptions(("a",), optional=("held",)):
+        [period] = fed_periods(unit, readings)
+        assert (period.means[1].samples, period.means[1].mean) == (110, pytest.approx(10.02))
+
+
+def test_time_that_passes_too_far_changes_no_period():
+    unit = UnitOptions(("a", "held"), optional=("held2",), running_when=RunningWhen("held3", above=5))
+    random = np.random.default_rng(3)
+    readings = {tag: rough(random, 4000, on_change="held" in tag) for tag in ("a", "held", "held2", "held3")}
+    engine, events = Engine(plan(unit)), []
+    end = min(times[-1] for times, _ in readings.values())
+    for tag, time, value in arrivals(readings):
+        events += engine.update(tag, time, value)
+        for held in ("held", "held2", "held3") if tag == "a" and time + 5 * SECOND < end else ():
+            events += engine.advance(held, time + 5 * SECOND)
+    found = periods(events + engine.finish().units)
+    assert len(found) > 3
+    assert repr(found) == repr(fed_periods(unit, readings))
+
+
+def test_a_set_point_holds_to_the_end_of_a_replay():
+    readings = {"a": levels((150, 1)), "held": (np.array([0]), np.array([5.0]))}
+    engine = Engine(plan(UnitOptions(("*",))))
+    events = [
+        event
+        for end in range(10 * SECOND, 151 * SECOND, 10 * SECOND)
+        for event in engine.feed(between(readings, end - 10 * SECOND, end), through=end - 1).units
+    ]
+    assert (events[-1].state, events[-1].since // SECOND) == ("steady", 29)
+    assert seconds(engine.finish().units) == [(0, 149)]
+
+
+def test_short_periods_are_left_out():
+    readings = {"a": levels((100, 10), (300, 20))}
+    assert len(fed_periods(UnitOptions(("a",)), readings)) == 2
+    [period] = fed_periods(UnitOptions(("a",), min_period=200 * SECOND), readings)
+    assert period.means[0].mean == pytest.approx(20, abs=0.05)
+
+
+def test_a_new_member_starts_a_new_period_and_the_first_comer_gets_none_of_its_own():
+    readings = {"a": levels((600, 1)), "b": levels((595, 2), start=5), "c": levels((300, 3), start=300)}
+    found = fed_periods(UnitOptions(("*",)), readings)
+    assert seconds(found) == [(5, 299), (300, 599)]
+    assert [len(period.means) for period in found] == [2, 3]
+    assert fed_periods(UnitOptions(("a", "missing/*")), readings) == []
+
+
+def test_a_unit_goes_on_without_a_retired_member_of_a_glob():
+    engine = Engine(plan(UnitOptions(("*",))))
+    readings = {"a": levels((900, 1)), "b": levels((200, 2))}
+    events = [event for row in arrivals(between(readings, 0, 500 * SECOND)) for event in engine.update(*row)]
+    events += engine.retire("b")
+    events += [event for row in arrivals(between(readings, 500 * SECOND, DAY)) for event in engine.update(*row)]
+    assert seconds(periods(events + engine.finish().units)) == [(0, 199), (500, 899)]
+
+
+@pytest.mark.parametrize(
+    "unit",
+    [
+        UnitOptions(("a", "dead")),
+        UnitOptions(("a", "never")),
+        UnitOptions(("a",), optional=("dead",)),
+        UnitOptions(("a",), running_when=RunningWhen("dead", above=0)),
+    ],
+)
+def test_memory_is_bounded_when_a_member_dies_and_nothing_is_lost_when_it_returns(unit):
+    readings = {"a": levels(*[(200, 10), (200, 20)] * 40), "dead": levels((300, 5), (15_200, None), (500, 5))}
+    engine, events, sizes = Engine(plan(unit)), [], []
+    for tag, time, value in arrivals(readings):
+        events += periods(engine.update(tag, time, value))
+        if time % (1000 * SECOND) == 0:
+            sizes.append(len(engine.save_unit("unit")))
+    assert max(sizes) < 40_000
+    assert repr(events + engine.finish().units) == repr(fed_periods(unit, readings))
+    assert len(events) >= (0 if "never" in unit.tags else 3)
+
+
+def test_the_simulated_plants_mass_balance_closes_within_the_standard_errors():
+    recommended = recommended_plan()
+    scores = []
+    for seed in range(4):
+        signals = Simulation("operation", seed=seed).record(20 * DAY)
+        batches = by_feed(
+            Plan(recommended.options, {"reformer": recommended.units["reformer"]}),
+            {tag: (signal.times, signal.values) for tag, signal in signals.items()},
+        )
+        for period in periods(unit_events(batches)):
+            means = {mean.tag: mean.mean for mean in period.means}
+            shifts = [imbalance(means | {m.tag: m.mean + m.std_error}) - imbalance(means) for m in period.means]
+            scores.append(imbalance(means) / np.linalg.norm(shifts))
+    print(len(scores), np.mean(np.abs(scores) < 1.96), np.std(scores), np.abs(scores).max())
+    assert len(scores) > 30
+    assert np.mean(np.abs(scores) < 1.96) > 0.85
+    assert 0.6 < np.sqrt(np.mean(np.square(scores))) < 1.4
+
+
+def imbalance(means):
+    entering, leaving = mass_balance(means)
+    return sum(entering.values()) - sum(leaving.values())
