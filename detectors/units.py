@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from steadywatch.detectors import units_saved
-from steadywatch.detectors.blocks import NO_PERIOD, Block, Rows, Times
+from steadywatch.detectors.blocks import NO_PERIOD, Block, Rows
 from steadywatch.detectors.detector import Detector
 from steadywatch.detectors.events import (
     BAD_VALUE,
     DUPLICATE_TIME,
     FROZEN,
+    NO_REASON,
     OUTLIER,
     Event,
     Sample,
@@ -116,8 +117,7 @@ class Unit:
                 member = self._join(tag, detectors[tag], first)
                 moments.append((first, partial(self._enter, tag, member)))
                 moments.append((first, partial(awaited.difference_update, waiting - set(self._overlap.awaited))))
-            member.silence, member.sure = detectors[tag].silence, FOREVER
-            moments += self._take_readings(tag, member, blocks[tag].samples)
+            moments += self._take_readings(tag, member, blocks[tag].samples, detectors[tag])
         for tag, block in blocks.items():
             if member := self._overlap.members.get(tag):
                 moments += [(change.since, partial(self._follow, tag, member, change)) for change in block.changes]
@@ -224,7 +224,7 @@ class Unit:
         if sample.reason == "duplicate_time" or (doubted and not member.step):
             return False
         running = self._above < sample.value < self._below
-        member.hear(sample.time, sample.value, running)
+        member.hear(sample.time, sample.value, running, sample.reason != "", sample.window)
         return member.running is not None and self._switch(sample.value)
 
     def _switch(self, value: float) -> bool:
@@ -232,10 +232,9 @@ class Unit:
         self._live.running = None if math.isnan(value) else self._above < value < self._below
         return self._live.running != before
 
-    def _take_readings(self, tag: str, member: Member, samples: Rows) -> Iterator[_Moment]:
-        times = samples["time"]
-        yield from self._silences(tag, member, times)
-        member.latest = int(times[-1])
+    def _take_readings(self, tag: str, member: Member, samples: Rows, detector: Detector) -> Iterator[_Moment]:
+        yield from self._silences(tag, member, samples, detector)
+        member.latest, member.silence, member.sure = int(samples["time"][-1]), detector.silence, FOREVER
         if member.optional or member.running:
             yield from self._hear_block(member, samples)
 
@@ -245,14 +244,20 @@ class Unit:
             if member.silence and member.left == FOREVER and member.latest + member.silence < clock:
                 yield member.latest + member.silence, partial(self._live.silent.add, tag)
 
-    def _silences(self, tag: str, member: Member, times: Times) -> Iterator[_Moment]:
-        silent, silence = self._live.silent, member.silence or FOREVER
-        if member.latest != NEVER:
-            times = np.append(member.latest, times)
-            yield int(times[1]), partial(silent.discard, tag)
-        for gap in np.flatnonzero(np.diff(times) > silence):
-            yield int(times[gap]) + silence, partial(silent.add, tag)
-            yield int(times[gap + 1]), partial(silent.discard, tag)
+    def _silences(self, tag: str, member: Member, samples: Rows, detector: Detector) -> Iterator[_Moment]:
+        """The detector tells only the limit that is in force now, so an earlier one is scaled by its window."""
+        silent, times, windows = self._live.silent, samples["time"], samples["window"]
+        if member.silence and member.latest + member.silence < times[0]:
+            yield member.latest + member.silence, partial(silent.add, tag)
+        yield int(times[0]), partial(silent.discard, tag)
+        # After a gap, the next reading is unknown.
+        before = np.flatnonzero((samples["reason"][1:] != NO_REASON) & (windows[:-1] > 0))
+        scale = np.ones(len(before)) if detector.options.gap else windows[before] / detector.window
+        due = times[before] + np.rint(detector.silence * scale).astype(np.int64)
+        late = (times[before] < due) & (due < times[before + 1])
+        for start, end in zip(due[late].tolist(), times[before + 1][late].tolist(), strict=True):
+            yield start, partial(silent.add, tag)
+            yield end, partial(silent.discard, tag)
 
     def _hear_block(self, member: Member, samples: Rows) -> Iterator[_Moment]:
         reasons = samples["reason"]
@@ -264,7 +269,7 @@ class Unit:
         if not len(times):
             return
         running = (self._above < values) & (values < self._below)
-        member.hear_block(times, values, running)
+        member.hear_block(times, values, running, reasons[good] != NO_REASON, samples["window"][good])
         if member.running:
             for first, _ in runs(np.diff(running) | np.diff(np.isnan(values))):
                 yield int(times[first]), partial(self._switch, float(values[first]))

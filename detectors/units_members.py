@@ -114,6 +114,7 @@ class Member:
     sure: int = FOREVER  # later rows were settled by passing time alone, and a late reading may yet change them
     good_time: int = NEVER
     good_value: float = math.nan
+    warming: bool = False  # at `good_time`, the tag's window was not yet full
     periods: Spans = field(default_factory=Spans)
     running: Spans | None = None
     backlog: Backlog = field(default_factory=Backlog)
@@ -151,30 +152,31 @@ class Member:
         for first, last in runs(periods[1:] != periods[:-1]) if len(times) else ():
             self.periods.extend(int(periods[first]), int(times[first]), int(times[last]))
 
-    def hear(self, time: int, value: float, running: bool) -> None:
+    def hear(self, time: int, value: float, running: bool, warming: bool, window: int) -> None:
         """Take a good live reading, or the NaN that ends the hold of a tag that is sent on change."""
         if self.step:
             self.hold(time - 1)
         if self.optional:
             self.backlog.append(time, value, False)
         if self.running:
-            self._run(running, time, time)
-        self.good_time, self.good_value = time, value
+            self._run(running, self._broken(time - self.good_time, self.warming, warming, window), time, time)
+        self.good_time, self.good_value, self.warming = time, value, warming
 
-    def hear_block(self, times: Times, values: Values, running: Flags) -> None:
+    def hear_block(self, times: Times, values: Values, running: Flags, warming: Flags, windows: Times) -> None:
         """The same as `hear`, for one or more."""
         if self.step:
             self.hold(int(times[0]) - 1)
         if self.optional:
             self.backlog.extend(*self._with_repeats(times, values))
         if self.running:
-            breaks = (running[1:] != running[:-1]) | (np.diff(times) > (self.silence or FOREVER))
-            for first, last in runs(breaks):
+            pauses = np.diff(times, prepend=self.good_time)
+            broken = self._broken(pauses, np.append(self.warming, warming[:-1]), warming, windows)
+            for first, last in runs(np.diff(running) | broken[1:]):
                 if self.step:
                     self._hold_running(int(times[first]) - 1)
-                self._run(bool(running[first]), int(times[first]), int(times[last]))
+                self._run(running[first], broken[first], int(times[first]), int(times[last]))
                 self.good_time = int(times[last])
-        self.good_time, self.good_value = int(times[-1]), float(values[-1])
+        self.good_time, self.good_value, self.warming = int(times[-1]), float(values[-1]), bool(warming[-1])
 
     def hold(self, until: int) -> None:
         """A tag that is sent on change has kept its last good value up to `until`, or to its longest silence."""
@@ -201,9 +203,18 @@ class Member:
         for condition in self.conditions():
             condition.drop(after, until)
 
-    def _run(self, running: bool, start: int, end: int) -> None:
+    def _broken(self, pause: Any, was_warming: Any, warming: Any, window: Any) -> Any:
+        """Whether a gap lies before a good reading, or before each of an array of them.
+
+        The detector shows one by warming up again; while it does so anyway, half a window counts as one.
+        """
+        if self.step:
+            return pause > self.silence
+        return (warming > was_warming) | (warming & (window > 0) & (pause > window // 2))
+
+    def _run(self, running: bool, broken: bool, start: int, end: int) -> None:
         assert self.running
-        unbroken = self.running.key != NO_PERIOD and start - self.good_time <= (self.silence or FOREVER)
+        unbroken = self.running.key != NO_PERIOD and not broken
         self.running.extend((self.running.key if unbroken else start) if running else NO_PERIOD, start, end)
 
     def _hold_running(self, until: int) -> None:

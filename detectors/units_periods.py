@@ -127,12 +127,13 @@ class Overlap:
     def _work_off(self, limit: int) -> list[UnitPeriod]:
         periods = []
         for start, end in self._pieces():
+            if end <= self.done:  # said again by a detector that went back
+                continue
             if start > self.done:
                 periods += self._close(self.done)
             if start > limit:
                 break
-            if end > self.done:
-                self._pour(max(start, self.done + 1), min(end, limit))
+            self._pour(max(start, self.done + 1), min(end, limit))
             if end > limit:
                 break
             periods += self._close(end)

@@ -130,6 +130,16 @@ def test_a_set_point_holds_to_the_end_of_a_replay():
     assert seconds(engine.finish().units) == [(0, 149)]
 
 
+def test_a_change_of_rate_in_the_tag_that_says_running_leaves_earlier_periods_whole():
+    times = np.r_[np.arange(0, 4000, 20), np.arange(4000, 6000)] * SECOND
+    readings = {"a": levels((6000, 1)), "motor": (times, levels((len(times), 50))[1])}
+    learning = Plan(units={"unit": UnitOptions(("a",), running_when=RunningWhen("motor", above=2))})
+    events = unit_events(by_feed(learning, readings))
+    assert repr(periods(events)) == repr(periods(by_update(learning, readings)))
+    assert periods(events)[0].end >= 3980 * SECOND
+    assert len(events) < 8
+
+
 def test_short_periods_are_left_out():
     readings = {"a": levels((100, 10), (300, 20))}
     assert len(fed_periods(UnitOptions(("a",)), readings)) == 2
