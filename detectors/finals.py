@@ -46,12 +46,12 @@ def mark_frozen(tag: Record, queue: Records) -> None:
 
 @seldom
 def break_off(tag: Record, queue: Records, settled: Records, notes: Records, reason: int) -> None:
-    """Settle everything from the windows seen so far, and start a new window. Noise and forest are kept."""
+    """Settle everything from the windows seen so far, and start a new window. What was learned is kept."""
     verdict = tag.verdict
     if tag.screen.held and verdict.judged_until != NEVER:
         # Nothing shows that the signal came back, so the suspects count as movement.
         verdict.judged_until = tag.clock.last_good
-    tag.screen.held, tag.screen.started = 0, False
+    tag.screen.held, tag.screen.rate = 0, 0.0
     while tag.queue.tail < tag.queue.cursor:
         settle_oldest(tag, queue, settled, notes)
     close_period(tag, notes)

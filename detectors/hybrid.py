@@ -79,8 +79,8 @@ def _present_rate(tag: Record, entries: Records) -> float:
     if fit.slope * fit.tx > 0.7 * fit.xx:
         return float(HOUR * fit.slope)
     last = at(entries, window.head - 1)
-    away = tag.screen.level - fit.mean
-    if abs(away) < 0.6 * tag.verdict.spread_range:
+    away = last.value - fit.mean
+    if abs(away) < 0.6 * tag.verdict.spread_range or away * (tag.screen.level - fit.mean) <= 0:
         return 0.0
     i = window.head - 2
     while i > window.tail and (at(entries, i).value - fit.mean) / away > 0.15:

@@ -57,7 +57,7 @@ NOISE = _record(
     levels=("f8", NOISE_HISTORY),
 )
 SCREEN = _record(
-    ints="time held recent",
+    ints="time held recent unsettled_until",
     floats="level rate activity gate miss residual change previous score step",
     flags="started",
     rows=("i8", LONGEST_SPIKE),

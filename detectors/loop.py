@@ -29,7 +29,8 @@ def _write_unjudged(tag: Record, sample: Record, row: Record) -> None:
 def _write_judged(tag: Record, sample: Record, row: Record, suspect: bool) -> None:
     """A suspect isn't in the window, so the other checks' verdicts stand as they were."""
     verdict = tag.verdict
-    outlier = tag.screen.held > 0 and verdict.state != UNKNOWN
+    trusted = verdict.state == STEADY or tag.queue.cursor > tag.screen.unsettled_until
+    outlier = tag.screen.held > 0 and verdict.state != UNKNOWN and trusted
     sample.time, sample.value = row.time, row.value
     sample.live, sample.reason = OUTLIER if outlier else verdict.state, verdict.reason
     sample.kelly, sample.slope, sample.spread = verdict.kelly, verdict.slope, verdict.spread

@@ -65,16 +65,22 @@ def _wanders(tag: Record, entries: Records) -> bool:
 
 
 @compiled
+def _survey_quarters(noise: Record) -> int:
+    """Quarters of a window between surveys: fewer while little is known."""
+    return 1 if noise.count < tuning.YOUNG_HISTORY else 2
+
+
+@compiled
 def _is_believed(tag: Record) -> bool:
     """Wandering that is far wider than before, and isn't plain white noise, is more likely the process."""
     survey, noise = tag.survey, tag.noise
     if noise.count == 0:
         return survey.spread < tuning.QUIETEST_RATIO * noise.quietest or _is_white(survey)
     if survey.spread < tuning.WIDER_RATIO * noise.usual or _is_white(survey):
-        noise.wider = max(noise.wider - 1, 0)
+        noise.wider = max(noise.wider - _survey_quarters(noise), 0)
         return True
-    noise.wider = min(noise.wider + 1, tuning.WIDER_SURVEYS)
-    return bool(noise.wider == tuning.WIDER_SURVEYS)
+    noise.wider = min(noise.wider + _survey_quarters(noise), tuning.WIDER_QUARTERS)
+    return bool(noise.wider == tuning.WIDER_QUARTERS)
 
 
 @compiled
@@ -183,7 +189,7 @@ def _present_noise(tag: Record, entries: Records, wanders: bool) -> float:
 
 @seldom
 def learn(tag: Record, entries: Records, time: int) -> None:
-    """Survey the window, twice a window, and four times while little is known."""
+    """Survey the window, and set the noise that holds until the next survey."""
     noise, survey, window = tag.noise, tag.survey, tag.window
     window.box_size = max((window.head - window.tail) // tuning.BOXES_PER_WINDOW, 1)
     recount(window, entries)
@@ -201,4 +207,4 @@ def learn(tag: Record, entries: Records, time: int) -> None:
     noise.range_factor = noise_range_factor(max(tag.fit.count, tag.clock.window // tag.clock.period))
     noise.t_critical = critical_t(tag.fit.count, noise.correlation)
     noise.surveys += 1
-    noise.next_survey = time + tag.clock.window // (4 if noise.count < tuning.YOUNG_HISTORY else 2)
+    noise.next_survey = time + tag.clock.window // 4 * _survey_quarters(noise)

@@ -29,7 +29,7 @@ def _forecast(tag: Record, time: int) -> float:
 
 @compiled
 def _first_gate(tag: Record) -> float:
-    """In the first window the noise is only guessed at, and the smallest change so far may be the sensor's resolution."""
+    """In the first window the noise is a guess, and the smallest change so far may be the sensor's resolution."""
     caution = 1 + tuning.GATE_CAUTION / (tag.forest.seen + tuning.OPENING)
     coarse = tag.sensor.finest <= tuning.COARSEST_QUANTUM * abs(tag.screen.level)
     return float(max(caution * tuning.GATE_ACTIVITY * tag.screen.activity, 2.5 * tag.sensor.finest if coarse else 0.0))
@@ -40,7 +40,7 @@ def measure(tag: Record, time: int, value: float) -> None:
     """Set the gate, and the sample's features."""
     screen, noise = tag.screen, tag.noise
     if not screen.started:
-        screen.level, screen.previous, screen.rate, screen.time, screen.started = value, value, 0.0, time, True
+        screen.level, screen.previous, screen.time, screen.started = value, value, time, True
     screen.gate = max(
         tuning.GATE_NOISES * max(noise.sigma, rounding_noise(tag)),
         tuning.GATE_TOLERANCES * tolerance_at(tag, screen.level),
@@ -93,6 +93,7 @@ def _restart_tracking(tag: Record, queue: Records, time: int, value: float) -> N
     level = middle(b + 2 * rate, c + rate, value)
     screen.step = level - screen.level if abs(rate) < 0.1 * abs(level - screen.level) else 0.0
     screen.activity = max(screen.activity, middle(abs(b - a - rate), abs(c - b - rate), abs(value - c - rate)) / 2)
+    screen.unsettled_until = tag.queue.cursor + tuning.UNSETTLED_ROWS
     screen.level, screen.rate, screen.time, screen.previous = level, rate, time, value
 
 

@@ -57,8 +57,10 @@ def open_tag(tag: Record, queue: Records) -> None:
     screen.level = screen.previous = ranked(scratch, count, count // 2)
     for i in range(count):
         scratch[i] = abs(scratch[i] - screen.level)
+        if scratch[i] > 0 and not scratch[i] >= tag.sensor.finest:
+            tag.sensor.finest = scratch[i]
     screen.activity = 1.5 * ranked(scratch, count, count // 2)
-    screen.time, screen.started = at(queue, tag.queue.tail).time, True
+    screen.started = True
 
 
 @compiled
@@ -102,7 +104,7 @@ def prepare(tag: Record, entries: Records, queue: Records, settled: Records, not
             withhold(verdict, row.reason)
         return False
     if clock.start == NEVER:
-        clock.start = row.time
+        clock.start, tag.screen.time = row.time, row.time - clock.period
         tag.window.box_size = max(clock.window // max(clock.period, clock.bin) // tuning.BOXES_PER_WINDOW, 1)
         withhold(verdict, verdict.waiting)
     expire(tag.window, entries, row.time - clock.window)

@@ -30,6 +30,7 @@ CERTAIN_GATES = 2.0  # a forest scores ten sigma and a million alike, so beyond 
 LEVEL_GAIN = 0.6
 RATE_GAIN = 0.25
 CROWD = ((7, 5), (16, 7))  # so many suspects among so many rows are no spikes: the signal oscillates
+UNSETTLED_ROWS = 8  # after a sudden move the forecast is poor, and a suspect is not called an outlier live
 RETURN_RATIO = 2.0  # a spike is at least this much larger than the change of level across it
 
 # Isolation Forest
@@ -75,7 +76,7 @@ UNSEEN_WANDER = 4.0
 SLOW_CROSSINGS = 5
 SLOW_NOISE_TOLERANCES = 0.6
 WIDER_RATIO = 2.5
-WIDER_SURVEYS = 8
+WIDER_QUARTERS = 16  # of a window
 NARROWER_SURVEYS = 3
 RHYTHM_SURVEYS = 3
 QUIETEST_FADE = 1.05

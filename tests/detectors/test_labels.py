@@ -107,6 +107,21 @@ def test_a_gap_restarts_the_window(tolerance):
     assert [(p.start, p.end) for p in result.periods] == [(0, times[199]), (times[200], times[-1])]
 
 
+def test_a_spike_right_after_a_gap_is_an_outlier():
+    values = noisy(400)
+    values[200] += 20
+    assert judge(values, minutes(400) + HOUR * (np.arange(400) >= 200)).label[200] == "outlier"
+
+
+def test_a_trip_is_not_called_an_outlier_for_more_than_three_samples():
+    values = noisy(400, 0.05) * np.exp(-np.maximum(np.arange(400) - 199, 0) / 2)
+    assert list(np.flatnonzero(judge(values, tolerance=0.1).live == "outlier")) == [200, 201, 202]
+
+
+def test_a_coarse_sensors_first_toggles_are_no_outliers():
+    assert set(judge(np.r_[57, 57, np.full(10, 57.1), 57, np.full(100, 57.1)]).label) == {"steady"}
+
+
 def test_a_short_hole_is_no_gap_and_the_limit_can_be_set():
     times = minutes(400) + 10 * MINUTE * (np.arange(400) >= 200)
     assert "gap" not in judge(noisy(400), times).reason
