@@ -78,6 +78,11 @@ def sheets(source: Input, wanted: str | None) -> Iterator[SheetGrid]:
             if wanted or sheet.visible == "visible":
                 check_width(sheet.width)
                 numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+                # Text that looks like a number loads as one too, but only real numbers load as booleans.
+                numeric = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="boolean").to_polars()
+                numbers = pl.DataFrame(
+                    [it.set(flag.is_null(), None) for it, flag in zip(numbers, numeric, strict=True)]
+                )
                 first = sheet.selected_columns[0].absolute_index if sheet.width else 0
                 yield SheetGrid(name, _cells(sheet.to_polars(), numbers, [(r, c - first) for r, c in errors]))
     except (fastexcel.FastExcelError, zipfile.BadZipFile, ElementTree.ParseError) as error:

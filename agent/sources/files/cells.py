@@ -1,7 +1,7 @@
 """What a cell looks like. Python's `re` and polars both run these patterns, on lower-case text."""
 
 import re
-from enum import Enum
+from enum import IntEnum
 from functools import lru_cache
 
 import polars as pl
@@ -69,7 +69,7 @@ _NUMBER = re.compile(rf"'?[-+−]? ?(?:\d[\d.,'’ ]*|[.,]\d+)(?:e[-+]?\d+)?-? ?
 _SHAPE = str.maketrans("012345678\u00a0\u202f", "999999999  ")
 
 
-class Kind(Enum):
+class Kind(IntEnum):
     EMPTY = 0
     TEXT = 1
     NUMBER = 2
@@ -82,7 +82,12 @@ TIMES = (Kind.CLOCK, Kind.DATE, Kind.STAMP)
 
 
 def kind_of(cell: str) -> Kind:
-    return _kind_of_shape(cell.translate(_SHAPE)) if len(cell) < 80 else Kind.TEXT
+    return _kind_of_shape(cell.translate(_SHAPE))
+
+
+def kinds_of(cells: list[str]) -> list[Kind]:
+    shapes = "\0".join(cells).translate(_SHAPE).split("\0")
+    return list(map(_kind_of_shape, shapes) if len(shapes) == len(cells) else map(kind_of, cells))
 
 
 @lru_cache(16384)
@@ -90,7 +95,7 @@ def _kind_of_shape(shape: str) -> Kind:
     text = " ".join(shape.lower().strip("'#[]").split())
     if not text:
         return Kind.TEXT if shape else Kind.EMPTY
-    if "9" not in text and text.isascii():
+    if len(text) > 80 or ("9" not in text and text.isascii()):
         return Kind.TEXT
     if re.fullmatch(r"[-+]?9*[.,]?9+(e[-+]?9+)?", text):
         return Kind.NUMBER
@@ -100,6 +105,8 @@ def _kind_of_shape(shape: str) -> Kind:
         return Kind.STAMP if match["clock"] else Kind.DATE
     if re.match(DURATION, text):
         return Kind.CLOCK
+    if re.search(r"(?<![9.,])e.*99|[a-df-z].*99|e[^-+9].*99", text):  # a tag such as 10-FT-101
+        return Kind.TEXT
     return Kind.NUMBER if _NUMBER.fullmatch(text) and text.count(" ") < 4 else Kind.TEXT
 
 

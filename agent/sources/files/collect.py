@@ -81,12 +81,13 @@ class Collector:
             for part, rows in wanted:
                 rows = np.flatnonzero(keep) if rows is None else rows[keep[rows]]
                 self._store(part, early[rows], None if late is early else late[rows], numbers.take(rows), spoilt[rows])
+        lost = timeless | self._lost(cells, timed) if timed.any() else timeless
         for name, rows in groups:
             if rows is not None and not name:
                 self._nameless.add(np.isin(np.arange(cells.height), rows) & timed, batch)
             elif rows is not None and _is_marker(name):
-                timeless[rows] = False
-        self._timeless.add(timeless | self._lost(cells, timed) if timed.any() else timeless, batch)
+                lost[rows] = False
+        self._timeless.add(lost, batch)
         self._shifted.add(shifted & timed, batch)
         self._rows += int(timed.sum())
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.sources.files import words
-from steadywatch.agent.sources.files.cells import TIMES, Kind, as_text, kind_of
+from steadywatch.agent.sources.files.cells import TIMES, Kind, as_text, kind_of, kinds_of
 from steadywatch.agent.sources.files.dates import readings
 from steadywatch.agent.sources.files.grids import NoTableError
 from steadywatch.agent.sources.files.numbers import read_numbers
@@ -44,9 +44,10 @@ class Column:
     @cached_property
     def kind(self) -> Kind:
         """Error text says nothing about what a column holds."""
-        counts = Counter(map(kind_of, self.filled[:: 1 + len(self.filled) // 100]))
+        some = self.filled[:: 1 + len(self.filled) // 100]
+        counts = Counter(kinds_of(some))
         if counts[Kind.TEXT]:
-            texts = Counter(cell for cell in self.filled[:: 1 + len(self.filled) // 100] if kind_of(cell) is Kind.TEXT)
+            texts = Counter(cell for cell in some if kind_of(cell) is Kind.TEXT)
             counts[Kind.TEXT] = sum(count for text, count in texts.items() if not words.BAD_TEXT.match(text))
         if counts[Kind.STAMP]:
             counts[Kind.STAMP] += counts.pop(Kind.DATE, 0)  # midnight is often written without its time
@@ -71,9 +72,9 @@ class Column:
         """By its name. Whole numbers under `Sensor` or `Signal` are readings, and under `Sensor ID` they aren't."""
         if self.kind is not Kind.NUMBER:
             return self.key in words.TAG | words.SOURCE
-        if not all(re.fullmatch(r"\d+|\d+[A-Za-z].*\d\w*", cell) for cell in self.filled[:50]):  # 4711, 10FT101
+        if not all(re.fullmatch(r"\d+[^.,]*", cell) for cell in self.filled[:50]):
             return False
-        sure = self.key.startswith(("tag", "var")) or self.key.endswith("id") or not self.filled[0].isdigit()
+        sure = self.key.startswith(("tag", "var")) or self.key.endswith("id") or self.key == "name"
         return (sure and self.key in words.TAG | words.SOURCE) or (
             words.words(self.name)[-1:] == ("id",) and not self.varies
         )

@@ -6,6 +6,7 @@ import re
 import shutil
 import sys
 import tempfile
+import unicodedata
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -51,7 +52,7 @@ class Input:
 
     @property
     def stem(self) -> str:
-        name = re.sub(r"(?i)\.gz$", "", self.path.name)
+        name = re.sub(r"(?i)\.gz$", "", unicodedata.normalize("NFC", self.path.name))
         return Path(name).stem if Path(name).suffix.lower() in SUFFIXES.split() else name
 
     @contextmanager

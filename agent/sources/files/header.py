@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from steadywatch.agent.sources.files import words
-from steadywatch.agent.sources.files.cells import TIMES, Kind, kind_of
+from steadywatch.agent.sources.files.cells import TIMES, Kind, kind_of, kinds_of
 from steadywatch.agent.sources.files.grids import NoRowsError, NoTableError
 
 Row = list[str]
@@ -24,7 +24,7 @@ class Header:
 
 def find_header(rows: list[Row]) -> Header:
     """Rows above the data are titles, export details, names or units."""
-    kinds = [[kind_of(cell) for cell in row] for row in rows]
+    kinds = [kinds_of(row) for row in rows]
     anchors, numeric = _body_columns(kinds)
     if not anchors:
         if sum(any(row) for row in rows) <= 3:

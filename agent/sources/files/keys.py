@@ -16,6 +16,8 @@ def choose_keys(table: Table, order: DateOrder) -> None:
     """A column names tags if rows that share a time differ in it, or if its name says so and it varies."""
     layout = table.layout
     sample = _sample(table, order)
+    if sample.is_empty():
+        return
     generic = any(words.key(it.name) in words.VALUE and it.column.kind is not Kind.TEXT for it in layout.signals)
 
     def distinct(columns: list[Column]) -> int:
@@ -53,15 +55,21 @@ def _sample(table: Table, order: DateOrder) -> pl.DataFrame:
     value = next((it.column for it in layout.signals if it.column.kind is Kind.NUMBER), layout.signals[0].column)
     kept: list[pl.DataFrame] = []
     every = 1
+    timing = layout.timings[0]
     for batch in table.batches():
-        times = layout.timings[0].read(batch.cells, order, "point").times
-        cells = pl.DataFrame([batch.cells.to_series(it.index) for it in layout.keys + layout.maybe_keys])
-        cells = cells.with_columns(time=times, value=batch.cells.to_series(value.index))
-        kept.append(cells.filter(pl.col("time") != NO_TIME, pl.col("time").hash() % every == 0))
+        lots = timing.text(batch.cells).hash() if timing.columns else pl.int_range(batch.cells.height, eager=True)
+        drawn = lots % every == 0
+        if not drawn.any():
+            continue
+        rows = batch.cells.filter(drawn)
+        cells = pl.DataFrame([rows.to_series(it.index) for it in layout.keys + layout.maybe_keys])
+        times = timing.read(rows, order, "point").times
+        cells = cells.with_columns(time=times, value=rows.to_series(value.index), lot=lots.filter(drawn))
+        kept.append(cells.filter(times != NO_TIME))
         while sum(map(len, kept)) > SAMPLE and every < 1 << 20:
             every *= 2
-            kept = [pl.concat(kept).filter(pl.col("time").hash() % every == 0)]
-    return pl.concat(kept)
+            kept = [pl.concat(kept).filter(pl.col("lot") % every == 0)]
+    return pl.concat(kept) if kept else pl.DataFrame()
 
 
 def _side_by_side(sample: pl.DataFrame, column: Column) -> bool:

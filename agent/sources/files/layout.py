@@ -205,7 +205,7 @@ def _quality_columns(columns: list[Column], rest: list[Column], options: ReadOpt
             if subject or column.key == "q":
                 return bool(subject and subject in subjects) or 192 in codes
             plain = column.key in ("status", "stato", "flag", "flags") and repeats[column.key] == 1
-            return any(code in OPC_DA for code in codes) or (numbers > 0 and (one_value or not plain))
+            return any(code in OPC_DA for code in codes) or one_value or (numbers > 0 and not plain)
         if subject is not None and (not subject or subject in subjects):
             return bool(column.filled) or column.key != "q"
         good = sum(cell.lower().startswith("good") for cell in column.filled)
@@ -252,7 +252,7 @@ def _name_signals(signals: list[Signal], columns: list[Column], header: Header, 
         signal.unit = column.unit or unit
         if paired and (column.name or column.filled):
             time = by_index[signal.timing.columns[0]]
-            own = re.sub(r"(?i)[ _.:-]+(valuey?|wert)$", "", signal.name)
+            own = re.sub(r"(?i)[ _.:-]+(value ?y?|wert)$", "", signal.name)
             if not own or words.key(own) in words.VALUE:
                 stem = re.sub(r"(?i)(^|[ _.:-]+)(time ?stamp|date ?time|time|date|zeit)$", "", time.name)
                 stem = "" if words.names_only_time(stem) else stem

@@ -1,6 +1,7 @@
 """Quality columns. The same code is good in one system and bad in another, so the whole column is the evidence."""
 
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -22,8 +23,9 @@ _BAD_LETTERS = {"e", "u", "s", "d"}  # FactoryTalk: error, uninitialised, stale,
 def code_of(text: str) -> int | None:
     if match := re.fullmatch(r"(?:0x|16#)([0-9a-f]{1,8})", text):
         return int(match[1], 16)
-    if match := re.fullmatch(r"(-?\d{1,10})(?:[.,]0+)?", text):
-        return int(match[1]) % (1 << 32)
+    if re.fullmatch(r"[-+]?\d{1,10}([.,]\d*)?(e[-+]?0*\d)?", text):
+        number = float(text.replace(",", "."))
+        return int(number) % (1 << 32) if number.is_integer() else None
     return None
 
 
@@ -119,6 +121,7 @@ class Quality:
     def _is_good(self, text: str) -> bool:
         if not text:
             return True
+        text = unicodedata.normalize("NFKC", text)
         code = code_of(text)
         if self.given:
             return any(text == it.lower() or (code is not None and code == code_of(it.lower())) for it in self.given)

@@ -1,6 +1,7 @@
 """Timestamps written as text."""
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -87,13 +88,16 @@ def _iso(cells: pl.Series) -> tuple[Times, Times]:
     form = f"%Y-%m-%d{example[10]}%H:%M:%S"
     whole = cells.str.slice(0, 19).str.to_datetime(form, time_unit="us", strict=False, cache=False).dt.epoch("us")
     tails = cells.str.slice(19)
-    if same := (tails == example[19:]).all():
-        tails = pl.Series([example[19:]])
+    if example[19:] in ("", "Z") and (tails == example[19:]).all():
+        return whole.fill_null(NO_TIME).to_numpy(writable=True), np.full(len(cells), 0 if example[19:] else _LOCAL)
+    parts = _once_each(tails.fill_null(""), _iso_tails)
+    local = (whole + parts["fraction"]).set(parts["offset"].is_null(), None)
+    return local.fill_null(NO_TIME).to_numpy(writable=True), parts["offset"].fill_null(NO_TIME).to_numpy(writable=True)
+
+
+def _iso_tails(tails: pl.Series) -> pl.DataFrame:
     parts = tails.str.extract_groups(r"^(?:\.(?P<fraction>[0-9]+))?(?P<zone>Z|[-+][0-9:]+|)$").struct.unnest()
-    offsets = _offsets(parts["zone"].str.to_lowercase())
-    local = (whole + _microseconds(parts["fraction"]) + offsets * 0).fill_null(NO_TIME).to_numpy(writable=True)
-    offset = offsets.fill_null(NO_TIME).to_numpy(writable=True)
-    return local, np.full(len(cells), offset[0]) if same else offset
+    return pl.DataFrame({"fraction": _microseconds(parts["fraction"]), "offset": _offsets(parts["zone"])})
 
 
 def _offsets(zones: pl.Series) -> pl.Series:
@@ -110,14 +114,31 @@ def _tidy(cells: pl.Series) -> pl.Series:
 
 def _parts(cells: pl.Series) -> pl.DataFrame:
     """The date as written, the time of day, and the offset."""
+    if len(cells) < 5000:
+        return _matched(cells)
+    # Where the first space parts date and time of day, each has few forms to read.
+    halves = cells.str.splitn(" ", 2).struct.unnest()
+    dates = _once_each(halves[:, 0].fill_null(""), lambda texts: _tidy(texts).str.extract_groups(STAMP).struct.unnest())
+    parts = _once_each(halves[:, 1].fill_null("0"), lambda texts: _clocks(_tidy(texts))).with_columns(dates["date"])
+    failed = (parts["clock"] + parts["offset"]).is_null() | dates["date"].is_null() | dates["clock"].is_not_null()
+    if not failed.any():
+        return parts
+    rows, rest = failed.arg_true(), _matched(cells.filter(failed))
+    return pl.DataFrame([parts[name].scatter(rows, rest[name]) for name in parts.columns])
+
+
+def _once_each(cells: pl.Series, read: Callable[[pl.Series], pl.DataFrame]) -> pl.DataFrame:
+    distinct = cells.unique()
+    return read(distinct)[cells.cast(pl.Enum(distinct)).to_physical()]
+
+
+def _matched(cells: pl.Series) -> pl.DataFrame:
     text = _tidy(cells).str.replace(r"^([^\[]*)\]$", "${1}")
     if text.str.contains(r"^[0-9]{1,2}:|:.* [0-9]{4}$|:[0-9]{2} [-–] ").any():
         for pattern, template in REORDERED:
             text = text.str.replace(pattern, template)
     parts = text.str.extract_groups(STAMP).struct.unnest()
-    clocks = parts["clock"].fill_null("0")
-    distinct = clocks.unique()
-    return _clocks(distinct)[clocks.cast(pl.Enum(distinct)).to_physical()].with_columns(parts["date"])
+    return _once_each(parts["clock"].fill_null("0"), _clocks).with_columns(parts["date"])
 
 
 def _clocks(text: pl.Series) -> pl.DataFrame:

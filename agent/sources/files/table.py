@@ -94,8 +94,8 @@ class Table:
 
     def _width(self, body: list[Row]) -> int:
         """Cells past the header's end are columns without a name, unless commas in numbers may have made them."""
-        named = max((index + 1 for index, name in enumerate(self.header.names) if name), default=0)
-        ends = [max(index + 1 for index, cell in enumerate(row) if cell) for row in body]
+        named = len(_trimmed(self.header.names))
+        ends = [len(_trimmed(row)) for row in body]
         if self._spaced:
             return named or self._usual_width
         if self.grid.separator != "," or not named or max(ends) <= named:
@@ -168,7 +168,10 @@ def _text_rows(cells: pl.DataFrame) -> list[Row]:
 
 
 def _trimmed(row: Row) -> Row:
-    return row[: max((index + 1 for index, cell in enumerate(row) if cell), default=0)]
+    end = len(row)
+    while end and not row[end - 1]:
+        end -= 1
+    return row[:end]
 
 
 def _is_data(row: Row) -> bool:

@@ -1,6 +1,7 @@
 """Each table's share of a tag, and the tags that these parts finally form."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -79,6 +80,7 @@ class Parts:
 
     def get(self, origin: Origin, name: str, unit: str, from_column: bool) -> Part | None:
         """None where --tag leaves it out, whatever its final name."""
+        name = unicodedata.normalize("NFC", name)
         if (origin.place, name) not in self._parts:
             by_origin = (origin.short, origin.undated, origin.full)
             names = [name, *(f"{it}/{name}" for it in by_origin), *(by_origin if origin.single else ())]
@@ -106,7 +108,8 @@ class Parts:
         tags: dict[str, list[Part]] = defaultdict(list)
         for name, parts in by_name.items():
             if why := self._no_tag(parts):
-                self.left_out[name] = why
+                if why != "empty" or parts[0].from_column:  # a header that comes again names no tag
+                    self.left_out[name] = why
                 continue
             for tag, part in self._named([it for it in parts if it.shelf or it.autumn.rows]):
                 tags[tag].append(part)

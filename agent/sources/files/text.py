@@ -4,6 +4,7 @@ import codecs
 import csv
 import re
 from collections.abc import Iterator
+from functools import cache
 from itertools import islice
 
 import polars as pl
@@ -171,8 +172,9 @@ def _separator(lines: list[str]) -> str:
     """The one that leaves the most text in cells that are numbers or times."""
     if declared := re.match(r'"?sep=(.)', lines[0], re.I):
         return declared[1] if declared[1].isascii() else ","
-    sample = [line[:2000] for line in lines[:: 1 + len(lines) // 20] + lines[-5:]]
+    sample = [line[:2000] for line in lines[:: 1 + len(lines) // 12] + lines[-3:]]
 
+    @cache
     def score(separator: str) -> int:
         rows = [row for line in sample if len(row := _split(line, separator)) > 1]
         cells = [cell.strip() for row in rows for cell in row]

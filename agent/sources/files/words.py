@@ -75,6 +75,7 @@ _BASE = (
 )
 _UNIT = re.compile(rf"({_BASE})([/·*]({_BASE}|hr|day)\^?\d?)*|[\[(].*[\])]", re.I)
 _BRACKETED = re.compile(r"(.*?\S)\s*(?:\[([^\[\]]*)\]|\(((?:[^()]|\([^()]*\))*)\))")
+_WIDE_BRACKETS = str.maketrans("\uff08\uff09\uff3b\uff3d", "()[]")
 _SERIAL = re.compile(r"\s*\([^()]*S/N[^()]*\)$")
 
 
@@ -109,6 +110,7 @@ def split_unit(name: str) -> tuple[str, str]:
     >>> split_unit("FT101 [Nm³/h]"), split_unit("Temp, °C"), split_unit("Zone[3]"), split_unit("CO(GT)")
     (('FT101', 'Nm³/h'), ('Temp', '°C'), ('Zone[3]', ''), ('CO', 'GT'))
     """
+    name = name.translate(_WIDE_BRACKETS)
     plain = _SERIAL.sub("", name)
     for mark in (", ", " / ", " in "):
         before, _, after = plain.rpartition(mark)

@@ -159,3 +159,8 @@ def test_any_table_is_read_or_refused_with_a_message(read, rows, separator):
     except UserError as error:
         outcome = str(error)
     assert outcome
+
+
+def test_text_in_a_workbook_has_its_own_decimal_mark(read):
+    rows = [[datetime(2025, 3, 14, 10, n), value] for n, value in enumerate(["950,5", "1.128", 1130])]
+    assert read(workbook(Data=[["time", "flow"], *rows])).numbers == {"flow": [950.5, 1128, 1130]}

@@ -146,6 +146,13 @@ def test_names_can_be_numbers_units_or_markup(read):
     assert list(read("time,tag,value\n" + rows("{t},10FT101,{a}", "{t},10TT201,{b}"))) == ["10FT101", "10TT201"]
 
 
+@pytest.mark.parametrize("column", ["tag", "Punkt"])
+@pytest.mark.parametrize("tags", [["10-FT-101", "10-TT-201"], ["21.FI.001", "21.TI.002"], ["1_flow", "2_heat"]])
+def test_tags_can_start_with_digits(read, column, tags):
+    result = read(f"time,{column},value\n" + rows(f"{{t}},{tags[0]},{{a}}", f"{{t}},{tags[1]},{{b}}"))
+    assert result.numbers == dict(zip(tags, [FLOW, HEAT], strict=True))
+
+
 def test_two_columns_never_become_one_tag(read):
     assert list(read("time,T [°C],T [K]\n" + WIDE)) == ["T [°C]", "T [K]"]
     assert list(read("time,T,T\n" + WIDE)) == ["T (column 2)", "T (column 3)"]

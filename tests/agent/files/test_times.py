@@ -189,3 +189,11 @@ def test_hours_in_a_daily_report_are_readings(read):
 def test_a_column_can_give_the_zone(read):
     result = read("datetime,tz_cd,flow\n2025-11-02 01:30,EDT,1.5\n2025-11-02 01:30,EST,2.5\n")
     assert result.times["flow"] == ["2025-11-02T05:30:00Z", "2025-11-02T06:30:00Z"]
+
+
+@pytest.mark.parametrize("form", ["%d.%m.%Y %X", "%m/%d/%y %I:%M %p", "%d %b %Y %X", "%Y-%m-%d %X.%f", "%d.%m.%Y, %X"])
+def test_many_rows_are_read_like_few(read, form):
+    times = series(datetime(2025, 3, 4), 6000)
+    result = read(table(*(time.strftime(form) for time in times), "30.02.2025 10:00", ""))
+    assert result.times["flow"] == [time.isoformat() for time in times]
+    assert "2 rows" in result.notes

@@ -120,3 +120,9 @@ def test_a_status_that_tells_no_quality_is_text(read):
     result = read(table(["1.5;Running", "2.5;Stopped"], "flow;status"))
     assert result.numbers == {"flow": [1.5, 2.5]}
     assert result.left_out["status"].startswith("text")
+
+
+def test_a_long_table_can_start_with_a_tag_of_text(read):
+    result = read(table(["door;open;0"] * 600 + ["flow;1.5;0", "flow;2.5;1"], "tag;value;status"))
+    assert result.numbers == {"flow": [1.5, None]}
+    assert result.left_out["door"] == "text"
