@@ -101,7 +101,7 @@ def _table(board: Board, width: int) -> Table:
         state = Text(unit.state, _STYLES[unit.state])
         blanks = [""] * (2 if bars else 1)
         why = Text(_blockers(unit), no_wrap=True, overflow="ellipsis")
-        table.add_row(Text(unit.unit), state, _clock(unit.since), *blanks, why, style="bold")
+        table.add_row(Text(unit.unit), state, _clock(unit.since) if unit.since else "", *blanks, why, style="bold")
         for card in cards:
             if any(matches(card.name, pattern) for pattern in board.plan.units[unit.unit].tags):
                 table.add_row(*_row(card, board, bars))

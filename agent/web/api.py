@@ -91,7 +91,7 @@ class Api:
         return {
             "name": unit.unit,
             "state": unit.state,
-            "since": iso(unit.since),
+            "since": iso(unit.since) if unit.since else None,
             "blocking": list(unit.blocking),
             "causes": [_state(card) for card in causes[:BLOCKERS_NAMED]],
             "running_when": asdict(options.running_when) if options and options.running_when else None,
@@ -146,6 +146,7 @@ class Api:
             "last_period": _event(card.period),
         }
         if points:
+            document["states"] = [{"since": iso(since), "state": state} for since, state in card.states]
             trend = self._board.trend(card).points(points)
             document["trend"] = {
                 name: [_plain(name, point[place]) for point in trend] for place, name in enumerate(Point._fields)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from statistics import median_low
 
 from steadywatch.agent.web.trend import Packed, Trend
-from steadywatch.detectors.events import Event, Final, Outlier, Period, Sample, StateChange, UnitChange
+from steadywatch.detectors.events import Event, Final, Outlier, Period, Sample, State, StateChange, UnitChange
 from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Plan
 
@@ -15,12 +15,13 @@ from steadywatch.detectors.plan import Plan
 POINTS_IN_ALL = 1_000_000
 MOST_POINTS = 720
 FEWEST_POINTS = 60
+STATES_KEPT = 12
 
 
 class TagCard:
     """One tag. Each field but `trend` is replaced whole, so any thread may read it. `step` is the last interval."""
 
-    __slots__ = ("change", "name", "options", "outlier", "period", "sample", "step", "trend")
+    __slots__ = ("change", "name", "options", "outlier", "period", "sample", "states", "step", "trend")
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -29,8 +30,14 @@ class TagCard:
         self.sample: Sample | None = None
         self.outlier: Outlier | None = None
         self.period: Period | None = None
+        self.states: tuple[tuple[int, State], ...] = ()
         self.step = 0
         self.trend = Trend()
+
+    def turn(self, change: StateChange) -> None:
+        """The engine may go back and say a stretch again, which replaces what it said before."""
+        earlier = (state for state in self.states[1 - STATES_KEPT :] if state[0] < change.since)
+        self.change, self.states = change, (*earlier, (change.since, change.state))
 
 
 class Board:
@@ -44,7 +51,7 @@ class Board:
         self._clock = clock
         self._lock = threading.Lock()
         self._tags: dict[str, TagCard] = {}
-        self._units: dict[str, UnitChange] = {}
+        self._units = {name: UnitChange(name, "unknown", 0, (), 0) for name in self.plan.units}
         self._capacity = MOST_POINTS
         self._heard: float | None = None
         self._pauses: deque[float] = deque(maxlen=5)
@@ -86,6 +93,7 @@ class Board:
         return card.options
 
     def units(self) -> list[UnitChange]:
+        """A unit of which nothing has been heard is unknown since time 0, rather than missing."""
         with self._lock:
             return list(self._units.values())
 
@@ -102,7 +110,7 @@ class Board:
         if isinstance(event, UnitChange):
             self._units[event.unit] = event
         elif isinstance(event, StateChange):
-            (self._tags.get(event.tag) or self._add(event.tag)).change = event
+            (self._tags.get(event.tag) or self._add(event.tag)).turn(event)
         elif isinstance(event, Outlier) and (card := self._tags.get(event.tag)):
             card.outlier = event
         elif isinstance(event, Period) and (card := self._tags.get(event.tag)):

@@ -7,16 +7,20 @@ const STRIPS = { live: "Live", label: "Final", kelly: "Kelly", slope: "Slope", f
 const TICK_SECONDS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400];
 const STRIP_HEIGHT = 22;
 
-const isOutlier = (trend, at) => (trend.label[at] ?? trend.live[at]) === "outlier";
+// A value that is held is no spike unless its final label says so.
+const isOutlier = ({ trend, on_change }, at) => (trend.label[at] ?? (on_change || trend.live[at])) === "outlier";
+const afterGap = (trend, at) => trend.gap[at] && !trend.gap[at - 1];
+const levels = (tag) => (tag.on_change ? tag.trend.low : tag.trend.level);
 const pair = (x, y) => `${x.toFixed(1)} ${y.toFixed(1)}`;
 const diamond = (x, y, size) => `M${pair(x, y - size)}l${size} ${size}l${-size} ${size}l${-size} ${-size}z`;
 
 /** The value axis leaves outliers out, or one wild reading would flatten the rest. They are drawn at its edge. */
-function valueRange(trend) {
+function valueRange(tag) {
+  const { trend } = tag;
   const values = trend.time.flatMap((_, at) => {
-    const [level, tolerance] = [trend.level[at], trend.tolerance[at]];
+    const [level, tolerance] = [levels(tag)[at], trend.tolerance[at]];
     const band = level == null || tolerance == null ? [] : [level - 2 * tolerance, level + 2 * tolerance];
-    return isOutlier(trend, at) || trend.low[at] == null ? band : [trend.low[at], trend.high[at], ...band];
+    return isOutlier(tag, at) || trend.low[at] == null ? band : [trend.low[at], trend.high[at], ...band];
   }).filter((value) => Math.abs(value) < 1e300);
   if (!values.length) return [0, 1];
   const [low, high] = [Math.min(...values), Math.max(...values)];
@@ -29,7 +33,7 @@ function frame(tag, now, box) {
   const times = tag.trend.time.map(Date.parse);
   const end = tag.reason === "stale" || tag.on_change ? Math.max(times.at(-1), Date.parse(now)) : times.at(-1);
   const start = Math.min(times[0], end - Math.max(1000 * (tag.window_seconds ?? 0), 1));
-  const [low, high] = valueRange(tag.trend);
+  const [low, high] = valueRange(tag);
   const x = (time) => box.left + ((time - start) / (end - start)) * (box.right - box.left);
   const y = (value) => box.bottom - Math.max(0, Math.min(1, (value - low) / (high - low))) * (box.bottom - box.top);
   return { ...box, times, start, end, low, high, x, y, xs: times.map(x) };
@@ -40,17 +44,18 @@ function runs(trend, keep) {
   const found = [];
   trend.time.forEach((_, at) => {
     if (!keep(at)) return;
-    const afterGap = trend.gap[at] && !trend.gap[at - 1];
-    if (!afterGap && found.at(-1)?.at(-1) === at - 1) found.at(-1).push(at);
+    if (!afterGap(trend, at) && found.at(-1)?.at(-1) === at - 1) found.at(-1).push(at);
     else found.push([at]);
   });
   return found;
 }
 
 function signal(tag, { xs, y, right }, markSize) {
-  const { low, high, level, tolerance } = tag.trend;
+  const { low, high, tolerance } = tag.trend;
+  const level = levels(tag);
   const band = runs(tag.trend, (at) => level[at] != null && tolerance[at] != null).map((run) => {
-    const edge = (sign) => run.map((at) => pair(xs[at], y(level[at] + sign * tolerance[at])));
+    const places = (at) => (tag.on_change ? [xs[at], xs[at + 1] ?? right] : [xs[at]]);
+    const edge = (sign) => run.flatMap((at) => places(at).map((x) => pair(x, y(level[at] + sign * tolerance[at]))));
     return `M${[...edge(1), ...edge(-1).reverse()].join("L")}z`;
   });
   const line = runs(tag.trend, (at) => low[at] != null).map((run) =>
@@ -61,7 +66,7 @@ function signal(tag, { xs, y, right }, markSize) {
     }).join(""));
   if (tag.on_change && tag.reason !== "stale" && low.at(-1) != null) line.push(`H${right}`);
   const spikes = xs.map((x, at) => {
-    if (!isOutlier(tag.trend, at) || low[at] == null) return "";
+    if (!isOutlier(tag, at) || low[at] == null) return "";
     return diamond(x, y(high[at] - level[at] > level[at] - low[at] ? high[at] : low[at]), markSize);
   });
   return [
@@ -71,14 +76,26 @@ function signal(tag, { xs, y, right }, markSize) {
   ];
 }
 
-function strip(labels, { xs }, middle, height) {
+/** [label, left, right] for a strip. No label is drawn over time that it doesn't speak for, such as a gap. */
+function stretches(tag, field, { xs, x, left, right }) {
+  if (tag.on_change && field === "live") {
+    const edges = tag.states.map(({ since }) => Math.max(left, Math.min(right, x(Date.parse(since)))));
+    return tag.states.map(({ state }, at) => [state, edges[at], edges[at + 1] ?? right]).filter(([, from, to]) => to > from);
+  }
+  const found = [];
+  tag.trend[field].forEach((label, at) => {
+    const alone = !at || tag.on_change || afterGap(tag.trend, at);
+    if (!alone && label !== "outlier" && found.at(-1)[0] === label) found.at(-1)[2] = xs[at];
+    else found.push([label, alone ? xs[at] - 3 : xs[at - 1], xs[at]]);
+  });
+  return found;
+}
+
+function strip(parts, middle, height) {
   const paths = { steady: "", unknown: "", transient: "", outlier: "" };
-  for (let first = 0, last = 0; first < labels.length; first = ++last) {
-    const label = labels[first];
-    while (label !== "outlier" && last + 1 < labels.length && labels[last + 1] === label) last++;
-    const left = xs[Math.max(0, first - 1)];
-    const width = Math.max(1.5, xs[last] - left).toFixed(1);
-    if (label === "outlier") paths.outlier += diamond(xs[first], middle, height / 2);
+  for (const [label, left, right] of parts) {
+    const width = Math.max(1.5, right - left).toFixed(1);
+    if (label === "outlier") paths.outlier += diamond(right, middle, height / 2);
     else if (label === "transient") paths.transient += `M${pair(left, middle - height / 2)}h${width}v${height}h-${width}z`;
     else if (label) paths[label] += `M${pair(left, middle)}h${width}`;
   }
@@ -88,7 +105,7 @@ function strip(labels, { xs }, middle, height) {
 export function swatch(label) {
   const mark = label === "band"
     ? shape("path", { class: "band", d: "M0 2h24v10H0z" })
-    : strip([null, label], { xs: [0, label === "outlier" ? 12 : 24] }, 7, 11);
+    : strip([[label, 0, label === "outlier" ? 12 : 24]], 7, 11);
   return shape("svg", { width: 24, height: 14, "aria-hidden": "true" }, mark);
 }
 
@@ -96,7 +113,7 @@ export function sparkline(tag, now) {
   const svg = (...parts) => shape("svg", { class: "spark", viewBox: "0 0 300 50", "aria-hidden": "true" }, parts);
   if (!tag.trend.time.length) return svg();
   const scale = frame(tag, now, { left: 4, right: 296, top: 3, bottom: 37 });
-  return svg(signal(tag, scale, 3), strip(tag.trend.live, scale, 45, 8));
+  return svg(signal(tag, scale, 3), strip(stretches(tag, "live", scale), 45, 8));
 }
 
 function valueTicks({ low, high }) {
@@ -119,7 +136,7 @@ function timeTicks({ start, end, left, right }) {
 
 /** The full chart. `pointer` is a place in pixels, or null; `picked` is the point nearest to it. */
 export function chart(tag, now, width, pointer) {
-  const scale = frame(tag, now, { left: 62, right: width - 16, top: 10, bottom: width < 600 ? 190 : 290 });
+  const scale = frame(tag, now, { left: 62, right: width - 28, top: 10, bottom: width < 600 ? 190 : 290 });
   const { left, right, top, bottom, x, y, xs } = scale;
   const floor = bottom + 30 + STRIP_HEIGHT * Object.keys(STRIPS).length;
   const caption = (text, at) => shape("text", { x: left - 8, y: at + 4, "text-anchor": "end" }, text);
@@ -139,7 +156,7 @@ export function chart(tag, now, width, pointer) {
     signal(tag, scale, 5),
     Object.entries(STRIPS).map(([field, title], row) => {
       const middle = bottom + 30 + STRIP_HEIGHT * (row + 0.5);
-      return shape("g", { "data-strip": field }, caption(title, middle), strip(tag.trend[field], scale, middle, 12));
+      return shape("g", { "data-strip": field }, caption(title, middle), strip(stretches(tag, field, scale), middle, 12));
     }),
     picked != null && shape("path", { class: "cursor", d: `M${pair(xs[picked], top)}V${floor}` }),
   );

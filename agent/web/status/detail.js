@@ -3,7 +3,7 @@
 import { chart, swatch } from "./chart.js";
 import { el } from "./dom.js";
 import { link, place } from "./place.js";
-import { amount, count, labelWord, marked, moment, number, since, span, stamp, tagBadge, tagName, why } from "./words.js";
+import { amount, labelWord, marked, moment, number, plural, since, span, stamp, tagBadge, tagName, why } from "./words.js";
 
 const CHECKS = [
   ["kelly", "Kelly-Hedengren", "kelly_share", (share) => `${Math.round(100 * share)} % of the window is near its mean`],
@@ -68,7 +68,7 @@ function history(tag, { now }) {
     sample && ["Last reading", moment(sample.time, now), note(labelWord(sample.live, sample.reason))],
     outlier && ["Last outlier", moment(outlier.time, now), note(amount(outlier.value, tag))],
     period && ["Last ended period", `${moment(period.start, now)} to ${moment(period.end, now)}`,
-      note(`mean ${amount(period.mean, tag)} of ${count(period.samples)} readings`)],
+      note(`mean ${amount(period.mean, tag)} of ${plural(period.samples, "reading")}`)],
   ];
 }
 

@@ -7,7 +7,7 @@ import { amount, badge, count, icon, kindOf, plural, since, tagBadge, tagName, w
 
 export const TAGS_A_PAGE = 25;
 export const UNITS_A_PAGE = 12;
-const CAUSES_SHOWN = 4;
+const FEW_UNITS = 6;
 const GROUPS = { fault: "Sensor fault", transient: "Transient", waiting: "Warming up", steady: "Steady" };
 const DETECTORS = { kelly: "Kelly", slope: "Slope", forest: "Forest", spread: "Spread" };
 
@@ -33,7 +33,7 @@ function offBecause({ tag, above, below }) {
 }
 
 function unitCard(unit, view) {
-  const causes = unit.causes.slice(0, CAUSES_SHOWN);
+  const causes = unit.causes.slice(0, view.units.total > FEW_UNITS ? 1 : 4);
   const more = unit.blocking.length - causes.length;
   const members = link({ unit: unit.name, group: "", page: "", q: "" });
   const kind = unit.state === "unknown" && causes.some((tag) => tag.group === "fault") ? "fault" : unit.state;
@@ -41,6 +41,7 @@ function unitCard(unit, view) {
     el("h3", {}, el("a", { href: members, title: "Show this unit's tags" }, el("bdi", {}, unit.name))),
     el("p", { class: "verdict" }, badge(kind, unit.state, view), el("span", { class: "note" }, since(unit.since, view))),
     unit.state === "steady" && !view.stale && el("p", { class: "note" }, "Every required tag is holding within its tolerance."),
+    !unit.since && el("p", { class: "note" }, "None of its tags has reported. If this lasts, check their names in the settings."),
     unit.state === "off" && unit.running_when && offBecause(unit.running_when),
     causes.length > 0 && el("ul", { class: "causes", "aria-label": "Blocked by" }, causes.map((tag) =>
       el("li", { "data-key": tag.name }, icon(kindOf(tag)),

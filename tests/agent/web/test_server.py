@@ -48,6 +48,11 @@ def test_the_tag_that_moved_first_is_named_first(site):
     assert names(site.api("units")["units"][0]["causes"]) == ["b", "a", "absent"]
 
 
+def test_a_unit_whose_tags_never_report_is_unknown_not_missing(site):
+    (unit,) = site.api("units", q="flare")["units"]
+    assert (unit["state"], unit["since"]) == ("unknown", None)
+
+
 def test_tags_come_problems_first_and_can_be_filtered(site):
     site.board.apply([*many_tags(300), *small_plant()])
     assert names(site.api("tags", limit=3)["tags"]) == ["reformer/furnace", "reformer/feed", "digester/gas"]

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from steadywatch.agent.health import SinkHealth
-from steadywatch.detectors.events import UnitChange
+from steadywatch.detectors.events import Final, UnitChange
 from tests.support.boards import at, change, many_tags, sample, small_plant
 from tests.support.browser import PHONE
 
@@ -129,6 +129,24 @@ def test_names_stay_text_and_fit_a_phone(plant, page):
     page.locator(".row", has_text="WWW").click()
     expect(page.locator("#detail h2")).to_have_text(name)
     assert fits(page)
+
+
+def test_no_strip_says_steady_across_a_gap(site, page):
+    for minute in [*range(10), *range(90, 100)]:
+        live = ("unknown", "gap") if minute >= 90 else ("steady", "")
+        site.board.apply([sample("a", minute, 10.0, *live), Final("a", at(minute), 10.0, "steady", "")])
+    page.goto(f"{site.server.url}#tag=a")
+    drawn = page.locator("[data-strip=label] .strip-steady").evaluate("path => path.getTotalLength()")
+    assert 0.1 < drawn / page.locator(".chart").bounding_box()["width"] < 0.25
+
+
+def test_a_tag_sent_on_change_shows_its_state_between_readings(site, page):
+    site.board.apply([sample("setpoint", 0), change("setpoint", "steady", 0), sample("setpoint", 60, 20.0, "outlier")])
+    site.board.apply([change("setpoint", "transient", 60), change("setpoint", "steady", 120), sample("other", 240)])
+    page.goto(f"{site.server.url}#tag=setpoint")
+    steady, moving = (page.locator(f"[data-strip=live] .strip-{s}").bounding_box() for s in ("steady", "transient"))
+    assert (moving["x"] - steady["x"]) / steady["width"] == pytest.approx(0.25, abs=0.02)
+    assert moving["width"] / steady["width"] == pytest.approx(0.25, abs=0.02)
 
 
 def test_odd_signals_are_drawn_without_an_error(site, page):
