@@ -45,6 +45,7 @@ def test_each_state_has_its_own_word_and_shape(plant, page):
 
 def test_a_tag_opens_with_its_trend_band_and_verdicts(plant, page):
     page.locator(".row", has_text="digester/gas").click()
+    expect(page.locator("#plant")).to_be_hidden()
     chart = page.locator(".chart")
     for part in (".line", ".band", ".spikes", "[data-strip=live] .strip-outlier"):
         expect(chart.locator(part)).to_be_visible()
