@@ -42,25 +42,30 @@ def _two_figures(period: float) -> int:
 
 
 @seldom
-def follow_rate(clock: Record, options: Record) -> bool:
-    """Measure the sample period again. Returns whether the window has changed."""
+def wanted_window(clock: Record, options: Record) -> int:
+    """Measure the sample period again, and return the window that should be in force."""
     if options.longest_silence:
-        clock.window = options.window
-        clock.period = clock.bin = max(options.window // tuning.HELD_PER_WINDOW, 1)
-        clock.gap = 2 * clock.period
-        return False
+        return int(options.window)
     clock.period = int(_usual_interval(clock))
     period = _two_figures(float(clock.period))
     wanted = max(options.window or tuning.DEFAULT_WINDOW_PERIODS * period, tuning.FEWEST_WINDOW_PERIODS * period)
-    slack = 1.25 if options.window else 2.5
+    slack = 1.0 if wanted == options.window else tuning.RATE_CHANGE
     fits = clock.window / slack <= wanted <= clock.window * slack
     clock.mismatches = 0 if fits else clock.mismatches + 1
-    changed = bool(clock.window == 0 or clock.mismatches >= tuning.RATE_CHANGE_CHECKS)
-    if changed:
-        clock.window, clock.mismatches = wanted, 0
-        clock.bin = -(-wanted // tuning.WINDOW_BINS)
-    clock.gap = options.gap or max(int(tuning.GAP_WINDOWS * clock.window), tuning.GAP_PERIODS * clock.period)
-    return changed
+    return int(wanted if clock.window == 0 or clock.mismatches >= tuning.RATE_CHANGE_CHECKS else clock.window)
+
+
+@seldom
+def set_window(clock: Record, options: Record, window: int) -> None:
+    """A whole window of silence is always a gap, or the few samples after it would be judged alone."""
+    if window != clock.window:
+        clock.window, clock.mismatches = window, 0
+    if options.longest_silence:
+        clock.bin, clock.gap = clock.period, 2 * clock.period
+    else:
+        clock.bin = -(-window // tuning.WINDOW_BINS)
+        usual = max(int(tuning.GAP_WINDOWS * window), tuning.GAP_PERIODS * clock.period)
+        clock.gap = min(options.gap or usual, window)
 
 
 @compiled

@@ -158,6 +158,8 @@ class Detector:
             if first <= self._advanced_to:
                 self._adopt(self._before_advance)
             self._before_advance, self._advanced_to = None, NEVER
+        if self.options.longest_silence and first < self._record["clock"]["last_good"]:
+            raise ValueError(f"the time {first} lies before one that `through` said had passed")
         self.latest = last
 
     def _finish(self) -> list[TagEvent]:

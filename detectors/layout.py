@@ -50,7 +50,7 @@ SURVEY = _record(
 )
 NOISE = _record(
     ints="next_survey count total surveys evidence louder wider narrower rhythm_until",
-    floats="sigma usual usual_level jitter smooth box correlation reversals crossings quietest "
+    floats="sigma usual usual_level jitter smooth box correlation crossings quietest "
     "range_high range_low range_factor t_critical",
     flags="suspect_change",
     spreads=("f8", NOISE_HISTORY),
@@ -70,8 +70,8 @@ FOREST = _record(
     path=("f4", (TREES, 1 << DEPTH)),
 )
 SENSOR = _record(
-    ints="flat_since flat_count toggles",
-    floats="accepted value last_change finest quantum",
+    ints="flat_since flat_count toggles turns since_turn",
+    floats="accepted value last_change finest quantum turn_spacing turn_quanta",
     flags="frozen",
 )
 VERDICT = _record(

@@ -104,7 +104,6 @@ def _blend_shape(noise: Record, survey: Record) -> None:
     noise.smooth += weight * (survey.smooth - noise.smooth)
     noise.box += weight * (survey.box - noise.box)
     noise.correlation += weight * (survey.correlation - noise.correlation)
-    noise.reversals += weight * (survey.reversals - noise.reversals)
 
 
 @seldom

@@ -8,6 +8,7 @@ from steadywatch.detectors.durations import DAY, SECOND, format_duration
 
 SHORTEST_WINDOW = SECOND // 100
 LONGEST_WINDOW = 366 * DAY
+MOST_SILENT_WINDOWS = 50_000  # each silent window costs 60 samples' work
 CHECKS = ("kelly", "slope", "forest", "spread")
 
 OutlierDetector = Literal["forest", "half_space_trees"]
@@ -68,6 +69,11 @@ class TagOptions:
             raise ValueError(f"the window is {format_duration(self.window)}; it must lie between {limits}")
         if self.longest_silence is not None and self.window is None:
             raise ValueError("a tag that is sent on change has no sample period to learn a window from: give a window")
+        if self.longest_silence and self.window and self.longest_silence > MOST_SILENT_WINDOWS * self.window:
+            raise ValueError(
+                f"the longest silence is {format_duration(self.longest_silence)}; it may be at most "
+                f"{MOST_SILENT_WINDOWS:,} windows, here {format_duration(MOST_SILENT_WINDOWS * self.window)}"
+            )
         if not self.valid_range[0] < self.valid_range[1]:
             raise ValueError(f"the valid range {list(self.valid_range)} must be [lowest, highest]")
         if self.outlier_detector not in ("forest", "half_space_trees"):

@@ -31,25 +31,40 @@ def _follow_quantum(sensor: Record, change: float, quick: bool) -> None:
         sensor.toggles += 1
         if sensor.toggles >= 2 and size <= tuning.COARSEST_QUANTUM * abs(sensor.value):
             sensor.quantum = size
-    sensor.last_change = change
+
+
+@compiled
+def _note_turn(sensor: Record, change: float) -> None:
+    """Both means take clipped values, so that one ramp or spike doesn't change what is normal."""
+    sensor.turns += 1
+    weight = 1.0 / min(sensor.turns, tuning.TURN_MEMORY)
+    sensor.turn_spacing += weight * (min(sensor.since_turn, 10 * tuning.NOISY_SPACING) - sensor.turn_spacing)
+    sensor.turn_quanta += weight * (min(abs(change) / sensor.finest, 3.0) - sensor.turn_quanta)
+    sensor.since_turn = 0
 
 
 @compiled
 def follow_sensor(tag: Record, time: int, value: float) -> None:
     sensor = tag.sensor
+    sensor.since_turn += 1
     if value == sensor.value:
         sensor.flat_count += 1
         return
     if not math.isnan(sensor.value):
-        _follow_quantum(sensor, value - sensor.value, time - sensor.flat_since < tag.clock.window // 2)
+        change = value - sensor.value
+        _follow_quantum(sensor, change, time - sensor.flat_since < tag.clock.window // 2)
+        if change * sensor.last_change < 0:
+            _note_turn(sensor, change)
+        sensor.last_change = change
     sensor.value, sensor.flat_since, sensor.flat_count = value, time, 1
 
 
 @compiled
 def stuck_for(tag: Record, time: int) -> int:
     """How long a normally noisy tag has sat on one value other than zero; 0 for any other tag."""
-    sensor, noise = tag.sensor, tag.noise
+    sensor = tag.sensor
     if sensor.flat_count < tuning.FEWEST_FROZEN or sensor.value == 0 or tag.options.longest_silence:
         return 0
-    noisy = noise.reversals >= tuning.NOISY_REVERSALS and noise.usual >= tuning.NOISY_QUANTA * sensor.finest
+    restless = sensor.turns >= tuning.FEWEST_TURNS and sensor.turn_spacing <= tuning.NOISY_SPACING
+    noisy = restless and sensor.turn_quanta > tuning.NOISY_QUANTA
     return int(time - sensor.flat_since + tag.clock.period) if noisy else 0

@@ -3,7 +3,7 @@
 import math
 
 from steadywatch.detectors import tuning
-from steadywatch.detectors.clock import follow_rate, note_interval, window_is_full
+from steadywatch.detectors.clock import note_interval, set_window, wanted_window, window_is_full
 from steadywatch.detectors.compiled import Record, Records, compiled, seldom
 from steadywatch.detectors.events import BAD_VALUE, DUPLICATE_TIME, FROZEN, GAP, UNKNOWN, WARMING_UP
 from steadywatch.detectors.finals import break_off, mark_frozen, settle_until
@@ -46,7 +46,7 @@ def open_tag(tag: Record, queue: Records) -> None:
     """Take the sample period, and a first forecast that no early spike can spoil, from the opening readings."""
     screen, scratch = tag.screen, tag.scratch
     tag.queue.opened = True
-    follow_rate(tag.clock, tag.options)
+    set_window(tag.clock, tag.options, wanted_window(tag.clock, tag.options))
     count = 0
     for i in range(tag.queue.tail, tag.queue.head):
         if at(queue, i).reason == WARMING_UP:
@@ -71,8 +71,11 @@ def _follow_clock(tag: Record, queue: Records, settled: Records, notes: Records,
         break_off(tag, queue, settled, notes, GAP)
         tag.sensor.flat_since = tag.sensor.flat_since if tag.sensor.frozen else row.time
     due = clock.intervals_seen % tuning.INTERVALS == 0 and tag.queue.cursor == tag.queue.head - 1
-    if (due or silent) and follow_rate(clock, tag.options):
-        break_off(tag, queue, settled, notes, WARMING_UP)
+    if due or silent:
+        window = wanted_window(clock, tag.options)
+        if window != clock.window:
+            break_off(tag, queue, settled, notes, WARMING_UP)
+        set_window(clock, tag.options, window)
 
 
 @compiled

@@ -10,7 +10,8 @@ FEWEST_JUDGED = 3  # a line through fewer samples has no residuals
 GAP_WINDOWS = 0.25
 GAP_PERIODS = 5
 INTERVALS = 16  # how many of them the sample period is taken from
-RATE_CHANGE_CHECKS = 4  # a new sample rate must last this many times INTERVALS before the window follows it
+RATE_CHANGE = 2.5  # the window follows a sample rate that differs by this factor
+RATE_CHANGE_CHECKS = 4  # ... for this many times INTERVALS
 OPENING = 7  # readings that a new tag collects before it judges any
 OPENING_ROWS = 64  # ... unless this many rows, good or bad, come first
 HELD_PER_WINDOW = 60
@@ -107,8 +108,10 @@ DEAD_CODES = (
     99999.0,
 )
 DEAD_CODE_DISTANCE = 0.25  # of the code
-NOISY_REVERSALS = 0.2
-NOISY_QUANTA = 0.6
+NOISY_SPACING = 5.0  # a noisy tag turns at least once in so many samples
+NOISY_QUANTA = 1.25  # ... and on average by more than so many of its smallest steps
+FEWEST_TURNS = 12
+TURN_MEMORY = 64
 FEWEST_FROZEN = 8
 QUANTUM_NOISE = 0.3
 QUANTUM_TOLERANCES = 3.5  # a given tolerance this much finer than the resolution makes every toggle count

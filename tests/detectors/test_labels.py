@@ -128,6 +128,11 @@ def test_a_short_hole_is_no_gap_and_the_limit_can_be_set():
     assert "gap" in judge(noisy(400), times, gap=5 * MINUTE).reason
 
 
+def test_a_window_of_silence_is_a_gap_whatever_the_limit():
+    times = minutes(400) + 2 * HOUR * (np.arange(400) >= 200)
+    assert set(judge(noisy(400), times, gap=5 * HOUR).reason[200:259]) == {"gap"}
+
+
 def test_less_than_a_window_is_never_steady():
     for count in (1, 5, 50):
         result = judge(noisy(count))
@@ -182,6 +187,14 @@ def test_a_noisy_tag_that_sticks_is_frozen_from_the_start_of_it(tolerance):
     assert set(result.reason[359:500]) == set(result.final_reason[300:500]) == {"frozen"}
     assert set(result.label[300:500]) == {"unknown"}
     assert [(p.start, p.end) for p in result.periods] == [(0, 299 * MINUTE), (500 * MINUTE, 799 * MINUTE)]
+
+
+def test_a_tag_can_freeze_before_it_was_ever_steady():
+    values = noisy(400) + 0.2 * np.arange(400)
+    values[200:] = values[200]
+    result = judge(values)
+    assert "steady" not in {*result.live, *result.label}
+    assert result.reason[-1] == "frozen"
 
 
 def test_a_freeze_during_a_ramp_is_never_steady():
@@ -244,6 +257,11 @@ def test_the_default_window_follows_a_lasting_change_of_rate():
 def test_a_window_shorter_than_five_samples_is_stretched():
     result = judge(np.full(50, 3.0), window=2)
     assert (result.detector.window, result.live[-1]) == (5 * MINUTE, "steady")
+
+
+def test_a_stretched_window_returns_to_the_given_one():
+    times = np.r_[13 * minutes(10), 117 * MINUTE + minutes(300)[1:]]
+    assert judge(noisy(309), times).detector.window == HOUR
 
 
 def test_fast_input_is_binned_and_each_sample_gets_its_label():

@@ -57,3 +57,10 @@ def test_the_clock_never_changes_a_label(ahead):
             repr([event for event in one.update(time, value) if isinstance(event, Sample)]) for one in (plain, clocked)
         )
         assert got == expected
+
+
+def test_a_reading_from_before_a_time_that_was_promised_to_have_passed_is_refused():
+    detector = Detector(options(**HOLDS))
+    detector.feed(np.array([0]), np.array([50.0]), through=2 * HOUR)
+    with pytest.raises(ValueError, match="through"):
+        detector.update(HOUR, 50.0)
