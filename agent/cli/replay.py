@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import signal
 import sys
 import time
 from collections.abc import Callable
@@ -124,8 +125,13 @@ def run_and_tell(request: Request, judge: "Judge | None" = None) -> None:
     """Run the replay with a progress bar, and print its summary."""
     from steadywatch.agent.replay import judging, pipeline, progress, summary
 
-    with progress.progress_bar() as bar:
-        results = pipeline.run(request, judge or judging.judge_here, bar)
+    # As after Ctrl-C, half-written files are then removed.
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with progress.progress_bar() as bar:
+            results = pipeline.run(request, judge or judging.judge_here, bar)
+    finally:
+        signal.signal(signal.SIGTERM, before)
     paths = request.outputs.paths
     out = sys.stderr if STANDARD_OUTPUT in paths else sys.stdout
     most = summary.ROWS_ON_A_SCREEN if out.isatty() and not request.every_row else None

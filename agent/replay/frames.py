@@ -1,13 +1,14 @@
 """The results as tables, with the columns that users' scripts depend on."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from steadywatch.agent.replay.results import Labelled, Results, TagResult
+from steadywatch.agent.replay.results import Labelled, Results, TagResult, batches
 from steadywatch.detectors.durations import SECOND
 from steadywatch.detectors.events import LABELS, REASONS, UNKNOWN
 from steadywatch.detectors.options import CHECKS
@@ -19,8 +20,21 @@ _WINDOW = pl.when(pl.col("window_seconds") > 0).then(pl.col("window_seconds") / 
 _IN_FORCE = {"window_seconds": pl.Int64, "tolerance": pl.Float64}
 
 
+class _Piece(NamedTuple):
+    """Some rows of one tag, and the sentences that belong to them, by position."""
+
+    tag: TagResult
+    rows: Labelled
+    sentences: dict[int, str]
+
+
 def label_frames(results: Results) -> Iterator[pl.DataFrame]:
     """One row a reading, by tag and then time."""
+    for pieces in batches(_pieces(results), lambda piece: len(piece.rows.samples)):
+        yield _finish(_labels(pieces), results, "time")
+
+
+def _pieces(results: Results) -> Iterator[_Piece]:
     for tag in results.tags.values():
         # A change is told at the first reading from its time on. Of two before one reading, the later counts.
         since = np.maximum.accumulate(np.array([change.since for change in tag.changes], np.int64))
@@ -29,27 +43,31 @@ def label_frames(results: Results) -> Iterator[pl.DataFrame]:
             times = rows.samples["time"]
             due = int(np.searchsorted(since, times[-1], side="right"))
             positions = np.searchsorted(times, since[told:due]).tolist()
-            sentences = dict(zip(positions, (change.why for change in tag.changes[told:due]), strict=True))
+            yield _Piece(tag, rows, dict(zip(positions, (change.why for change in tag.changes[told:due]), strict=True)))
             told = due
-            yield _finish(_labels(tag, rows, sentences), results, "time")
 
 
-def _labels(tag: TagResult, rows: Labelled, sentences: dict[int, str]) -> pl.DataFrame:
-    samples, finals = rows
+def _labels(pieces: Sequence[_Piece]) -> pl.DataFrame:
+    samples, finals = Labelled.joined([piece.rows for piece in pieces])
+    sizes = [len(piece.rows.samples) for piece in pieces]
+    owners = np.repeat(np.arange(len(pieces), dtype=np.uint32), sizes)
+    sentences: list[str | None] = [None]
+    told = np.zeros(len(samples), np.uint32)
+    for piece, first in zip(pieces, accumulate(sizes, initial=0), strict=False):
+        for position, sentence in piece.sentences.items():
+            told[first + position] = len(sentences)
+            sentences.append(sentence)
 
     def column(name: str) -> NDArray[Any]:
         return np.ascontiguousarray(samples[name])
-
-    def text(value: str | None) -> pl.Series:
-        return pl.repeat(value, len(samples), dtype=pl.String, eager=True)
 
     reasons = np.where(finals["label"] == UNKNOWN, finals["reason"], samples["reason"])
     return pl.DataFrame(
         {
             "time": column("time"),
-            "tag": text(tag.name),
+            "tag": pl.Series([piece.tag.name for piece in pieces]).gather(owners),
             "value": column("value"),
-            "unit": text(tag.options.unit or None),
+            "unit": pl.Series([piece.tag.options.unit or None for piece in pieces], dtype=pl.String).gather(owners),
             "label": _LABELS.gather(finals["label"].copy()),
             "live": _LABELS.gather(column("live")),
             "reason": _REASONS.gather(reasons),
@@ -57,7 +75,7 @@ def _labels(tag: TagResult, rows: Labelled, sentences: dict[int, str]) -> pl.Dat
             **{name: column(name) for name in _NUMBERS},
             "window_seconds": column("window"),
             "live_reason": _REASONS.gather(column("reason")),
-            "why": text(None).scatter(list(sentences), list(sentences.values())) if sentences else text(None),
+            "why": pl.Series(sentences, dtype=pl.String).gather(told),
         }
     )
 

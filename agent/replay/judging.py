@@ -18,7 +18,12 @@ SLICE = 1 << 19  # readings judged at once: about 70 MB of results
 BUNDLE = 64  # tags that share an engine, unless a unit ties more together
 MARK_EVERY = 256  # readings
 
-Readings = Mapping[str, tuple[Times, Values]]
+
+class Slice(NamedTuple):
+    """The readings of a stretch of time. Tags that are sent on change hold their value `through` its end."""
+
+    readings: Mapping[str, tuple[Times, Values]]
+    through: int
 
 
 class Judged(NamedTuple):
@@ -47,13 +52,13 @@ def judge_here(history: History, plan: Plan) -> Iterator[Judged]:
             yield from judge(slices(history, bundle.tags), replace(plan, units=bundle.units), pool.map)
 
 
-def judge(readings: Iterable[Readings], plan: Plan, map: Callable[..., Any] = map) -> Iterator[Judged]:
+def judge(parts: Iterable[Slice], plan: Plan, map: Callable[..., Any] = map) -> Iterator[Judged]:
     """Judge the slices of one bundle, and settle what is pending at the end."""
     from steadywatch.detectors.engine import Engine
 
     engine = Engine(plan)
-    for part in readings:
-        batch = engine.feed(part, map=map)
+    for part in parts:
+        batch = engine.feed(part.readings, map=map, through=part.through)
         in_force = {tag: (it.window, it.tolerance, it.silence) for tag, it in engine.detectors.items()}
         yield Judged(batch.blocks, batch.units, in_force)
     batch = engine.finish()
@@ -88,13 +93,17 @@ def _distinct(groups: Iterable[Bundle]) -> list[Bundle]:
     return list({id(group): group for group in groups}.values())
 
 
-def slices(history: History, tags: Sequence[str]) -> Iterator[Readings]:
+def slices(history: History, tags: Sequence[str]) -> Iterator[Slice]:
     """The tags' readings, cut at the same times into slices of about SLICE, however unevenly they are spread."""
     infos = [history.tags[tag] for tag in tags]
-    cuts = [min(info.first for info in infos), max(info.last for info in infos) + 1]
+    cuts = [min(info.first for info in infos), max(info.last for info in history.tags.values()) + 1]
     if sum(info.count for info in infos) > SLICE:
-        marks = np.sort(np.concatenate([history.read(tag)[0][::MARK_EVERY].copy() for tag in tags]))
+        marks = np.sort(np.concatenate([_marks(history, tag) for tag in tags]))
         cuts = sorted({*cuts, *marks[:: max(1, SLICE // MARK_EVERY)].tolist()})
     for start, end in pairwise(cuts):
         part = {tag: history.read(tag, start, end) for tag in tags}
-        yield {tag: readings for tag, readings in part.items() if len(readings[0])}
+        yield Slice({tag: readings for tag, readings in part.items() if len(readings[0])}, end - 1)
+
+
+def _marks(history: History, tag: str) -> Times:
+    return np.concatenate([times[::MARK_EVERY].copy() for times, _ in history.pieces(tag)])

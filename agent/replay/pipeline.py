@@ -39,6 +39,7 @@ def run(request: Request, judge: Judge = judge_here, progress: Progress = no_pro
         with Results(history, plan, keep_rows=bool(outputs.labels or outputs.report or outputs.influxdb)) as results:
             _gather(judge(history, plan), results, progress)
             history.close()
+            progress("Writing", 0, 0)
             _write_files(results, outputs, inputs, progress)
             if outputs.influxdb:
                 from steadywatch.agent.replay import influx
@@ -108,6 +109,7 @@ def _plan(request: Request, settings: "Settings | None", history: History) -> Pl
 
 def _gather(judged: Iterable[Judged], results: Results, progress: Progress) -> None:
     done = 0
+    progress("Starting the engine; its first use compiles it, in about a minute", 0, 0)
     for part in judged:
         results.add(part)
         done += sum(len(block.samples) for block in part.blocks.values())

@@ -1,16 +1,17 @@
 """A progress bar on standard error, for work that turns out to be long."""
 
 import sys
-import time
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
-QUIET_FOR = 1.5  # seconds
 WIDTH = 30
-LOG_EVERY = 10.0  # seconds between lines, where standard error is no terminal
+# Seconds before the first line, and between lines.
+IN_A_TERMINAL = 1.5, 0.1
+IN_A_LOG = 3.0, 10.0
 
-Progress = Callable[[str, int, int], None]  # what is being done, how much of it is done, and of how much
+Progress = Callable[[str, int, int], None]  # what is being done, how much of it is done, and of how much (or 0)
 
 
 def no_progress(_stage: str, _done: int, _total: int) -> None:
@@ -18,27 +19,43 @@ def no_progress(_stage: str, _done: int, _total: int) -> None:
 
 
 @contextmanager
-def progress_bar(stream: TextIO | None = None, clock: Callable[[], float] = time.monotonic) -> Iterator[Progress]:
-    """In a terminal the bar redraws itself, and is wiped at the end. A log gets a line now and then."""
+def progress_bar(stream: TextIO | None = None) -> Iterator[Progress]:
+    """In a terminal the bar redraws itself, and is wiped at the end. A log gets a line now and then.
+
+    A thread draws it, so that it also appears during one long step.
+    """
     out = stream or sys.stderr
-    terminal = out.isatty()
-    due = clock() + QUIET_FOR
-    drawn = 0
+    latest = ("Reading", 0, 0)
+    ended = threading.Event()
 
-    def show(stage: str, done: int, total: int) -> None:
-        nonlocal due, drawn
-        if clock() < due:
-            return
-        due = clock() + (0.1 if terminal else LOG_EVERY)
-        share = min(1.0, done / total) if total else 0.0
-        line = f"{stage:<20} [{'#' * round(share * WIDTH):-<{WIDTH}}] {share:4.0%}"
-        out.write(f"\r{line:<{drawn}}" if terminal else f"{line}\n")
-        out.flush()
-        drawn = len(line) if terminal else 0
+    def tell(stage: str, done: int, total: int) -> None:
+        nonlocal latest
+        latest = stage, done, total
 
+    thread = threading.Thread(target=_draw, args=(out, lambda: _line(*latest), ended), daemon=True)
+    thread.start()
     try:
-        yield show
+        yield tell
     finally:
-        if drawn:
-            out.write(f"\r{'':<{drawn}}\r")
-            out.flush()
+        ended.set()
+        thread.join()
+
+
+def _line(stage: str, done: int, total: int) -> str:
+    if not total:
+        return stage
+    share = min(1.0, done / total)
+    return f"{stage:<20} [{'#' * round(share * WIDTH):-<{WIDTH}}] {share:4.0%}"
+
+
+def _draw(out: TextIO, line: Callable[[], str], ended: threading.Event) -> None:
+    terminal = out.isatty()
+    pause, every = IN_A_TERMINAL if terminal else IN_A_LOG
+    shown = ""
+    while not ended.wait(pause):
+        pause = every
+        if (text := line()) != shown:
+            print(f"\r{text:<{len(shown)}}" if terminal else f"{text}\n", end="", file=out, flush=True)
+            shown = text
+    if terminal and shown:
+        print(f"\r{'':<{len(shown)}}\r", end="", file=out, flush=True)

@@ -2,9 +2,9 @@
 
 import math
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -13,9 +13,11 @@ from steadywatch.agent.replay.judging import Judged, members
 from steadywatch.agent.sources.history import History, TagInfo
 from steadywatch.detectors.blocks import SAMPLE, Block, Rows
 from steadywatch.detectors.durations import SECOND
-from steadywatch.detectors.events import LABELS, Period, StateChange, UnitChange, UnitPeriod
+from steadywatch.detectors.events import FROZEN, LABELS, Period, StateChange, UnitChange, UnitPeriod
 from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Plan, UnitOptions
+
+T = TypeVar("T")
 
 IN_MEMORY = 32 << 20  # bytes of labelled rows
 ROWS_AT_ONCE = 1 << 17
@@ -28,6 +30,29 @@ class Labelled(NamedTuple):
     samples: Rows
     finals: Rows
 
+    @staticmethod
+    def joined(parts: Sequence["Labelled"]) -> "Labelled":
+        return Labelled(_joined([part.samples for part in parts]), _joined([part.finals for part in parts]))
+
+
+def _joined(parts: Sequence[Rows]) -> Rows:
+    # As bytes: numpy copies records field by field, which is several times slower.
+    return parts[0] if len(parts) == 1 else np.concatenate([part.view("u1") for part in parts]).view(parts[0].dtype)
+
+
+def batches(parts: Iterable[T], rows_in: Callable[[T], int]) -> Iterator[list[T]]:
+    """Runs of about ROWS_AT_ONCE rows. Making a table takes milliseconds however small it is."""
+    batch: list[T] = []
+    rows = 0
+    for part in parts:
+        batch.append(part)
+        rows += rows_in(part)
+        if rows >= ROWS_AT_ONCE:
+            yield batch
+            batch, rows = [], 0
+    if batch:
+        yield batch
+
 
 @dataclass
 class TagResult:
@@ -39,6 +64,8 @@ class TagResult:
     window: int = 0
     tolerance: float = math.nan
     gap: int = 0
+    bad: int = 0  # with those outside the valid range, and dead-sensor codes
+    frozen: int = 0
     counts: list[int] = field(default_factory=lambda: [0] * len(LABELS))
     periods: list[Period] = field(default_factory=list)
     changes: list[StateChange] = field(default_factory=list)
@@ -93,10 +120,8 @@ class Results:
 
     def rows(self, tag: str) -> Iterator[Labelled]:
         """The tag's readings in time order, a bounded number at once."""
-        for offset, count in self._stored[tag]:
-            self._file.seek(offset)
-            samples = np.frombuffer(self._file.read(count * SAMPLE.itemsize), SAMPLE)
-            yield Labelled(samples, np.frombuffer(self._file.read(count * VERDICT.itemsize), VERDICT))
+        for batch in batches(self._stored[tag], lambda stored: stored[1]):
+            yield Labelled.joined([self._load(*stored) for stored in batch])
 
     def __enter__(self) -> Self:
         return self
@@ -104,12 +129,19 @@ class Results:
     def __exit__(self, *_: object) -> None:
         self._file.close()
 
+    def _load(self, offset: int, count: int) -> Labelled:
+        self._file.seek(offset)
+        samples = np.frombuffer(self._file.read(count * SAMPLE.itemsize), SAMPLE)
+        return Labelled(samples, np.frombuffer(self._file.read(count * VERDICT.itemsize), VERDICT))
+
     def _add_block(self, tag: TagResult, block: Block) -> None:
         finals = block.finals
         tag.periods += block.periods
         tag.changes += block.changes
         counts = np.bincount(finals["label"], minlength=len(LABELS)).tolist()
         tag.counts = [before + more for before, more in zip(tag.counts, counts, strict=True)]
+        tag.bad += int(np.count_nonzero(np.isnan(finals["value"])))
+        tag.frozen += int(np.count_nonzero(finals["reason"] == FROZEN))
         times = finals["time"]
         self.fractional = self.fractional or bool((times // SECOND * SECOND != times).any())
         if self._keep_rows:
@@ -118,9 +150,9 @@ class Results:
     def _keep(self, tag: str, samples: Rows, finals: Rows) -> None:
         """Final labels lag by about a window, so the samples that have none yet wait for the next block."""
         if tag in self._pending:
-            samples = np.concatenate((self._pending.pop(tag), samples), dtype=SAMPLE)
+            samples = _joined((self._pending.pop(tag), samples))
         if len(samples) > len(finals):
-            self._pending[tag] = samples[len(finals) :].copy()
+            self._pending[tag] = samples[len(finals) :].view("u1").copy().view(SAMPLE)
         verdicts = np.empty(len(finals), VERDICT)
         verdicts["label"], verdicts["reason"] = finals["label"], finals["reason"]
         try:

@@ -23,7 +23,7 @@ def _what_was_read(results: Results) -> Iterator[str]:
     source = f" from {wording.some([path.name for path in results.files])}" if results.files else ""
     yield f"Read {counted(results.readings, 'reading')} of {counted(len(results.tags), 'tag')}{source}"
     yield f"Span: {wording.span(results)}" + ("" if results.zoned else "; the times have no zone")
-    if not any(tag.info.bad for tag in results.tags.values()):
+    if not any(tag.bad for tag in results.tags.values()):
         yield "No bad readings"
     yield from wording.remarks(results)
 

@@ -20,7 +20,7 @@ def some(names: Sequence[str], most: int = 4) -> str:
 
 
 def moment(time: int) -> str:
-    return iso(time, zoned=False).replace("T", " ")
+    return iso(time, zoned=False).replace("T", " ").removesuffix("000")
 
 
 def length(duration: int) -> str:
@@ -101,13 +101,15 @@ def remarks(results: Results) -> list[str]:
     """What the user should know about the readings, beyond their count."""
     tags = results.tags.values()
     lines = []
-    if bad := {tag.name: tag.info.bad for tag in tags if tag.info.bad}:
+    if bad := {tag.name: tag.bad for tag in tags if tag.bad}:
         lines.append(f"{counted(sum(bad.values()), 'bad reading')}, kept as unknown / bad_value: {_by_tag(bad)}")
+    if frozen := {tag.name: tag.frozen for tag in tags if tag.frozen}:
+        lines.append(f"{counted(sum(frozen.values()), 'frozen reading')}, kept as unknown / frozen: {_by_tag(frozen)}")
     if repeated := {tag.name: tag.info.repeated for tag in tags if tag.info.repeated}:
         cure = "" if results.zoned else ". If the clocks went back, give --timezone"
         total = counted(sum(repeated.values()), "repeated time")
         lines.append(f"{total}, kept as unknown / duplicate_time: {_by_tag(repeated)}{cure}")
-    if short := [tag.name for tag in tags if tag.info.last - tag.info.first < (tag.window or math.inf)]:
+    if short := [tag.name for tag in tags if _is_short(tag)]:
         lines.append(
             f"Shorter than one window, so not judged: {some(short)}. Give a shorter --window, or more readings"
         )
@@ -116,6 +118,12 @@ def remarks(results: Results) -> list[str]:
         columns.setdefault(why, []).append(column)
     lines += [f"Left out {some(names, 12)}: {why}" for why, names in columns.items()]
     return lines + [note[:1].upper() + note[1:] for note in results.notes]
+
+
+def _is_short(tag: TagResult) -> bool:
+    return not any(change.state != "unknown" for change in tag.changes) and (
+        tag.info.last - tag.info.first < (tag.window or math.inf)
+    )
 
 
 def _by_tag(counts: dict[str, int]) -> str:

@@ -35,7 +35,7 @@ def _tag(tag: TagResult, *, explained: bool) -> dict[str, Any]:
         "name": tag.name,
         "unit": tag.options.unit,
         "first": tag.info.first / 1000,
-        "step": tag.info.sample_period / 1000,
+        "step": (tag.options.longest_silence or tag.info.sample_period) / 1000,
         "holds": tag.options.longest_silence is not None,
         "periods": [_period(period) for period in tag.periods],
         "changes": [(change.since / 1000, change.state, change.why) for change in tag.changes] if explained else [],

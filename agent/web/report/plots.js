@@ -69,12 +69,17 @@ function traces(tag, range, width) {
   const [low, high] = scaleFor([...valuesOf(seen), ...periods.flatMap(band)], valuesOf(outliers));
   const dots = line.filter((i, n) => i !== null && (line.length <= DOTS_UP_TO || (line[n - 1] ?? line[n + 1]) == null));
   const beyond = outliers.filter((i) => tag.values[i] < low || tag.values[i] > high);
+  const curve = at(line);
+  if (tag.holds && line.length) {
+    curve.x.push(isoTime(tag.ends[line.at(-1)]));
+    curve.y.push(curve.y.at(-1));
+  }
   const edge = (high - low) / 45;
   const size = outliers.length > 150 ? 4 : 7;
   const data = [
     boxes("steady", periods, () => [2 * low - high, 2 * high - low], "shade", { color: colour("band"), width: periods.length > 60 ? 0 : 0.7 }),
     boxes("tolerance", periods, band, "band"),
-    { name: "value", ...at(line), mode: "lines", line: { color: colour("ink"), width: 1, shape: tag.holds ? "hv" : "linear", simplify: false } },
+    { name: "value", ...curve, mode: "lines", line: { color: colour("ink"), width: 1, shape: tag.holds ? "hv" : "linear", simplify: false } },
     { name: "readings", ...at(dots), mode: "markers", marker: { color: colour("ink"), size: 3.5 } },
     { name: "outliers", ...at(outliers), mode: "markers", marker: { color: colour("outlier"), size, symbol: "circle-open", line: { width: size / 4 } } },
     {
@@ -90,13 +95,14 @@ function drawPlot(plot, range) {
   const width = plot.clientWidth - margin.l - margin.r;
   const { data, scale } = traces(report.tags[plot.dataset.tag], range, width);
   const marks = ticks(range, width);
+  const size = Math.max(...scale.map(Math.abs));
   const axis = { gridcolor: "#edf1f3", zeroline: false, fixedrange: true };
   const layout = {
     width: plot.clientWidth, height: plot.clientHeight, margin: { ...margin, pad: 3, autoexpand: false },
     showlegend: false, hovermode: false, dragmode: false,
     font: { family: getComputedStyle(plot).fontFamily, size: 11, color: colour("soft") },
     xaxis: { ...axis, type: "date", range: range.map(isoTime), tickvals: marks.map(([time]) => isoTime(time)), ticktext: marks.map(([, text]) => text) },
-    yaxis: { ...axis, type: "linear", range: scale, nticks: 6, exponentformat: Math.max(...scale.map(Math.abs)) < 1e12 ? "none" : "e" },
+    yaxis: { ...axis, type: "linear", range: scale, nticks: 6, exponentformat: size > 1e-4 && size < 1e10 ? "none" : "e" },
   };
   return Plotly.react(plot, data, layout, { staticPlot: true });
 }

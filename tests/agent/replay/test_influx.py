@@ -1,0 +1,65 @@
+from contextlib import closing
+from http.client import HTTPConnection
+from pathlib import Path
+
+import pytest
+
+from tests.agent.replay.exports import GIVEN, UNIT, at, flow, heat, rows, write_export, write_settings
+from tests.support.servers import HOST, InfluxDB
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with InfluxDB(tmp_path_factory.mktemp("influx"), token="s3cret") as running:
+        yield running
+
+
+@pytest.fixture
+def config(server, replay, monkeypatch):
+    server.query("DROP SERIES FROM /.*/")
+    monkeypatch.setenv("INFLUX_TOKEN", server.token)
+    table = f'url = "{server.url}"\norg = "plant"\nbucket = "{server.bucket}"\ntoken_env = "INFLUX_TOKEN"\n'
+    return write_settings(f"{UNIT}[influxdb]\n{table}")
+
+
+def test_results_go_in_and_replay_the_same_from_there(replay, server, config):
+    write_export("in.csv", {"flow [kg/h]": flow(), "heat [°C]": [*heat()[:200], "Bad", *heat()[201:]]})
+    for _ in range(2):
+        replay("in.csv", *config, *GIVEN, "--to-influxdb", "--labels", "labels.csv", "--periods", "periods.csv")
+    labels = rows("labels.csv")
+    points = sorted(server.query("SELECT * FROM steadywatch"), key=lambda point: (point["tag"], point["time"]))
+    texts = ("tag", "unit", "label", "live", "kelly", "slope", "forest")
+    assert [[point[name] for name in texts] for point in points] == [[row[name] for name in texts] for row in labels]
+    assert [point["value"] for point in points] == [float(row["value"]) if row["value"] else None for row in labels]
+    means = sorted(point["mean"] for point in server.query("SELECT mean FROM steadywatch_period"))
+    assert means == sorted(float(row["mean"]) for row in rows("periods.csv"))
+    states = {point["state"] for point in server.query("SELECT state FROM steadywatch_unit")}
+    assert states == {"unknown", "steady", "transient"}
+
+    replay("--from-influxdb", *config, *GIVEN, "--labels", "again.csv")
+    assert Path("again.csv").read_bytes() == Path("labels.csv").read_bytes()
+
+
+def test_a_time_range_of_another_programs_measurement(replay, server, config):
+    lines = [f"scada,line=A flow={value},heat=80 {1_740_787_200 + 60 * minute}" for minute, value in enumerate(flow())]
+    with closing(HTTPConnection(HOST, server.direct_port)) as connection:
+        connection.request("POST", f"/write?db={server.bucket}&precision=s", "\n".join(lines))
+        assert connection.getresponse().status == 204
+    chosen = ("--measurement", "scada", "--tag", "*flow", "--start", "2025-03-01 02:00", "--end", at(120))
+    done = replay("--from-influxdb", *config, *chosen, "--timezone", "Europe/Rome", "--labels", "labels.csv")
+    assert [(row["tag"], row["time"], float(row["value"])) for row in rows("labels.csv")] == [
+        ("A/flow", at(minute), flow()[minute]) for minute in range(60, 120)
+    ]
+    assert "the measurement scada" in done.stdout
+
+
+def test_times_without_a_zone_are_not_taken_for_utc(replay, server, config):
+    assert "--timezone" in replay(write_export("in.csv", zone=""), *config, "--to-influxdb", refused=True).stderr
+    assert server.query("SELECT * FROM steadywatch") == []
+
+
+def test_a_wrong_token_is_found_before_the_work_and_not_shown(replay, config, monkeypatch):
+    monkeypatch.setenv("INFLUX_TOKEN", "wr0ng")
+    message = replay("absent.csv", *config, "--to-influxdb", refused=True).stderr
+    assert "token" in message
+    assert "wr0ng" not in message
