@@ -10,7 +10,8 @@ import ssl
 import sys
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from contextlib import suppress
+from typing import Any, NamedTuple, Self
 
 from paho.mqtt.client import Client, ConnectFlags, MQTTMessage, MQTTv5, MQTTv311, error_string
 from paho.mqtt.enums import CallbackAPIVersion
@@ -20,6 +21,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from steadywatch.agent.errors import UserError
+from steadywatch.agent.mqtt_buffers import BufferedClient
 from steadywatch.agent.settings import MqttSettings
 from steadywatch.detectors.durations import SECOND
 
@@ -29,6 +31,7 @@ MOST_IN_FLIGHT = 1_000
 IN_FLIGHT_311 = 100
 _UNSUPPORTED_VERSION = 132
 _NOT_ALLOWED = (134, 135)
+_DISCONNECT = b"\xe0\x00"
 _FOR_EVER = 0xFFFFFFFF
 
 
@@ -38,6 +41,18 @@ class BrokerError(UserError):
 
 class _VersionRefusedError(BrokerError):
     """What a broker without MQTT 5 does: it says so, or just hangs up."""
+
+
+class Message(NamedTuple):
+    """paho's own hold kilobytes each, which keep the garbage collector busy. `sent_for`: subscription identifiers."""
+
+    topic: str
+    payload: bytes
+    qos: int
+    retain: bool
+    dup: bool
+    mid: int
+    sent_for: Sequence[int]
 
 
 def connect(
@@ -68,9 +83,9 @@ class Connection:
         self.session_present = False
         self.limits: Properties | None = None  # what an MQTT 5 broker said of itself
         self.room = 0  # how many more messages may be published before one is confirmed
-        self.receipts: list[tuple[int, ReasonCode]] = []  # the broker's answers to `publish`; the caller clears it
+        self.receipts: list[tuple[int, str]] = []  # for each `publish`: its id, and any refusal. The caller clears it
         self._most_in_flight = 0
-        self._inbox: list[MQTTMessage] = []
+        self._inbox: list[Message] = []
         self._verdict: ReasonCode | None = None
         self._granted: dict[int, list[ReasonCode]] = {}
         self._farewell = ""
@@ -89,8 +104,8 @@ class Connection:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _make_client(self, broker: MqttSettings, client_id: str, persistent: bool) -> Client:
-        client = Client(
+    def _make_client(self, broker: MqttSettings, client_id: str, persistent: bool) -> BufferedClient:
+        client = BufferedClient(
             CallbackAPIVersion.VERSION2,
             client_id,
             clean_session=None if self.version == "5" else not persistent,
@@ -105,7 +120,7 @@ class Connection:
         client.max_inflight_messages_set(0)  # `room` keeps the broker's limit
         client.on_connect = self._connected
         client.on_publish = self._confirmed
-        client.on_message = lambda _client, _data, message: self._inbox.append(message)
+        client.on_message = self._received
         client.on_subscribe = lambda _client, _data, mid, codes, _properties: self._granted.update({mid: codes})
         client.on_disconnect = self._disconnected
         return client
@@ -151,7 +166,16 @@ class Connection:
 
     def _confirmed(self, _c: Client, _d: None, mid: int, code: ReasonCode, _p: Properties | None) -> None:
         self.room += 1
-        self.receipts.append((mid, code))
+        self.receipts.append((mid, str(code) if code.is_failure else ""))
+
+    def _received(self, _c: Client, _d: None, message: MQTTMessage) -> None:
+        try:
+            topic = message.topic
+        except UnicodeDecodeError:
+            topic = "\0"  # no broker should pass it on; as a tag, it is rejected
+        sent_for = getattr(message.properties, "SubscriptionIdentifier", ())
+        flags = message.qos, bool(message.retain), bool(message.dup)
+        self._inbox.append(Message(topic, bytes(message.payload), *flags, message.mid, sent_for))
 
     def _disconnected(self, _c: Client, _d: None, _f: object, code: ReasonCode, _p: Properties | None) -> None:
         if code.is_failure and code != "Unspecified error":
@@ -168,6 +192,8 @@ class Connection:
     def _call(self, step: Callable[[], Any]) -> None:
         try:
             code = step()
+        except OSError as error:
+            raise self._lost(error.strerror or error) from None
         except Exception as error:  # paho raises many kinds for bytes that are no MQTT
             raise self._lost(repr(error)) from error
         if code:
@@ -187,28 +213,25 @@ class Connection:
     @property
     def buffered(self) -> bool:
         """Whether input is waiting that `select` wouldn't show."""
-        return bool(self._inbox) or self._decrypted()
-
-    def _decrypted(self) -> bool:
-        open_socket = self._client.socket()
-        return isinstance(open_socket, ssl.SSLSocket) and open_socket.pending() > 0
+        return bool(self._inbox) or self._client.has_input
 
     def exchange(self, timeout: float = 0.0, most: int = 1_000) -> None:
         """Write what is queued, wait up to `timeout` seconds for input, and read until about `most` messages wait."""
         client = self._client
-        if client.want_write():
-            self._call(client.loop_write)
-        if timeout and not self._decrypted():
-            select.select([self._socket()], [self._socket()] if client.want_write() else [], [], timeout)
-        held = -1
-        while held < (held := len(self._inbox)) < most:
+        self._call(client.write_buffer)
+        if timeout and not client.has_input:
+            select.select([self._socket()], [self._socket()] if client.has_output else [], [], timeout)
+        while len(self._inbox) < most:
             self._call(client.loop_read)
+            if not client.has_input:
+                break
         self._call(client.loop_misc)
+        self._call(client.write_buffer)
         if sys.platform == "linux":
             # Mosquitto by default holds small packets back until the last one is acknowledged, for up to 40 ms.
             self._socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
-    def poll(self, timeout: float = 0.0, most: int = 1_000) -> list[MQTTMessage]:
+    def poll(self, timeout: float = 0.0, most: int = 1_000) -> list[Message]:
         """The messages that have arrived, or none after `timeout` seconds."""
         self.exchange(0 if self._inbox else timeout, most)
         messages, self._inbox = self._inbox, []
@@ -218,9 +241,11 @@ class Connection:
         """Let the broker forget QoS 1 messages. Until then, a persistent session gets them again."""
         for message_id in message_ids:
             self._client.ack(message_id, 1)
+        with suppress(OSError):  # the next `exchange` says so
+            self._client.write_buffer()
 
-    def subscribe(self, topic_filter: str, qos: int = 1, identifier: int | None = None) -> None:
-        """An MQTT 5 broker marks the filter's messages with `identifier`."""
+    def subscribe(self, topic_filter: str, qos: int = 1, identifier: int | None = None) -> int:
+        """Returns the QoS that was granted. An MQTT 5 broker marks the filter's messages with `identifier`."""
         if self.version == "5":
             properties = Properties(PacketTypes.SUBSCRIBE)  # type: ignore[no-untyped-call]
             if identifier and getattr(self.limits, "SubscriptionIdentifierAvailable", True):
@@ -233,12 +258,13 @@ class Connection:
         if (code := self._granted.pop(mid or 0)[0]).is_failure:
             cure = "let this user read it in the broker's access list"
             raise BrokerError(f"{self.address} refused the subscription to {topic_filter!r} ({code}): {cure}")
+        return code.value
 
     def unsubscribe(self, topic_filters: Sequence[str]) -> None:
         self._client.unsubscribe(list(topic_filters))
 
     def publish(self, topic: str, payload: str | bytes, *, retain: bool = False) -> int:
-        """Publish at QoS 1 without waiting, while there is `room`. Returns the id that its receipt will carry."""
+        """Publish at QoS 1 with the next `exchange`, while there is `room`. Returns the id of its receipt."""
         self.room -= 1
         return self._client.publish(topic, payload, 1, retain).mid
 
@@ -251,6 +277,7 @@ class Connection:
         self._wait_until(lambda: self.room > 0)
         self._check_receipts()
         self.publish(topic, payload, retain=retain)
+        self._call(self._client.write_buffer)
 
     def flush(self) -> None:
         """Wait until the broker has confirmed everything."""
@@ -259,12 +286,16 @@ class Connection:
 
     def _check_receipts(self) -> None:
         receipts, self.receipts = self.receipts, []
-        if refusals := [code for _, code in receipts if code.is_failure]:
+        if refusals := [code for _, code in receipts if code]:
             raise BrokerError(f"{self.address} refused a message ({refusals[0]}): check the broker's access list")
 
     def close(self) -> None:
         """Say goodbye, so that the broker drops the will. Never raises."""
-        self._client.disconnect()
+        if open_socket := self._client.socket():
+            with suppress(OSError):
+                self._client.write_buffer()
+                if not self._client.has_output:
+                    open_socket.send(_DISCONNECT)  # paho's own would close the socket on the buffer
         self.abandon()
 
     def abandon(self) -> None:

@@ -56,6 +56,7 @@ class Agent:
         self._web = WebServer(settings.agent.listen, self.board, self.health, self.metrics.render)
         self._started = time.monotonic()
         self._stop, self._ended = threading.Event(), threading.Event()
+        self._ended.set()
         self._cleanup = ExitStack()
         self._loop: Loop | None = None
         self._failure: BaseException | None = None
@@ -82,6 +83,7 @@ class Agent:
             self._web.start()
             cleanup.callback(self._web.stop)
             self._cleanup = cleanup.pop_all()
+        self._ended.clear()
         threading.Thread(target=self._run, name="pipeline", daemon=True).start()
 
     def wait(self, timeout: float | None = None) -> bool:
@@ -108,7 +110,7 @@ class Agent:
             with self._cleanup:
                 warm_up()
                 self._loop = self._assemble()
-                self._loop.run(self._stop)
+                self._loop.run(self._stop, self._store.downtime)
         except sqlite3.DatabaseError as error:
             cure = "check the disk, and start again: damaged state is then set aside"
             self._failure = UserError(f"the state in {self._store.folder} can't be read ({error}): {cure}")
@@ -162,7 +164,8 @@ class Agent:
         if settings.influxdb:
             from steadywatch.agent.sinks.influx import InfluxSink
 
-            pipeline.drains.append(ThreadedDrain(InfluxSink(settings.influxdb), Outbox(store, "influxdb")))
+            sink = InfluxSink(settings.influxdb, unit_of=pipeline.engineering_unit)
+            pipeline.drains.append(ThreadedDrain(sink, Outbox(store, "influxdb"), sink.probe))
         for drain in pipeline.drains:
             self._cleanup.callback(drain.close)
         for sink, count in store.db.execute("SELECT sink, sum(stop - start) FROM outbox GROUP BY sink"):
@@ -189,7 +192,7 @@ class Agent:
         if now - loop.beat > STUCK_SECONDS:
             problem = f"the pipeline has been stuck for {now - loop.beat:.0f} s"
         else:
-            problem = loop.disk_problem or ("" if loop.source.tried else STARTING)
+            problem = loop.disk_problem or ("" if loop.ready else STARTING)
         return Health(
             problem=problem,
             source_connected=loop.source.connected,

@@ -3,13 +3,14 @@
 import queue
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
+from steadywatch.agent.errors import UserError
 from steadywatch.agent.health import SinkHealth
 from steadywatch.agent.runtime.logs import log
 from steadywatch.agent.runtime.outbox import Outbox
-from steadywatch.agent.sinks.sink import Outcome, Rejected, Retry, Sink
+from steadywatch.agent.sinks.sink import Accepted, Outcome, Rejected, Retry, Sink
 from steadywatch.detectors.events import Event
 
 RECORDS_A_WRITE = 5_000
@@ -31,23 +32,30 @@ class Drain(Protocol):
 
 
 class ThreadedDrain:
-    """For a sink whose `write` blocks. Only that call runs on the drain's own thread."""
+    """For a sink whose `write` blocks. Only that call runs on the drain's own thread.
 
-    def __init__(self, sink: Sink, outbox: Outbox) -> None:
-        self.outbox, self._sink = outbox, sink
+    `probe` raises UserError if the peer can't be used. It stands in for a write while there is nothing to write.
+    """
+
+    def __init__(self, sink: Sink, outbox: Outbox, probe: Callable[[], None]) -> None:
+        self.outbox, self._sink, self._probe = outbox, sink, probe
         self._batches: queue.SimpleQueue[list[bytes] | None] = queue.SimpleQueue()
         self._outcomes: queue.SimpleQueue[Outcome] = queue.SimpleQueue()
         self._writing_until: int | None = None
         self._next_write = 0.0
         self._pause = PAUSE_SECONDS
         self._problem = ""
-        self._connected = True
+        self._connected = False
         threading.Thread(target=self._write_batches, name=outbox.sink, daemon=True).start()
 
     def _write_batches(self) -> None:
         while (batch := self._batches.get()) is not None:
             try:
-                self._outcomes.put(self._sink.write(batch))
+                if not batch:
+                    self._probe()
+                self._outcomes.put(self._sink.write(batch) if batch else Accepted())
+            except UserError as error:
+                self._outcomes.put(Retry(str(error)))
             except Exception as error:  # a dead thread would look like a slow peer for ever
                 self._outcomes.put(Retry(f"unexpected {type(error).__name__}"))
         self._sink.close()
@@ -64,7 +72,8 @@ class ThreadedDrain:
             self._writing_until = None
         waiting = outbox.end - outbox.done
         due = time.monotonic() >= self._next_write or (self._connected and waiting >= RECORDS_A_WRITE)
-        if waiting and due and (batch := outbox.read(outbox.done, RECORDS_A_WRITE)):
+        if due and (waiting or not self._connected):
+            batch = outbox.read(outbox.done, RECORDS_A_WRITE)
             self._writing_until = outbox.done + len(batch)
             self._next_write = time.monotonic() + PAUSE_SECONDS
             self._batches.put(batch)
@@ -78,7 +87,7 @@ class ThreadedDrain:
             self._next_write = time.monotonic() + max(self._pause, outcome.after)
             return
         if not self._connected:
-            log.info("%s takes results again", self.outbox.sink)
+            log.info("%s: connected", self.outbox.sink)
         self._connected, self._problem, self._pause = True, "", PAUSE_SECONDS
         if isinstance(outcome, Rejected):
             self._problem = outcome.problem

@@ -15,7 +15,7 @@ from typing import Literal
 
 from steadywatch.agent.runtime.store import Store, pack
 from steadywatch.detectors.engine import Engine
-from steadywatch.detectors.events import Event
+from steadywatch.detectors.events import Event, UnitChange
 from steadywatch.detectors.options import TagOptions, Tolerance
 from steadywatch.detectors.plan import Plan, RunningWhen, UnitOptions, matches
 
@@ -72,6 +72,7 @@ class Journal:
         self.length = 0  # in steps
         self.behind: dict[str, int] = {}  # each tag's first row after its snapshot, oldest first
         self.gone: dict[str, int] = {}  # retired tags, whose rows hide their old steps for as long as those are stored
+        self.outdated: dict[str, TagOptions] = {}  # tags that still have the options of earlier settings
         self.urgent: set[str] = set()  # tags that the next commit must snapshot
         self.all_units_urgent = False
         self._units_of: dict[str, list[str]] = {}
@@ -79,9 +80,22 @@ class Journal:
         self._keep_from = 0
 
     def take(self, step: Step) -> list[Event]:
-        events = take_step(self.engine, step)
+        if step[1] in self.outdated and step[0] in ("reading", "retire"):
+            events = self._restart(step)
+        else:
+            events = take_step(self.engine, step)
         self.steps.append(step)
         return events
+
+    def _restart(self, step: Step) -> list[Event]:
+        """Settle the tag under its old options. The snapshot that follows keeps this step from being replayed."""
+        tag = step[1]
+        del self.outdated[tag]
+        self.urgent.add(tag)
+        events = self.engine.retire(tag) + take_step(self.engine, step)
+        # For a moment, its units did without it.
+        last = {event.unit: event for event in events if isinstance(event, UnitChange)}
+        return [*(event for event in events if not isinstance(event, UnitChange)), *last.values()]
 
     def write(self, snapshots: int = 0) -> None:
         """Within a transaction: store the new steps, and the snapshots that are due, or at least this many."""

@@ -62,14 +62,19 @@ class Loop:
         self._behind_since: float | None = None
 
     @property
+    def ready(self) -> bool:
+        """The broker has been tried: a reading published from now on is heard, if it can be."""
+        return self.source.tried and (self._mqtt is None or self._mqtt.tried)
+
+    @property
     def lag(self) -> float:
         """A backlog at the broker can't be seen, so this is how long ago nothing was left to read."""
         since = self._behind_since
         return max(time.monotonic() - (self.beat + WAIT_SECONDS if since is None else since), 0.0)
 
-    def run(self, stop: threading.Event) -> None:
+    def run(self, stop: threading.Event, downtime: float) -> None:
         """Until `stop`, or until a source that ends has had all its results delivered."""
-        self._watch_silence()
+        self.pipeline.watch_silence(time.monotonic(), -round(downtime * SECOND), caught_up=False)
         self._commit()
         while not stop.is_set() and not (self.source.finished and self._delivered()):
             self._turn()

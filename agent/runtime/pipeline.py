@@ -9,7 +9,7 @@ from steadywatch.agent.runtime.drain import Drain
 from steadywatch.agent.runtime.journal import Journal, Step
 from steadywatch.agent.runtime.logs import log
 from steadywatch.agent.runtime.outbox import Outbox
-from steadywatch.agent.runtime.recovery import restarted
+from steadywatch.agent.runtime.recovery import restarted, unit_states
 from steadywatch.agent.runtime.silence import Silence
 from steadywatch.agent.runtime.store import Store
 from steadywatch.agent.settings import Settings
@@ -43,11 +43,15 @@ class Pipeline:
         self.readings = 0
         self.rejected = Counter(dict.fromkeys(REASONS, 0))
         self.last_reading = time.monotonic()
+        self._units_owed = False
         self._silence = Silence(journal, settings)
         self._detectors = journal.engine.detectors
 
     def latest(self, tag: str) -> int | None:
         return detector.latest if (detector := self._detectors.get(tag)) else None
+
+    def engineering_unit(self, tag: str) -> str:
+        return detector.options.unit if (detector := self._detectors.get(tag)) else self.journal.plan.options(tag).unit
 
     def reject(self, reason: str, detail: str) -> None:
         self.rejected[reason] += 1
@@ -66,6 +70,11 @@ class Pipeline:
         for tag in decoded.deaths:
             if tag in self._detectors:
                 self._take(self._silence.death(tag, now))
+
+    def doubt_held_values(self, now: float) -> None:
+        """Changes may have been missed, so the tags that are sent on change are stale until their next readings."""
+        held = [tag for tag, detector in self._detectors.items() if detector.options.longest_silence]
+        self.accept(Decoded(deaths=held), now)
 
     def read(self, readings: Iterable[Reading], now: float, repeat: str = "") -> None:
         for tag, when, value in readings:
@@ -101,6 +110,7 @@ class Pipeline:
             # The tag is back at once: its units must not be steady for want of it in between.
             self.events[first:] = [event for event in self.events[first:] if not isinstance(event, UnitChange)]
             self.events.append(restarted(tag, latest, "its clock stepped back"))
+            self._units_owed = True
 
     def _retire(self, tag: str) -> None:
         if self._take(("retire", tag, 0, 0.0)) or tag not in self._detectors:
@@ -127,6 +137,9 @@ class Pipeline:
         if not (events := self.events):
             return
         self.events = []
+        if self._units_owed:
+            events += unit_states(self.journal.engine)
+            self._units_owed = False
         for drain in self.drains:
             drain.add(events)
         for view in self.views:

@@ -1,6 +1,7 @@
 """Starting from stored state: rebuild the engine as it ran, then bring it under today's settings."""
 
 import json
+import math
 import time
 from collections import deque
 from dataclasses import dataclass, field
@@ -24,7 +25,11 @@ class Recovered:
 
 
 def restarted(tag: str, since: int, why: str) -> StateChange:
-    return StateChange(tag, "unknown", since, "warming_up", why, 0, float("nan"))
+    return StateChange(tag, "unknown", since, "warming_up", why, 0, math.nan)
+
+
+def unit_states(engine: Engine) -> list[UnitChange]:
+    return [state for state in engine.states() if isinstance(state, UnitChange)]
 
 
 def recover(store: Store, plan: Plan) -> Recovered:
@@ -40,10 +45,10 @@ def recover(store: Store, plan: Plan) -> Recovered:
 
     recovered = Recovered(Journal(store, Engine(Plan(options, units)), plan))
     _Replay(store, recovered).run()
-    remembered.clear()
-    _restart_touched_tags(recovered)
+    _find_touched_tags(recovered, remembered)
     if units != dict(plan.units):
-        _change_units(recovered, kept=[name for name, unit in plan.units.items() if units.get(name) == unit])
+        kept = [name for name, unit in plan.units.items() if units.get(name) == unit]
+        _change_units(recovered, Engine(Plan(options, plan.units)), kept)
         recovered.removed_units = [name for name in units if name not in plan.units]
     return recovered
 
@@ -78,6 +83,7 @@ class _Replay:
         self._restore_before(journal.seq + 1)
         now, alive = time.monotonic(), journal.engine.detectors
         journal.heard = {tag: min(heard, now) for tag, heard in journal.heard.items() if tag in alive}
+        journal.gone = {tag: seq for tag, seq in journal.gone.items() if tag not in alive}
 
     def _restore_before(self, row: int) -> None:
         while self._snapshots and self._snapshots[0][0] < row:
@@ -110,27 +116,27 @@ class _Replay:
             self._journal.all_units_urgent = True
 
 
-def _restart_touched_tags(recovered: Recovered) -> None:
-    """Their pending labels are settled, and their periods closed, under the settings that they ran with."""
+def _find_touched_tags(recovered: Recovered, remembered: dict[str, TagOptions]) -> None:
+    """Each keeps its old options, and is stale, until its next reading restarts it. So it still blocks its units."""
     journal = recovered.journal
-    engine = journal.engine
-    touched = [tag for tag, detector in engine.detectors.items() if detector.options != journal.plan.options(tag)]
-    for tag in touched:
-        latest = engine.detectors[tag].latest or 0
-        recovered.events += [event for event in engine.retire(tag) if not isinstance(event, UnitChange)]
-        recovered.events.append(restarted(tag, latest, "its settings changed"))
-        del journal.heard[tag]
-    journal.urgent.update(touched)
+    detectors = journal.engine.detectors
+    for tag in list(remembered):
+        if tag not in detectors or remembered[tag] == journal.plan.options(tag):
+            del remembered[tag]
+    journal.outdated = remembered
+    for tag in remembered:
+        recovered.events += journal.take(("stale", tag, detectors[tag].latest or 0, 0.0))
     # A tag that was retired within the journal must not be replayed under other options than it ran with.
-    journal.urgent.update(tag for tag in journal.behind if tag not in engine.detectors)
-    if touched:
-        log.info("the settings of %d tags changed, so they warm up anew: %s", len(touched), ", ".join(touched[:5]))
+    journal.urgent.update(tag for tag in journal.behind if tag not in detectors)
+    if remembered:
+        examples = ", ".join(list(remembered)[:5])
+        log.info("the settings of %d tags changed, so they will warm up anew: %s", len(remembered), examples)
 
 
-def _change_units(recovered: Recovered, kept: list[str]) -> None:
+def _change_units(recovered: Recovered, new: Engine, kept: list[str]) -> None:
     """Move the tags, and the units that are as they were, to a new engine. The other units' open periods close."""
     journal = recovered.journal
-    old, new = journal.engine, Engine(journal.plan)
+    old = journal.engine
     saved_units = {unit: old.save_unit(unit) for unit in kept}
     for tag in list(old.detectors):
         new.restore_tag(tag, old.save_tag(tag))

@@ -17,6 +17,11 @@ _REPORT_SECONDS = 1.0
 _STARTING_SECONDS = 600  # compiling, or replaying the journal, on a slow machine
 
 
+def report(problem: str) -> str:
+    """Without WATCHDOG, systemd restarts the agent in the end."""
+    return f"STATUS={problem}" if problem else "WATCHDOG=1\nSTATUS=running"
+
+
 def serve(config: Path) -> None:
     signals: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -40,7 +45,7 @@ def serve(config: Path) -> None:
             ready = True
             gc.freeze()  # else each full collection walks all the libraries, and holds up the labels
             notify("READY=1")
-        notify(f"STATUS={problem}" if problem else "WATCHDOG=1\nSTATUS=running")
+        notify(report(problem))
     notify("STOPPING=1")
     starting = agent.health().problem == STARTING
     if not agent.stop(1.0 if starting else STOP_SECONDS):

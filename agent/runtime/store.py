@@ -6,7 +6,7 @@ import sqlite3
 import time
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from steadywatch.agent.errors import UserError
@@ -64,6 +64,13 @@ def is_damage(error: Exception) -> bool:
     return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
+def _publish(draft: Path, path: Path) -> None:
+    """SQLite syncs the folder when it makes its log, before anything is acknowledged."""
+    with draft.open("r+b") as file:
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
 class Store:
     """Holds the folder's lock from the start, and the database from `open`, until `close` or the process's end.
 
@@ -76,6 +83,7 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.set_aside_count = 0
+        self.downtime = 0.0  # seconds since the database was last written, at the start
         self._aside: Path | None = None
         self._open: list[sqlite3.Connection] = []
         try:
@@ -83,6 +91,8 @@ class Store:
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 self._lock()
                 self.client_id = self._client_id()
+                if written := [path.stat().st_mtime for path in folder.glob(f"{DATABASE}*")]:
+                    self.downtime = max(time.time() - max(written), 0.0)
         except BaseException:
             self.close()
             raise
@@ -120,11 +130,8 @@ class Store:
             self.set_aside(path.name, kept, "it is no client id, so a new MQTT session begins")
         made = f"steadywatch{secrets.token_hex(5)}"  # every broker takes 23 letters and digits
         draft = path.with_suffix(".new")
-        with draft.open("w") as file:
-            file.write(made + "\n")
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+        draft.write_text(made + "\n")
+        _publish(draft, path)
         return made
 
     def open(self) -> None:
@@ -139,10 +146,11 @@ class Store:
 
     def _open_database(self) -> None:
         path = self.folder / DATABASE
-        wal = path.with_name(f"{DATABASE}-wal")
-        # SQLite would delete the log of an empty database, and that of a damaged one on closing it.
-        if wal.exists() and wal.stat().st_size and not (path.exists() and path.stat().st_size):
-            raise DamagedStore("the database is empty, though its log is not")
+        # SQLite would take an empty file for a new database, and delete its log.
+        if any(self.folder.glob(f"{DATABASE}*")) and not (path.exists() and path.stat().st_size):
+            raise DamagedStore("the database's file is empty or missing")
+        if not path.exists():
+            self._create(path)
         self.db = db = self._connect(DATABASE)
         db.execute("PRAGMA locking_mode = EXCLUSIVE")
         (found,) = db.execute("PRAGMA user_version").fetchone()
@@ -155,10 +163,17 @@ class Store:
             f"PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; "
             f"PRAGMA journal_size_limit = {WAL_BYTES}; BEGIN EXCLUSIVE; COMMIT"
         )
-        if found != FORMAT:
-            db.executescript(_SCHEMA)
-        elif (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+        db.execute("SELECT 1 FROM notes, journal, tags, units, outbox LIMIT 0")
+        if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
             raise DamagedStore(verdict)
+
+    def _create(self, path: Path) -> None:
+        """Under another name at first, so that a crash leaves nothing that looks like damage."""
+        draft = path.with_suffix(".new")
+        draft.unlink(missing_ok=True)
+        with closing(sqlite3.connect(draft, isolation_level=None)) as db:
+            db.executescript(f"PRAGMA journal_mode = OFF; {_SCHEMA}")
+        _publish(draft, path)
 
     def start_afresh(self, cause: Exception) -> None:
         """Set the whole database aside, and open an empty one."""

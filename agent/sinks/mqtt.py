@@ -44,6 +44,10 @@ class MqttDrain:
         return [self._link.connection] if self._link.connection and self._in_flight else []
 
     @property
+    def tried(self) -> bool:
+        return self._link.tried
+
+    @property
     def has_work(self) -> bool:
         """Whether more could be sent without waiting for anything."""
         return self._link.connection is not None and not self._in_flight and self._next < self.outbox.end
@@ -110,16 +114,16 @@ class MqttDrain:
             return False
         connection.receipts = []
         refused, cause = [], ""
-        for message_id, code in receipts:
+        for message_id, refusal in receipts:
             number, record = self._in_flight.pop(message_id)
             if number == _STATUS:
-                if code.is_failure:
-                    log.error("the broker refused %s (%s): check its access list", self._topics.status, code)
+                if refusal:
+                    log.error("the broker refused %s (%s): check its access list", self._topics.status, refusal)
                 continue
             self._strikes = 0
-            if code.is_failure:
+            if refusal:
                 refused.append(record)
-                cause = f"{code}: check the broker's access list"
+                cause = f"{refusal}: check the broker's access list"
         self._refusal = cause
         unconfirmed = (number for number, _ in self._in_flight.values() if number != _STATUS)
         self.outbox.confirm(next(unconfirmed, self._next), refused, cause)

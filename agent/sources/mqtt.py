@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import combinations
 
-from paho.mqtt.client import MQTTMessage, topic_matches_sub
+from paho.mqtt.client import topic_matches_sub
 
-from steadywatch.agent.mqtt import BrokerError, Connection, connect
+from steadywatch.agent.mqtt import BrokerError, Connection, Message, connect
 from steadywatch.agent.mqtt_link import Link
 from steadywatch.agent.runtime.logs import log
 from steadywatch.agent.runtime.pipeline import Pipeline
@@ -52,7 +52,7 @@ class MqttSource:
         overlapping = any(overlap(*pair) for pair in combinations(self._filters, 2))
         self._identifiers = {each: zlib.crc32(each.encode()) % 2**27 + 1 for each in self._filters if overlapping}
         self._link = Link("MQTT input", self._dial)
-        self._in_hand: list[MQTTMessage] = []  # received, and not yet read
+        self._in_hand: list[Message] = []  # received, and not yet read
         self._owed: list[int] = []
         self._most_owed = 0
         self._arrived = 0
@@ -83,8 +83,9 @@ class MqttSource:
         try:
             if dropped := [each for each in self._subscribed if each not in self._filters]:
                 connection.unsubscribe(dropped)
-            for subscription in self._broker.subscribe:
-                connection.subscribe(subscription.topic, subscription.qos, self._identifiers.get(subscription.topic))
+            for rule in self._broker.subscribe:
+                if connection.subscribe(rule.topic, rule.qos, self._identifiers.get(rule.topic)) < rule.qos:
+                    log.warning("the broker grants only QoS 0 for %s: readings in an outage are lost", rule.topic)
         except BaseException:
             connection.abandon()
             raise
@@ -94,6 +95,7 @@ class MqttSource:
         if self._subscribed and not connection.session_present:
             cure = "turn on its persistence, and check mqtt.session_expiry"
             log.warning("the broker has lost this agent's session, and any readings that it kept for it: %s", cure)
+            self._pipeline.doubt_held_values(time.monotonic())
         self._subscribed, self._most_owed = self._filters, 0
         self._pipeline.notes["mqtt/filters"] = json.dumps(self._filters).encode()
 
@@ -124,28 +126,22 @@ class MqttSource:
             if now - began > TURN_SECONDS:
                 break
         del self._in_hand[:count]
-        self.caught_up = count < MESSAGES_A_TURN and not self._in_hand
+        self.caught_up = not (self._in_hand or connection.buffered)
 
-    def _read_message(self, connection: Connection, message: MQTTMessage, now: float) -> None:
-        try:
-            topic = message.topic
-        except UnicodeDecodeError:
-            self._pipeline.reject("bad_tag", "a topic is not UTF-8")
-            return
-        if self._identifiers and self._is_copy(topic, message):
+    def _read_message(self, connection: Connection, message: Message, now: float) -> None:
+        if self._identifiers and self._is_copy(message.topic, message.sent_for):
             return
         arrived = time.time_ns() // 1000
         # Two messages within one tick of the clock are two readings.
         self._arrived = self._arrived + 1 if 0 <= self._arrived - arrived < 20_000 else arrived
-        decoded = self._decoder.decode(topic, bytes(message.payload), message.retain, self._arrived)
+        decoded = self._decoder.decode(message.topic, message.payload, message.retain, self._arrived)
         self._pipeline.accept(decoded, now, "retained" if message.retain else "duplicate" if message.dup else "")
         for request in decoded.requests:
             connection.request(*request)
             connection.receipts.clear()
 
-    def _is_copy(self, topic: str, message: MQTTMessage) -> bool:
+    def _is_copy(self, topic: str, sent_for: Sequence[int]) -> bool:
         """The copy that counts is the one for the first filter that matches."""
-        sent_for = getattr(message.properties, "SubscriptionIdentifier", ())
         if not sent_for or not set(sent_for) <= set(self._identifiers.values()):
             return False
         first = next((each for each in self._filters if topic_matches_sub(each, topic)), None)

@@ -6,7 +6,9 @@ import re
 import subprocess
 import sys
 import threading
+import tomllib
 from collections import defaultdict
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -16,6 +18,7 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
 from steadywatch.agent.mqtt import connect
+from steadywatch.agent.runtime.agent import Agent
 from steadywatch.agent.settings import parse_settings
 from steadywatch.agent.times import iso
 from tests.support.servers import HOST, fetch, free_port, wait_for
@@ -30,6 +33,18 @@ def microseconds(text):
 def mqtt_settings(broker, extra="", topic="plant/#"):
     """TOML that subscribes to the broker, with final labels on. `extra` holds more keys of [mqtt]."""
     return f'[mqtt]\nurl = "{broker.url}"\nfinal_labels = true\n{extra}\n[[mqtt.subscribe]]\ntopic = "{topic}"\n'
+
+
+def settings_in(folder, text):
+    return parse_settings(tomllib.loads(f'[agent]\nlisten = "{HOST}:0"\n{text}'), folder)
+
+
+@contextmanager
+def running(folder, text, **options):
+    """An agent in this process, once it is ready. `text` is TOML without an [agent] table."""
+    with Agent(settings_in(folder, text), **options) as agent:
+        wait_for(lambda: agent.wait(0) or not agent.health().problem, "the agent to be ready", timeout=300)
+        yield agent
 
 
 class AgentProcess:
