@@ -105,7 +105,7 @@ def _kind_of_shape(shape: str) -> Kind:
         return Kind.STAMP if match["clock"] else Kind.DATE
     if re.match(DURATION, text):
         return Kind.CLOCK
-    if re.search(r"(?<![9.,])e.*99|[a-df-z].*99|e[^-+9].*99", text):  # a tag such as 10-FT-101
+    if re.search(r"(?<![9.,])e.*99|[a-df-z].*99|e[^-+9].*99|([a-z]+9){3}", text):  # a tag such as 10-FT-101
         return Kind.TEXT
     return Kind.NUMBER if _NUMBER.fullmatch(text) and text.count(" ") < 4 else Kind.TEXT
 

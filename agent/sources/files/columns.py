@@ -75,6 +75,7 @@ class Column:
         if not all(re.fullmatch(r"\d+[^.,]*", cell) for cell in self.filled[:50]):
             return False
         sure = self.key.startswith(("tag", "var")) or self.key.endswith("id") or self.key == "name"
+        sure |= self.key in words.SOURCE and not self.filled[0].isdigit()
         return (sure and self.key in words.TAG | words.SOURCE) or (
             words.words(self.name)[-1:] == ("id",) and not self.varies
         )

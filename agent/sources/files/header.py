@@ -112,7 +112,7 @@ def _may_name(row: Row, kinds: Kinds, values: list[int], anchors: dict[int, tupl
         return False
     if all(re.fullmatch(r"[-=:_*`]*", cell) for cell in row):
         return False
-    if row[0].endswith(":") and Kind.NUMBER in kinds:
+    if Kind.NUMBER in kinds and any(cell.endswith(":") for cell in row):
         return False
     timed = any(words.names_only_time(cell) for cell in row[:50])
     if timed and sum(map(bool, row)) > 1:
@@ -127,7 +127,12 @@ def _names_row(rows: list[Row], above: list[int], values: list[int], used: list[
         row = rows[place]
         covers = 2 * sum(bool(row[index]) for index in used) > len(used)
         timed = any(words.names_time(row[index]) for index in used[:50])
-        units = _mostly_units(row, values) and place - 1 in above and _leads_names(rows[place - 1], used)
+        # `time, T, flow` holds names, though T could be tonnes.
+        letters = timed and all(len(row[it]) < 2 and row[it].isalpha() for it in values if words.is_unit(row[it]))
+        letters &= not any(words.names_only_time(rows[place - 1][index]) for index in used[:50]) or not place
+        units = (
+            not letters and _mostly_units(row, values) and place - 1 in above and _leads_names(rows[place - 1], used)
+        )
         return not units, covers and timed, covers, 0 if timed else len({row[index] for index in values}), place
 
     return max(above, key=merit)

@@ -147,7 +147,9 @@ def test_names_can_be_numbers_units_or_markup(read):
 
 
 @pytest.mark.parametrize("column", ["tag", "Punkt"])
-@pytest.mark.parametrize("tags", [["10-FT-101", "10-TT-201"], ["21.FI.001", "21.TI.002"], ["1_flow", "2_heat"]])
+@pytest.mark.parametrize(
+    "tags", [["10-FT-101", "10-TT-201"], ["21.FI.001", "21.TI.002"], ["1_flow", "2_heat"], ["1AB6c8j5", "3ZuB5c2H7"]]
+)
 def test_tags_can_start_with_digits(read, column, tags):
     result = read(f"time,{column},value\n" + rows(f"{{t}},{tags[0]},{{a}}", f"{{t}},{tags[1]},{{b}}"))
     assert result.numbers == dict(zip(tags, [FLOW, HEAT], strict=True))
@@ -256,3 +258,8 @@ def test_whole_numbers_name_tags_only_where_times_repeat(read):
         "status",
     ]
     assert list(read("time,speed,flow\n" + rows("{t},{n},{a}", "{t},4,{b}"))) == ["speed", "flow"]
+
+
+@pytest.mark.parametrize("above", ["Site,North,Line 2", ",Reformer,Digester"])
+def test_names_that_could_be_units_stay_names(read, above):
+    assert list(read(f"{above}\ntime,T,V\n" + WIDE)) == ["T", "V"]
