@@ -103,7 +103,7 @@ def cost_of_indsl(values: Values) -> float:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "values.npy")
         np.save(path, values)
-        return float(subprocess.check_output([python, "-I", "-c", INDSL_SCRIPT, path]))
+        return float(subprocess.check_output([python, "-I", "-W", "ignore", "-c", INDSL_SCRIPT, path]))
 
 
 def array(quick: bool) -> Figure:
@@ -143,8 +143,8 @@ def long_window(quick: bool) -> list[Figure]:
 def run_tags(tags: int) -> tuple[float, float, float]:
     """Six windows of tags that all start together, taking turns.
 
-    Returns the seconds a sample, the peak bytes, and how much longer the slowest round took than the median one.
-    That is how long the last tag's label is held up when all tags fit their forests at once.
+    Returns the seconds a sample, the peak bytes, and the seconds of the slowest round of all tags. That is how long
+    the last tag's label is held up when all tags appear, or fit their forests, at once.
     """
     warm_up()
     engine = Engine(Plan(lambda _tag: TagOptions(window=WINDOW * SECOND)))
@@ -157,7 +157,7 @@ def run_tags(tags: int) -> tuple[float, float, float]:
             engine.update(name, now, value)
         rounds.append(time.process_time() - start)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return sum(rounds) / values.size, peak, max(rounds) - float(np.median(rounds))
+    return sum(rounds) / values.size, peak, max(rounds)
 
 
 def many_tags(quick: bool) -> list[Figure]:
@@ -176,7 +176,7 @@ def many_tags(quick: bool) -> list[Figure]:
             ours <= 1.2 * base,
         ),
         Figure(f"{work}: peak memory", "", f"{peak / 1e6:.0f} MB", "under 1 GB", peak < 1e9),
-        Figure(f"{work}: longest stall", "the median round of all tags", f"{stall:.2f} s", "at most 1 s", stall <= 1),
+        Figure(f"{work}: longest stall (one reading of each tag)", "", f"{stall:.2f} s", "at most 1 s", stall <= 1),
     ]
 
 

@@ -31,7 +31,7 @@ class Engine:
     def __init__(self, plan: Plan = Plan()) -> None:  # noqa: B008 - a plan is frozen
         self._plan = plan
         self._detectors: dict[str, Detector] = {}
-        self._units = {name: Unit(name, options) for name, options in plan.units.items()}
+        self._units = {name: Unit(name, options, self._detectors) for name, options in plan.units.items()}
         self._units_of: dict[str, tuple[Unit, ...]] = {}
         self._stale: dict[str, StateChange] = {}
 
@@ -49,10 +49,8 @@ class Engine:
         events: list[Any] = detector.update(time, value)
         if tag in self._stale:
             events += self._revive(tag, time, events)
-        if units := self._units_of[tag]:
-            said = events.copy()
-            for unit in units:
-                events += unit.update(tag, detector, time, said)
+        for unit in self._units_of[tag]:
+            events += unit.update(tag, detector, time, events)
         return events
 
     def feed(
@@ -76,7 +74,7 @@ class Engine:
             if tag in self._stale and len(block.samples):
                 block.changes.extend(self._revive(tag, int(block.samples["time"][0]), block.changes))
         shares = self._shares(blocks)
-        return Batch(blocks, [event for unit, share in shares.items() for event in unit.feed(share, self._detectors)])
+        return Batch(blocks, [event for unit, share in shares.items() for event in unit.feed(share)])
 
     def finish(self) -> Batch:
         """The end of a replay: settle the pending labels and close every period."""
@@ -137,7 +135,7 @@ class Engine:
 
     def restore_unit(self, unit: str, saved: bytes) -> None:
         """Call it after the unit's tags are restored. Raises as `restore_tag` does."""
-        self._units[unit].restore(saved, self._detectors, self._stale)
+        self._units[unit].restore(saved, self._stale)
 
     def _admit(self, tag: str, restored: Detector | None = None) -> Detector:
         detector = self._detectors[tag] = restored or Detector(self._plan.options(tag), tag)

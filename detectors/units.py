@@ -27,18 +27,20 @@ from steadywatch.detectors.events import (
 from steadywatch.detectors.plan import UnitOptions, matches
 from steadywatch.detectors.tuning import HELD_PER_WINDOW
 from steadywatch.detectors.units_members import FOREVER, NEVER, Member, Spans, runs
-from steadywatch.detectors.units_periods import KEPT_ROWS, Overlap
+from steadywatch.detectors.units_periods import Overlap
 from steadywatch.detectors.units_state import LiveState
 
+_ROUND = 4  # readings a member, between looks for a period that has ended
+_TIDY_ROUNDS = 32
 _Moment = tuple[int, Callable[[], object]]  # a time, and what then happens to the live state
 
 
 class Unit:
     """Follows what its tags' detectors say. The engine drives it."""
 
-    def __init__(self, name: str, options: UnitOptions) -> None:
+    def __init__(self, name: str, options: UnitOptions, detectors: Mapping[str, Detector]) -> None:
         self.name = name
-        self._options = options
+        self._options, self._detectors = options, detectors
         gate = options.running_when
         self._gate = gate.tag if gate else None
         self._above = gate.above if gate and gate.above is not None else -math.inf
@@ -66,7 +68,7 @@ class Unit:
         if member is None or member.left != FOREVER:
             member, changed = self._join(tag, detector, time), True
             self._enter(tag, member)
-        member.latest, member.silence, member.sure = time, detector.silence, FOREVER
+        member.latest, member.sure = time, FOREVER
         if tag in live.silent:
             live.silent.remove(tag)
             changed = True
@@ -104,7 +106,7 @@ class Unit:
         self._live.silent.add(tag)
         return self._report(time) + self._collect()
 
-    def feed(self, blocks: Mapping[str, Block], detectors: Mapping[str, Detector]) -> list[UnitEvent]:
+    def feed(self, blocks: Mapping[str, Block]) -> list[UnitEvent]:
         """Take one slice of time. It has no wall clock to call a tag stale, so a silence in the data does that."""
         said = self._live.said
         awaited = set(self._overlap.awaited)
@@ -114,10 +116,10 @@ class Unit:
             member = self._overlap.members.get(tag)
             if member is None or member.left != FOREVER:
                 waiting = set(self._overlap.awaited)
-                member = self._join(tag, detectors[tag], first)
+                member = self._join(tag, self._detectors[tag], first)
                 moments.append((first, partial(self._enter, tag, member)))
                 moments.append((first, partial(awaited.difference_update, waiting - set(self._overlap.awaited))))
-            moments += self._take_readings(tag, member, blocks[tag].samples, detectors[tag])
+            moments += self._take_readings(tag, member, blocks[tag].samples, self._detectors[tag])
         for tag, block in blocks.items():
             if member := self._overlap.members.get(tag):
                 moments += [(change.since, partial(self._follow, tag, member, change)) for change in block.changes]
@@ -164,15 +166,15 @@ class Unit:
     def save(self) -> bytes:
         return units_saved.dump(self._options, self._live, self._overlap)
 
-    def restore(self, saved: bytes, detectors: Mapping[str, Detector], stale: Container[str]) -> None:
-        resumed = [tag for tag in self._overlap.members if tag in detectors]
+    def restore(self, saved: bytes, stale: Container[str]) -> None:
+        resumed = [tag for tag in self._overlap.members if tag in self._detectors]
         self._live, self._overlap = units_saved.load(saved, self._options)
         clock = self._overlap.clock
         for tag, member in self._overlap.members.items():
-            if tag not in detectors and member.left == FOREVER:  # its own state was not restored
+            if tag not in self._detectors and member.left == FOREVER:  # its own state was not restored
                 self._leave(tag, member, clock)
         for tag in resumed:
-            self.resume(tag, detectors[tag], stale=tag in stale)
+            self.resume(tag, self._detectors[tag], stale=tag in stale)
 
     def _join(self, tag: str, detector: Detector, time: int) -> Member:
         overlap, options = self._overlap, detector.options
@@ -189,6 +191,7 @@ class Unit:
             member.periods.spans.append(absent)
         for condition in member.conditions():
             condition.key, condition.decided = NO_PERIOD, max(time - 1, NEVER)
+        member.silence = detector.silence if step else 0
         member.left, member.step, member.heard, member.good_time = FOREVER, step, time, NEVER
         for pattern in (tag, *(glob for glob in self._globs if matches(tag, glob))):
             overlap.meet(pattern, time)
@@ -278,10 +281,13 @@ class Unit:
         return self._live.report(time, self._overlap.awaited)
 
     def _collect(self) -> list[Any]:
-        """Looks at every member, so it runs once in as many readings as there are members."""
-        self._overlap.countdown = len(self._overlap.members)
-        self._overlap.rounds += 1
-        return self._overlap.collect(self._live.silent, tidy=self._overlap.rounds % KEPT_ROWS == 0)
+        """Looks at every member, so the more there are, the more readings pass between calls."""
+        overlap = self._overlap
+        overlap.countdown, overlap.rounds = _ROUND * len(overlap.members), overlap.rounds + 1
+        if tidy := overlap.rounds % _TIDY_ROUNDS == 0:
+            for tag in overlap.members.keys() & self._detectors.keys():
+                overlap.members[tag].silence = self._detectors[tag].silence
+        return overlap.collect(self._live.silent, tidy=tidy)
 
 
 def _meets(tag: str, patterns: Iterable[str]) -> bool:

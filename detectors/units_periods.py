@@ -11,6 +11,7 @@ from steadywatch.detectors.units_members import FOREVER, NEVER, Member, Span
 
 KEPT_ROWS = 64  # stay out of the means, in case a new member's first reading is that late
 PATIENCE_ROWS = 1024  # how far a tag may run ahead of one that is overdue, before the unit stops waiting
+PATIENCE_STARTS = 256  # the same, in starts of the unit
 UNLEARNED_SILENCE = 6 * HOUR  # when a tag is overdue that has had too few readings to learn its rate
 
 
@@ -39,7 +40,7 @@ class Overlap:
 
     def collect(self, silent: set[str], *, tidy: bool) -> list[UnitPeriod]:
         """Report the periods that have ended. With `tidy`, also cut the backlogs down."""
-        horizon = self._rows_back(PATIENCE_ROWS) if tidy else NEVER
+        horizon = max(self._rows_back(PATIENCE_ROWS), self._starts_back(PATIENCE_STARTS)) if tidy else NEVER
         if horizon > NEVER:
             self._give_up_before(horizon)
         decided = self._decided(silent)
@@ -77,6 +78,10 @@ class Overlap:
     def _rows_back(self, rows: int) -> int:
         backlogs = (member.backlog.times for member in self.members.values())
         return max((times[-rows] for times in backlogs if len(times) >= rows), default=NEVER)
+
+    def _starts_back(self, starts: int) -> int:
+        spans = (member.running.spans for member in self.members.values() if member.running)
+        return max((runs[-starts][0] for runs in spans if len(runs) >= starts), default=NEVER)
 
     def _give_up_before(self, horizon: int) -> None:
         """A tag that is overdue has a gap, so no unit period can lie there: drop what the others have sent since."""

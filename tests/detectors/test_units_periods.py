@@ -185,6 +185,13 @@ def test_memory_is_bounded_when_a_member_dies_and_nothing_is_lost_when_it_return
     assert len(events) >= (0 if "never" in unit.tags else 3)
 
 
+def test_memory_is_bounded_when_only_the_tag_that_says_running_lives_on():
+    engine = Engine(plan(UnitOptions(("dead",), running_when=RunningWhen("motor", above=5))))
+    for row in arrivals({"dead": levels((100, 1)), "motor": levels((20_000, 5))}):
+        engine.update(*row)
+    assert len(engine.save_unit("unit")) < 20_000
+
+
 def test_the_simulated_plants_mass_balance_closes_within_the_standard_errors():
     recommended = recommended_plan()
     scores = []
@@ -198,7 +205,6 @@ def test_the_simulated_plants_mass_balance_closes_within_the_standard_errors():
             means = {mean.tag: mean.mean for mean in period.means}
             shifts = [imbalance(means | {m.tag: m.mean + m.std_error}) - imbalance(means) for m in period.means]
             scores.append(imbalance(means) / np.linalg.norm(shifts))
-    print(len(scores), np.mean(np.abs(scores) < 1.96), np.std(scores), np.abs(scores).max())
     assert len(scores) > 30
     assert np.mean(np.abs(scores) < 1.96) > 0.85
     assert 0.6 < np.sqrt(np.mean(np.square(scores))) < 1.4
