@@ -20,7 +20,7 @@ from steadywatch.detectors.plan import Plan, UnitOptions
 T = TypeVar("T")
 
 IN_MEMORY = 32 << 20  # bytes of labelled rows
-ROWS_AT_ONCE = 1 << 17
+ROWS_AT_ONCE = 1 << 16
 VERDICT = np.dtype([("label", "u1"), ("reason", "u1")])
 
 

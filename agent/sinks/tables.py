@@ -51,7 +51,7 @@ def _write_parquet(path: Path, frames: Iterator[pl.DataFrame]) -> None:
     texts = (frame.cast({pl.Enum: pl.String}) for frame in frames)
     first = next(texts)
     source = register_io_source(lambda *_: chain([first], texts), schema=first.schema)
-    source.sink_parquet(path, row_group_size=1 << 18)
+    source.sink_parquet(path, row_group_size=1 << 17)
 
 
 def _write_xlsx(path: Path, frame: pl.DataFrame) -> None:
