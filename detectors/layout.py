@@ -51,7 +51,7 @@ SURVEY = _record(
 NOISE = _record(
     ints="next_survey count total surveys evidence louder wider narrower rhythm_until",
     floats="sigma usual usual_level jitter smooth box correlation crossings quietest "
-    "range_high range_low range_factor t_critical",
+    "range_high range_low span range_factor t_critical",
     flags="suspect_change",
     spreads=("f8", NOISE_HISTORY),
     levels=("f8", NOISE_HISTORY),

@@ -10,7 +10,7 @@ from steadywatch.detectors.events import STEADY
 from steadywatch.detectors.numerics import clamp, ranked
 from steadywatch.detectors.slope import critical_t
 from steadywatch.detectors.spread import noise_range_factor
-from steadywatch.detectors.survey import is_rhythmic, take_survey
+from steadywatch.detectors.survey import has_trend, is_rhythmic, take_survey
 from steadywatch.detectors.tuning import NOISE_HISTORY
 from steadywatch.detectors.window import fit_line, recount
 
@@ -28,7 +28,7 @@ def tolerance_at(tag: Record, level: float) -> float:
     of_reading = tuning.TOLERANCE_OF_READING * abs(level)
     if noise.count and noise.usual < tuning.FINEST_INSTRUMENT * abs(level):
         of_reading = 0.0
-    of_range = tuning.TOLERANCE_OF_RANGE * (noise.range_high - noise.range_low)
+    of_range = tuning.TOLERANCE_OF_RANGE * noise.span
     return float(max(tuning.TOLERANCE_NOISES * noise.sigma, of_reading, of_range))
 
 
@@ -50,13 +50,14 @@ def _is_white(survey: Record) -> bool:
 def _wanders(tag: Record, entries: Records) -> bool:
     """Whether the window has the shape of noise."""
     survey, noise, fit = tag.survey, tag.noise, tag.fit
-    if survey.spread < tuning.TINY or fit.slope * fit.tx > tuning.TREND_SHARE * fit.xx:
+    if survey.spread < tuning.TINY or has_trend(fit):
         return False
     noise.quietest = min(noise.quietest * tuning.QUIETEST_FADE, survey.spread)
     if survey.crossings < min(tuning.FEWEST_CROSSINGS, max(fit.count // 4, 2)):
         return False
     if survey.spread < tuning.NOISE_JUMP * noise.usual:
-        return True
+        # Or an oscillation that grows slowly would carry the noise up with it.
+        return bool(survey.spread < tuning.NOISE_CREEP * noise.usual) or not is_rhythmic(tag, entries)
     hum = survey.crossings >= 2 * tuning.HUM_CYCLES and noise.count == 0 and not _tolerance_is_given(tag.options)
     if not hum and is_rhythmic(tag, entries):
         # The test misses a noisy oscillation now and then, so one finding stands for the next few surveys.
@@ -76,6 +77,10 @@ def _is_believed(tag: Record) -> bool:
     survey, noise = tag.survey, tag.noise
     if noise.count == 0:
         return survey.spread < tuning.QUIETEST_RATIO * noise.quietest or _is_white(survey)
+    # A noisier sensor is rougher too. For anything else that is wider, a given tolerance sets the limit.
+    smoother = survey.jitter < tuning.SMOOTHER * noise.jitter * survey.spread
+    if smoother and survey.spread > tuning.NOISE_JUMP * noise.usual and _tolerance_is_given(tag.options):
+        return False
     if survey.spread < tuning.WIDER_RATIO * noise.usual or _is_white(survey):
         noise.wider = max(noise.wider - _survey_quarters(noise), 0)
         return True
@@ -154,19 +159,26 @@ def _present_scale(tag: Record, entries: Records, wanders: bool) -> float:
     noise.louder = noise.louder + 1 if ratio > tuning.NOISE_JUMP and wanders and _is_white(survey) else 0
     if noise.louder >= tuning.LOUDER_SURVEYS:
         return float(max(min(ratio, survey.spread / noise.usual), 1.0))
-    if ratio > 1.2 and (wanders or (white and not is_rhythmic(tag, entries))):
+    if ratio > 1.1 + tuning.JITTER_ERROR / tag.fit.count**0.5 and (
+        wanders or (white and not is_rhythmic(tag, entries))
+    ):
         return clamp(abs(tag.fit.mean) / max(noise.usual_level, tuning.TINY), 1.0, ratio)
     return 1.0
 
 
 @compiled
-def _follow_range(noise: Record, level: float) -> None:
-    """The range of steady levels fades, and is dropped at once where it dwarfs both the reading and the noise."""
-    noise.range_high = max(level, noise.range_high + tuning.RANGE_FADE * (level - noise.range_high))
-    noise.range_low = min(level, noise.range_low + tuning.RANGE_FADE * (level - noise.range_low))
+def _follow_range(noise: Record, level: float, steady: bool) -> None:
+    """The span of the steady levels and the present one. It fades, and is dropped where it dwarfs reading and noise."""
+    noise.range_high += tuning.RANGE_FADE * (level - noise.range_high)
+    noise.range_low += tuning.RANGE_FADE * (level - noise.range_low)
+    high, low = max(noise.range_high, level), min(noise.range_low, level)
     plausible = max(tuning.WILD_RANGE_NOISES * noise.sigma, tuning.WILD_RANGE_OF_READING * abs(level))
-    if noise.surveys == 0 or tuning.TOLERANCE_OF_RANGE * (noise.range_high - noise.range_low) > plausible:
-        noise.range_high = noise.range_low = level
+    dropped = noise.surveys == 0 or tuning.TOLERANCE_OF_RANGE * (high - low) > plausible
+    if dropped:
+        high = low = level
+    if steady or dropped:
+        noise.range_high, noise.range_low = high, low
+    noise.span = high - low
 
 
 @compiled
@@ -201,8 +213,7 @@ def learn(tag: Record, entries: Records, time: int) -> None:
         _blend_shape(noise, survey)
         noise.suspect_change = _looks_changed(tag)
     noise.sigma = max(_present_noise(tag, entries, wanders), rounding_noise(tag))
-    if tag.verdict.state == STEADY or noise.surveys == 0:
-        _follow_range(noise, tag.fit.mean)
+    _follow_range(noise, tag.fit.mean, tag.verdict.state == STEADY)
     noise.range_factor = noise_range_factor(max(tag.fit.count, tag.clock.window // tag.clock.period))
     noise.t_critical = critical_t(tag.fit.count, noise.correlation)
     noise.surveys += 1

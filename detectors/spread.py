@@ -45,11 +45,12 @@ def spread_is_wide(tag: Record, entries: Records, limit: float, margin: float) -
     noise, window = tag.noise, tag.window
     noise_range = (noise.range_factor + margin) * noise.sigma
     box_range = max(extreme(window, entries, BOX_HIGH) + extreme(window, entries, BOX_LOW), 0.0)
+    box_noise = (noise_range_factor(tuning.INDEPENDENT_BOXES) + margin) * noise.sigma * noise.box
     swing = _SINE_RANGE * math.sqrt(tag.fit.xx / tag.fit.count)
     swing_noise = _SINE_RANGE * tuning.SWING_NOISES * noise.sigma
     return (
         _exceeds(tag.verdict.spread_range, limit, noise_range * noise.smooth)
         or _exceeds(_edge(tag), limit, tuning.EDGE_NOISES * noise.sigma)
-        or _exceeds(box_range, limit, noise_range * noise.box)
+        or _exceeds(box_range, limit, box_noise)
         or _exceeds(swing, limit, max(swing_noise, 0.7 * noise_range * noise.smooth))
     )

@@ -11,14 +11,18 @@ _WHITE_BEND = math.sqrt(12 / math.pi)
 
 
 @compiled
-def _trend(tag: Record, time: int) -> float:
-    return float(tag.fit.mean + tag.fit.slope * (float(time - tag.window.origin_time) - tag.fit.mean_t))
+def has_trend(fit: Record) -> bool:
+    return bool(fit.slope * fit.tx > tuning.TREND_SHARE * fit.xx)
+
+
+@compiled
+def _off_line(tag: Record, entry: Record, slope: float) -> float:
+    return float(entry.value - tag.fit.mean - slope * (float(entry.time - tag.window.origin_time) - tag.fit.mean_t))
 
 
 @compiled
 def _residual(tag: Record, entries: Records, i: int) -> float:
-    entry = at(entries, i)
-    return float(entry.value - _trend(tag, entry.time))
+    return _off_line(tag, at(entries, i), tag.fit.slope)
 
 
 @compiled
@@ -27,11 +31,11 @@ def _variance(fit: Record) -> float:
 
 
 @seldom
-def autocorrelation(tag: Record, entries: Records, lag: int) -> float:
+def autocorrelation(tag: Record, entries: Records, lag: int, slope: float) -> float:
     window = tag.window
     product = squares = 0.0
     for i in range(window.tail + lag, window.head):
-        now, before = _residual(tag, entries, i), _residual(tag, entries, i - lag)
+        now, before = _off_line(tag, at(entries, i), slope), _off_line(tag, at(entries, i - lag), slope)
         product += now * before
         squares += (now * now + before * before) / 2
     return product / max(squares, tuning.TINY**2)
@@ -98,7 +102,7 @@ def take_survey(tag: Record, entries: Records) -> None:
     _count_crossings(tag, entries, tuning.CROSSING_BAND * math.sqrt(_variance(fit)))
     _measure_smoothed(tag, entries)
     survey.reversals = _reversals(tag, entries)
-    survey.correlation = clamp(autocorrelation(tag, entries, 1), 0.0, 0.9999)
+    survey.correlation = clamp(autocorrelation(tag, entries, 1, fit.slope), 0.0, 0.9999)
     survey.spread = math.sqrt(fit.xx / (fit.count - 1))
     # Capped twice, so that a step or two can't pass for noise.
     bend = _mean_bend(tag, entries, math.inf)
@@ -108,11 +112,16 @@ def take_survey(tag: Record, entries: Records) -> None:
 
 @seldom
 def is_rhythmic(tag: Record, entries: Records) -> bool:
-    """An oscillation mirrors itself after half a cycle and repeats after a whole one; noise doesn't."""
-    half = tag.survey.half_cycle
-    mirrored = -autocorrelation(tag, entries, max(int(half + 0.5), 1))
-    if tag.survey.crossings < 6:
-        return mirrored > tuning.SHORT_RHYTHM
-    cycle = max(int(2 * half), 2)
-    repeated = max(autocorrelation(tag, entries, cycle), autocorrelation(tag, entries, cycle + 1))
-    return max(mirrored, repeated) > tuning.RHYTHM
+    """An oscillation mirrors itself after half a cycle, or repeats after a whole one; noise does neither."""
+    survey, fit = tag.survey, tag.fit
+    # A line fitted to two cycles is tilted by them, so only a dominant trend is taken out.
+    slope = fit.slope if has_trend(fit) else 0.0
+    limit = tuning.RHYTHM if survey.crossings >= 6 else tuning.SHORT_RHYTHM
+    longest = min(int(tuning.LONGEST_CYCLE * fit.count), int(4 * survey.half_cycle) + 2)
+    lowest = 1.0
+    for lag in range(1, longest + 1, longest // tuning.RHYTHM_LAGS + 1):
+        correlation = autocorrelation(tag, entries, lag, slope)
+        lowest = min(lowest, correlation)
+        if (correlation < -limit and 2 * lag <= fit.count) or (correlation > limit and lowest < -0.25):
+            return True
+    return False

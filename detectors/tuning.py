@@ -55,13 +55,14 @@ KELLY_SHARE = 0.85
 KELLY_COUNTED = 100  # in a longer window the share is counted on this many evenly spaced samples
 SLOPE_Z = 2.5758293035489  # the normal quantile for alpha = 0.01, two-sided
 BOXES_PER_WINDOW = 8
+INDEPENDENT_BOXES = 20  # a sliding mean has about as many chances of an extreme
 SWING_NOISES = 1.6
 EDGE_NOISES = 3.5
 
 # Noise and the learned tolerance
 TOLERANCE_NOISES = 2.0
 TOLERANCE_OF_READING = 0.001
-TOLERANCE_OF_RANGE = 0.003
+TOLERANCE_OF_RANGE = 0.004
 FINEST_INSTRUMENT = 1e-7  # noise below this share of the reading means that the zero is arbitrary
 WILD_RANGE_NOISES = 10.0
 WILD_RANGE_OF_READING = 0.01
@@ -72,7 +73,7 @@ YOUNG_HISTORY = 6
 YOUNG_MARGIN = 0.25
 CROSSING_BAND = 0.6
 FEWEST_CROSSINGS = 3
-EVIDENCE_CROSSINGS = 8  # in all, before the noise counts as learned
+EVIDENCE_CROSSINGS = 5  # in all, before the noise counts as learned
 UNSEEN_WANDER = 4.0
 SLOW_CROSSINGS = 5
 SLOW_NOISE_TOLERANCES = 0.6
@@ -89,6 +90,11 @@ RHYTHM = 0.65
 SHORT_RHYTHM = 0.82  # over fewer than three cycles, noise often looks rhythmic by chance
 HUM_CYCLES = 12  # an oscillation with this many cycles a window, present from the start, is the tag's noise
 NOISE_JUMP = 1.5
+JITTER_ERROR = 2.0  # over the root of the count: how far roughness varies between windows by chance
+NOISE_CREEP = 1.1
+SMOOTHER = 0.6
+LONGEST_CYCLE = 0.6
+RHYTHM_LAGS = 40
 WHITE_REVERSALS = 0.35
 CHANGE_SURVEYS = 6
 

@@ -41,6 +41,20 @@ def test_a_lasting_oscillation_stays_transient(period):
     assert "steady" not in judge(values).live[630:]
 
 
+@pytest.mark.parametrize("tolerance", [1, None])
+@pytest.mark.parametrize(
+    "wave",
+    [6 * (STEPS % 25 / 25), 5 * (STEPS // 15 % 2), 2.5 * np.sin(2 * np.pi * STEPS / 35)],
+    ids=["sawtooth", "square", "small sine"],
+)
+def test_no_wave_is_learned_as_noise(wave, tolerance):
+    assert "steady" not in judge(noisy(3000) + wave * (STEPS >= 600), tolerance=tolerance).live[660:]
+
+
+def test_an_oscillation_that_grows_slowly_does_not_carry_the_noise_with_it():
+    assert "steady" not in judge(noisy(3000) + STEPS / 500 * np.sin(2 * np.pi * STEPS / 20)).live[2000:]
+
+
 def test_wide_wandering_is_no_noise_where_a_tolerance_is_given():
     assert (judge(np.cumsum(noisy(3000, 1.5, 0)), tolerance=1).live == "steady").mean() < 0.03
 
