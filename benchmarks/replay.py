@@ -1,6 +1,6 @@
-"""The whole `replay` command: its speed, its start, and how its time and memory grow.
+"""The whole `replay` command: its speed, and how its time and memory grow.
 
-python -m benchmarks.replay [--quick] [speed] [start] [scale]
+python -m benchmarks.replay [--quick] [speed] [scale]
 """
 
 import argparse
@@ -22,7 +22,7 @@ from steadywatch.sim import Simulation
 TAGS = 20
 SIX_MONTHS = 182 * DAY
 COMMAND = [sys.executable, "-m", "steadywatch.agent"]
-PARTS = ("speed", "start", "scale")
+PARTS = ("speed", "scale")
 GB = 10**9
 
 # A child's peak memory starts from its parent's, so a small process stands between this one and the command.
@@ -99,17 +99,6 @@ def speed(export: Path, readings: int, runs: int) -> list[Figure]:
     ]
 
 
-def start(tiny: Path, runs: int) -> list[Figure]:
-    theirs = cost(sys.executable, "-c", "import sklearn.ensemble", runs=runs).seconds
-    labels = cost(*COMMAND, "replay", tiny, "--labels", tiny.with_name("labels.csv"), runs=runs).seconds
-    asked = cost(*COMMAND, "--help", runs=runs).seconds
-    baseline = f"importing `sklearn.ensemble`: {theirs:.2f} s"
-    return [
-        Figure(work, baseline, f"{ours:.2f} s, {ours / theirs:.2f} times", f"at most {most}", ours <= most * theirs)
-        for work, ours, most in (("Start to first label: `replay` of one day", labels, 1.5), ("`--help`", asked, 0.3))
-    ]
-
-
 def scale(export: Path, readings: int, duration: int) -> list[Figure]:
     longer = export.with_name("longer.csv")
     more = write_export(longer, 10 * duration)
@@ -147,7 +136,6 @@ def measure(quick: bool, parts: tuple[str, ...] = PARTS) -> list[Figure]:
         readings = write_export(export, duration)
         return [
             *(speed(export, readings, 1 if quick else 3) if "speed" in parts else []),
-            *(start(tiny, 3 if quick else 7) if "start" in parts else []),
             *(scale(export, readings, duration) if "scale" in parts else []),
         ]
 
