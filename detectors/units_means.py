@@ -7,6 +7,8 @@ import numpy as np
 
 from steadywatch.detectors.blocks import Times, Values
 
+FEWEST_ROWS = 5  # for any error at all
+FEWEST_FOR_MEMORY = 30  # fewer rows can't show how correlated they are, and so count as one
 BATCHES = 128  # at most; when they are full, neighbours are merged
 
 
@@ -42,14 +44,15 @@ class RunningMean:
             self._deposit((values[: len(weights)] - self.origin) * weights, weights)
 
     def result(self) -> tuple[float, float]:
-        """The mean and its standard error, which is NaN for a single row."""
+        """The mean and its standard error, which is NaN for too few rows."""
         used = -(-self.terms // self.width)
-        if used < 2:
+        if not used:
             return self.origin, math.nan
         sums, weights = self.sums[:used], self.weights[:used]
         with np.errstate(all="ignore"):
             shift = sums.sum() / weights.sum()
-            return float(self.origin + shift), float(error_of_sum(sums - shift * weights) / weights.sum())
+            error = error_of_sum(sums - shift * weights) / weights.sum() if used >= FEWEST_ROWS else math.nan
+            return float(self.origin + shift), float(error)
 
     def _deposit(self, amounts: Values, weights: Values) -> None:
         while len(amounts):
@@ -79,7 +82,7 @@ def error_of_sum(residuals: Values) -> float:
     count = len(residuals)
     products = np.correlate(residuals / scale, residuals / scale, "full")[count - 1 :]
     correlations = products / products[0]
-    inflation = max(_first_order(correlations), _summed(correlations))
+    inflation = max(_first_order(correlations), _summed(correlations), count if count < FEWEST_FOR_MEMORY else 0)
     return scale * math.sqrt(products[0] * inflation)
 
 

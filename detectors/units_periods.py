@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from steadywatch.detectors.durations import HOUR
 from steadywatch.detectors.events import TagMean, UnitPeriod
-from steadywatch.detectors.units_means import RunningMean
+from steadywatch.detectors.units_means import FEWEST_ROWS, RunningMean
 from steadywatch.detectors.units_members import FOREVER, NEVER, Member, Span
 
 KEPT_ROWS = 64  # stay out of the means, in case a new member's first reading is that late
@@ -161,7 +161,7 @@ class Overlap:
         for member in self.members.values():
             member.mean = None
         required = {tag: m for tag, m in self.members.items() if m.required and m.joined <= end <= m.left}
-        if not required or not required.keys() <= means.keys():
+        if not required or any(tag not in means or means[tag].terms < FEWEST_ROWS for tag in required):
             return []
         first = min(means[tag].first or 0 for tag in required)
         last = max(means[tag].last for tag in required)

@@ -42,6 +42,12 @@ def test_the_error_covers_the_true_mean_without_being_wide(noise, count):
     assert width < (2 if count == 90 else 1.5)
 
 
+@pytest.mark.parametrize("count", [5, 12, 29])
+def test_a_few_readings_count_as_one(count):
+    values = np.random.default_rng(0).normal(size=count)
+    assert mean_of(values)[1] >= values.std() * 0.999
+
+
 @given(st.lists(st.integers(1, 999), unique=True), st.booleans())
 def test_block_size_changes_no_bit(cuts, by_time):
     random = np.random.default_rng(1)
@@ -54,9 +60,10 @@ def test_block_size_changes_no_bit(cuts, by_time):
     assert mean.result()[0] == pytest.approx(expected, rel=1e-14)
 
 
-def test_a_constant_has_no_error_and_one_reading_an_unknown_one():
+def test_a_constant_has_no_error_and_four_readings_an_unknown_one():
     assert mean_of(np.full(500, 0.1)) == (0.1, 0.0)
-    assert math.isnan(mean_of(np.array([3.0]))[1])
+    mean, error = mean_of(np.arange(4.0))
+    assert (mean, math.isnan(error)) == (1.5, True)
 
 
 @pytest.mark.parametrize(("offset", "scale"), [(1e9, 1.0), (0.0, 1e-200), (0.0, 1e200)])

@@ -64,7 +64,7 @@ def test_a_unit_period_is_the_overlap_of_its_tags_periods_with_their_steady_mean
         rows = finals[tag]
         return rows["value"][(rows["label"] == STEADY) & (rows["time"] >= start) & (rows["time"] <= end)]
 
-    expected = [span for span in overlaps(batches, finals) if all(len(steady(tag, *span)) for tag in finals)]
+    expected = [span for span in overlaps(batches, finals) if all(len(steady(tag, *span)) >= 5 for tag in finals)]
     found = periods(unit_events(batches))
     assert [(period.start, period.end) for period in found] == expected
     for period in found:
