@@ -4,7 +4,7 @@ Fixed random cuts, and counts of where recent samples fell: a sample in an empty
 hundreds of times slower than the forest.
 """
 
-from typing import Any
+from typing import Any, cast
 
 from steadywatch.detectors.compiled import Record
 from steadywatch.detectors.screen import FEATURE_LIMIT
@@ -21,7 +21,7 @@ class HalfSpaceTrees:
         from river.anomaly import HalfSpaceTrees as Model
 
         self._forest = forest
-        self._model: Any = Model(n_trees=_TREES, height=DEPTH, window_size=_BATCH, seed=FOREST_SEED)
+        self._model = cast(Any, Model)(n_trees=_TREES, height=DEPTH, window_size=_BATCH, seed=FOREST_SEED)
         seen = int(forest["seen"])
         for row in range(max(seen // _BATCH - 1, 0) * _BATCH, seen):
             self._model.learn_one(self._point(row))
