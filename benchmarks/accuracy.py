@@ -50,9 +50,10 @@ KINDS = {
     "Simulated plant, campaign": _plant,
     "Noise 20 times below the tolerance": _kind(replace(_PLAIN, noise=0.05)),
     "Noise as large as the tolerance": _kind(replace(_PLAIN, noise=1.0, spike_every=None)),
+    "Slow ramps in noise of 1.5 tolerances": _kind(Recipe(moves=("ramp",), sizes=(8, 14), noise=1.5)),
 }
-# Without a tolerance, the noise decides what matters: these truths then ask for another one than can be learned.
-GIVEN_ONLY = ("Noise 20 times below the tolerance", "Noise as large as the tolerance")
+# Without a tolerance, the noise decides what matters: the last three truths ask for one that can't be learned.
+GIVEN_ONLY = list(KINDS)[-3:]
 
 
 def judge(signal: Signal, options: TagOptions) -> Score:

@@ -1,6 +1,7 @@
 """The state of a tag that has seen nothing yet."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -27,6 +28,11 @@ def write_options(record: Record, options: TagOptions) -> None:
 
 
 def fresh_state(options: TagOptions) -> Snapshot:
+    return _pattern(options).copy()
+
+
+@lru_cache(maxsize=64)
+def _pattern(options: TagOptions) -> Snapshot:
     state = np.zeros(1, TAG)
     tag = state[0]
     write_options(tag["options"], options)

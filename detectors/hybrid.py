@@ -12,7 +12,7 @@ from steadywatch.detectors.noise import tolerance_at
 from steadywatch.detectors.notes import new_note
 from steadywatch.detectors.numerics import at
 from steadywatch.detectors.sensor import stuck_for
-from steadywatch.detectors.slope import slope_error
+from steadywatch.detectors.slope import drift_limit, slope_error
 from steadywatch.detectors.spread import smooth_range, spread_is_wide
 
 
@@ -32,8 +32,9 @@ def _run_checks(tag: Record, entries: Records) -> None:
 
     error = slope_error(fit)
     verdict.slope_t = fit.slope / max(error, 1e-9 * abs(fit.slope), tuning.TINY)
-    excess = abs(fit.slope) - tuning.SLOPE_LIMITS[side] * tolerance / tag.clock.window
-    verdict.slope = TRANSIENT if excess > allowance * noise.t_critical * error else STEADY
+    doubt = allowance * noise.t_critical * error * tag.clock.window
+    limit = drift_limit(tolerance, tuning.SLOPE_LIMITS[side], doubt, noise.correlation)
+    verdict.slope = TRANSIENT if abs(fit.slope) * tag.clock.window > limit else STEADY
 
     verdict.spread_range = smooth_range(tag.window, entries)
     wide = spread_is_wide(tag, entries, tuning.SPREAD_LIMITS[side] * tolerance, tuning.NOISE_RANGE_MARGINS[side])

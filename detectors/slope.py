@@ -1,7 +1,7 @@
 """The slope t-test in a sliding window (Dalheim and Steen, 2020).
 
 Plain, it rejects any drift, however small, and takes autocorrelated noise for drift. So the verdict asks whether the
-drift exceeds a floor, with the standard error widened for autocorrelation. It is blind to symmetric swings.
+drift significantly exceeds the tolerance, allowing for autocorrelation. It is blind to symmetric swings.
 """
 
 import math
@@ -31,3 +31,13 @@ def critical_t(count: int, correlation: float) -> float:
     """The t that a slope must exceed, where noise with this lag-one correlation leaves fewer independent samples."""
     inflation = min((1 + correlation) / (1 - correlation), count / 3)
     return student_t(max(count - 2, 1)) * math.sqrt(max(inflation, 1.0))
+
+
+@compiled
+def drift_limit(tolerance: float, tolerances: float, doubt: float, correlation: float) -> float:
+    """The drift over a window must reach `tolerances`, and pass the tolerance by more than `doubt`.
+
+    One window shows only part of a strong autocorrelation, so such noise has to pass the wider mark by that much.
+    """
+    mark = min(tuning.SLOPE_NULL + tuning.SLOPE_NULL_CORRELATED * correlation, tolerances)
+    return max(tolerances * tolerance, mark * tolerance + doubt)

@@ -27,6 +27,11 @@ class OptionsChanged(ValueError):
     """The state was saved under options that would have given other labels."""
 
 
+def _copy(rows: Rows) -> Rows:
+    """As bytes: numpy copies records field by field, many times slower."""
+    return rows.view("u1").copy().view(rows.dtype)
+
+
 class Snapshot(NamedTuple):
     tag: Rows
     entries: Rows
@@ -34,7 +39,7 @@ class Snapshot(NamedTuple):
     state: StateChange | None
 
     def copy(self) -> "Snapshot":
-        return Snapshot(self.tag.copy(), self.entries.copy(), self.queue.copy(), self.state)
+        return Snapshot(_copy(self.tag), _copy(self.entries), _copy(self.queue), self.state)
 
 
 def dump(now: Snapshot, before_advance: Snapshot | None, advanced_to: int) -> bytes:

@@ -46,6 +46,8 @@ FOREST_SCORE = 0.55
 # Verdicts, in tolerances: the first of a pair applies on the way into steady, the second on the way out
 SPREAD_LIMITS = (2.0, 2.6)
 SLOPE_LIMITS = (2.0, 2.3)
+SLOPE_NULL = 1.2
+SLOPE_NULL_CORRELATED = 2.0
 KELLY_LIMITS = (1.75, 2.2)
 ERROR_ALLOWANCE = (0.65, 1.0)  # the share of its allowance for noise that Kelly-Hedengren or the slope test gets
 NOISE_RANGE_MARGINS = (-1.3, 1.0)  # deviations to add to the bound on the range of noise
