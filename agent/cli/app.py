@@ -1,7 +1,5 @@
 """The `steadywatch` command."""
 
-import importlib
-import importlib.util
 import io
 import sys
 from typing import Annotated
@@ -9,17 +7,20 @@ from typing import Annotated
 import typer
 
 from steadywatch import __version__
+from steadywatch.agent.cli.check import check
+from steadywatch.agent.cli.compare import compare
+from steadywatch.agent.cli.demo import demo
+from steadywatch.agent.cli.fleet import fleet
+from steadywatch.agent.cli.replay import replay
+from steadywatch.agent.cli.run import run
+from steadywatch.agent.cli.simulate import simulate
 from steadywatch.agent.errors import UserError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-for _name in ("demo", "replay", "run", "check", "simulate", "compare", "fleet"):
-    if importlib.util.find_spec(f"steadywatch.agent.cli.{_name}"):
-        _command = getattr(importlib.import_module(f"steadywatch.agent.cli.{_name}"), _name)
-        if isinstance(_command, typer.Typer):
-            app.add_typer(_command, name=_name)
-        else:
-            app.command()(_command)
+for _command in (demo, replay, run, check, simulate, compare):
+    app.command()(_command)
+app.add_typer(fleet, name="fleet")
 
 
 def _show_version(asked: bool) -> None:
