@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.figures import Figure, table
 from benchmarks.processes import memory_mb, processor_seconds, written_bytes
-from benchmarks.traffic import Traffic, readings
+from benchmarks.traffic import Traffic, noisy_tags, packets
 from tests.support.agents import AgentProcess
 from tests.support.servers import Mosquitto
 
@@ -68,7 +68,7 @@ def _bare_client(tags: int) -> Iterator[Subject]:
             try:
                 assert process.stdout
                 process.stdout.readline()
-                yield Subject(traffic, readings(tags), process.pid)
+                yield Subject(traffic, packets(noisy_tags(tags)), process.pid)
             finally:
                 process.kill()
 
@@ -76,7 +76,7 @@ def _bare_client(tags: int) -> Iterator[Subject]:
 @contextmanager
 def _agent(tags: int) -> Iterator[Subject]:
     with _broker() as (broker, traffic), AgentProcess(broker.folder / "agent", SETTINGS.format(broker.url)) as agent:
-        yield Subject(traffic, readings(tags), agent.process.pid, agent)
+        yield Subject(traffic, packets(noisy_tags(tags)), agent.process.pid, agent)
 
 
 def against_bare_client(tags: int, count: int, seconds: int) -> list[Figure]:

@@ -1,11 +1,11 @@
 """Load for the MQTT benchmarks, on plain sockets: a full client would take the processor from what is measured."""
 
+import itertools
 import json
 import select
 import socket
 import time
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -34,17 +34,21 @@ def _packet(kind: int, body: bytes) -> bytes:
     return bytes([kind, len(body)]) + body
 
 
-def readings(tags: int) -> Iterator[bytes]:
-    """QoS 1 packets without end: each tag in turn, a reading a minute, noisy, with a step now and then."""
-    noise, number = np.random.default_rng(0), 0
+def packets(readings: Iterable[tuple[str, int, float]]) -> Iterator[bytes]:
+    """A QoS 1 message for each (tag, time, value)."""
+    for number, (tag, when, value) in enumerate(readings):
+        payload = json.dumps({"time": iso(when), "value": round(value, 4)}).encode()
+        yield _packet(0x32, _text(tag.encode()) + (number % 65_535 + 1).to_bytes(2) + payload)
+
+
+def noisy_tags(tags: int) -> Iterator[tuple[str, int, float]]:
+    """Without end: each tag in turn, a reading a minute, with a step now and then."""
+    noise = np.random.default_rng(0)
     levels = noise.uniform(50, 500, tags)
-    for minute in range(10**9):
+    for when in itertools.count(START, MINUTE):
         levels *= np.where(noise.random(tags) < 0.003, 1.05, 1)
-        when = iso(START + minute * MINUTE)
-        for tag, value in enumerate(noise.normal(levels, 0.002 * levels).round(3).tolist()):
-            number = number % 65_535 + 1
-            payload = json.dumps({"time": when, "value": value}).encode()
-            yield _packet(0x32, _text(b"plant/tag%05d" % tag) + number.to_bytes(2) + payload)
+        for tag, value in enumerate(noise.normal(levels, 0.002 * levels).tolist()):
+            yield f"plant/tag{tag:05}", when, value
 
 
 class Traffic:
@@ -74,7 +78,7 @@ class Traffic:
 
     def run(self, source: Iterator[bytes], count: int, rate: float | None = None, ahead: int = 1_000) -> Timings:
         """Publish at `rate` a second or, without one, as fast as results come, `ahead` of them."""
-        packets = list(islice(source, count))
+        batch = list(itertools.islice(source, count))
         timings = Timings(np.zeros(count), np.zeros(count))
         sent = answered = 0
         began = progress = time.monotonic()
@@ -83,7 +87,7 @@ class Traffic:
             due = min(int((now - began) * rate) + 1 if rate else answered + ahead, count)
             if due > sent:
                 timings.sent[sent:due] = now
-                self._publisher.sendall(b"".join(packets[sent:due]))
+                self._publisher.sendall(b"".join(batch[sent:due]))
                 sent = due
             if not rate:
                 time.sleep(0.005)
