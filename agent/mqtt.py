@@ -32,6 +32,7 @@ IN_FLIGHT_311 = 100
 _UNSUPPORTED_VERSION = 132
 _NOT_ALLOWED = (134, 135)
 _DISCONNECT = b"\xe0\x00"
+_INBOX_BYTES = 4_000_000
 _FOR_EVER = 0xFFFFFFFF
 
 
@@ -88,6 +89,8 @@ class Connection:
         self._inbox: list[Message] = []
         self._verdict: ReasonCode | None = None
         self._granted: dict[int, list[ReasonCode]] = {}
+        self._asked: dict[int, str] = {}
+        self._inbox_bytes = 0
         self._farewell = ""
         self._client = self._make_client(broker, client_id, persistent)
         if will:
@@ -175,6 +178,7 @@ class Connection:
             topic = "\0"  # no broker should pass it on; as a tag, it is rejected
         sent_for = getattr(message.properties, "SubscriptionIdentifier", ())
         flags = message.qos, bool(message.retain), bool(message.dup)
+        self._inbox_bytes += len(message.payload)
         self._inbox.append(Message(topic, bytes(message.payload), *flags, message.mid, sent_for))
 
     def _disconnected(self, _c: Client, _d: None, _f: object, code: ReasonCode, _p: Properties | None) -> None:
@@ -204,7 +208,8 @@ class Connection:
         while not done():
             if time.monotonic() > deadline:
                 raise self._lost(f"no answer in {ANSWER_SECONDS:g} s")
-            self.exchange(0.1, most=len(self._inbox) + 1_000)  # the answer may stand behind a backlog
+            self._inbox_bytes = 0  # retained messages may stand before the answer
+            self.exchange(0.1, most=len(self._inbox) + 1_000)
 
     def fileno(self) -> int:
         """For `select`; -1 once the connection has ended."""
@@ -218,15 +223,17 @@ class Connection:
     def exchange(self, timeout: float = 0.0, most: int = 1_000) -> None:
         """Write what is queued, wait up to `timeout` seconds for input, and read until about `most` messages wait."""
         client = self._client
-        self._call(client.write_buffer)
+        with suppress(OSError):  # what a closed connection still holds is read first
+            client.write_buffer()
         if timeout and not client.has_input:
             select.select([self._socket()], [self._socket()] if client.has_output else [], [], timeout)
-        while len(self._inbox) < most:
+        while len(self._inbox) < most and self._inbox_bytes < _INBOX_BYTES:
             self._call(client.loop_read)
             if not client.has_input:
                 break
         self._call(client.loop_misc)
-        self._call(client.write_buffer)
+        if not client.has_input:
+            self._call(client.write_buffer)
         if sys.platform == "linux":
             # Mosquitto by default holds small packets back until the last one is acknowledged, for up to 40 ms.
             self._socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
@@ -234,7 +241,12 @@ class Connection:
     def poll(self, timeout: float = 0.0, most: int = 1_000) -> list[Message]:
         """The messages that have arrived, or none after `timeout` seconds."""
         self.exchange(0 if self._inbox else timeout, most)
-        messages, self._inbox = self._inbox, []
+        self._check_grants()
+        return self.salvage()
+
+    def salvage(self) -> list[Message]:
+        """The messages that were read so far, also if the connection has ended since."""
+        messages, self._inbox, self._inbox_bytes = self._inbox, [], 0
         return messages
 
     def acknowledge(self, *message_ids: int) -> None:
@@ -254,11 +266,20 @@ class Connection:
             _, mid = self._client.subscribe(topic_filter, options=options, properties=properties)
         else:
             _, mid = self._client.subscribe(topic_filter, qos)
-        self._wait_until(lambda: mid in self._granted)
-        if (code := self._granted.pop(mid or 0)[0]).is_failure:
-            cure = "let this user read it in the broker's access list"
-            raise BrokerError(f"{self.address} refused the subscription to {topic_filter!r} ({code}): {cure}")
-        return code.value
+        self._asked[mid or 0] = topic_filter
+        # The answer may stand behind a backlog of any length. `poll` then checks it.
+        self._wait_until(lambda: mid in self._granted or (self.session_present and self._inbox))
+        granted = self._granted[mid][0].value if mid in self._granted else qos
+        self._check_grants()
+        return granted
+
+    def _check_grants(self) -> None:
+        while self._granted:
+            mid, codes = self._granted.popitem()
+            topic_filter = self._asked.pop(mid, "")
+            if codes[0].is_failure:
+                cure = "let this user read it in the broker's access list"
+                raise BrokerError(f"{self.address} refused the subscription to {topic_filter!r} ({codes[0]}): {cure}")
 
     def unsubscribe(self, topic_filters: Sequence[str]) -> None:
         self._client.unsubscribe(list(topic_filters))

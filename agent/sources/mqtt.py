@@ -101,34 +101,34 @@ class MqttSource:
 
     def read(self, timeout: float, others: Sequence[Connection]) -> None:
         """Wait up to `timeout` seconds for messages, or for input on the other connections."""
-        if not self.connected and (new := self._link.arrived()):
+        if not self.connected and not self._in_hand and (new := self._link.arrived()):
             self._greet(new)
-        if (connection := self._link.connection) is None:
+        if (connection := self._link.connection) is None and not self._in_hand:
             self.caught_up = True
             time.sleep(min(timeout, 0.002 if others else 0.02))
             return
         try:
-            if not self._in_hand:
+            if connection and not self._in_hand:
                 if timeout and not connection.buffered:
                     select.select([connection, *others], [], [], timeout)
                 self._in_hand = connection.poll(most=MESSAGES_A_TURN)
-            self._read_some(connection)
         except BrokerError as error:
             self._lose(error)
+        self._read_some(self._link.connection)
 
-    def _read_some(self, connection: Connection) -> None:
+    def _read_some(self, connection: Connection | None) -> None:
         began, count = time.monotonic(), 0
         for count, message in enumerate(self._in_hand, 1):  # noqa: B007 - counts those that were read
             now = time.monotonic()
             self._read_message(connection, message, now)
-            if message.qos:
+            if message.qos and connection:
                 self._owed.append(message.mid)
             if now - began > TURN_SECONDS:
                 break
         del self._in_hand[:count]
-        self.caught_up = not (self._in_hand or connection.buffered)
+        self.caught_up = not (self._in_hand or (connection and connection.buffered))
 
-    def _read_message(self, connection: Connection, message: Message, now: float) -> None:
+    def _read_message(self, connection: Connection | None, message: Message, now: float) -> None:
         if self._identifiers and self._is_copy(message.topic, message.sent_for):
             return
         arrived = time.time_ns() // 1000
@@ -136,8 +136,9 @@ class MqttSource:
         self._arrived = self._arrived + 1 if 0 <= self._arrived - arrived < 20_000 else arrived
         decoded = self._decoder.decode(message.topic, message.payload, message.retain, self._arrived)
         self._pipeline.accept(decoded, now, "retained" if message.retain else "duplicate" if message.dup else "")
-        for request in decoded.requests:
-            connection.request(*request)
+        if decoded.requests and connection:
+            for request in decoded.requests:
+                connection.request(*request)
             connection.receipts.clear()
 
     def _is_copy(self, topic: str, sent_for: Sequence[int]) -> bool:
@@ -148,9 +149,11 @@ class MqttSource:
         return first is not None and self._identifiers[first] not in sent_for
 
     def _lose(self, cause: BrokerError | str) -> None:
-        """Message ids mean nothing on the next connection, where the broker sends these messages again."""
+        """Message ids mean nothing on the next connection. What is in hand is still read: it may not come again."""
+        if self._link.connection:
+            self._in_hand += self._link.connection.salvage()
         self._link.lose(cause)
-        self._owed, self._in_hand = [], []
+        self._owed = []
 
     def pause(self) -> None:
         self._lose("the agent hung up until it can write to its disk")

@@ -130,6 +130,30 @@ def test_a_busy_agent_loses_nothing_to_mosquittos_short_queue(tmp_path):
         read_all(agent, broker, 3000)
 
 
+def test_what_has_arrived_is_read_even_if_the_broker_then_dies_and_forgets(tmp_path):
+    busy = threading.Event()
+    with (
+        Mosquitto(tmp_path, extra="persistence false") as broker,
+        running(tmp_path, mqtt_settings(broker), on_events=lambda _events: busy.wait(120)) as agent,
+    ):
+        publish(broker, series(450))
+        broker.stop(kill=True)
+        busy.set()
+        wait_for(lambda: agent.health().readings == 450 and not agent.health().source_connected)
+
+
+def test_a_large_backlog_is_taken_in_parts(tmp_path, mosquitto):
+    broker = parse_settings({"mqtt": {"url": mosquitto.url}}).mqtt
+    with connect(broker, "backlog", persistent=True) as client:
+        client.subscribe("plant/#")
+    send(mosquitto, [("plant/a", b"x" * 1_000_000)] * 20)
+    with connect(broker, "backlog", persistent=True) as client:
+        client.subscribe("plant/#")
+        counts = []
+        wait_for(lambda: counts.append(len(client.poll(1))) or sum(counts) == 20)
+    assert max(counts) < 10
+
+
 def test_more_results_than_paho_could_hold_wait_for_the_broker_and_go_once(tmp_path, request):
     count = 33_500  # with the final labels, more than 65,535 messages
     mosquitto = Mosquitto(tmp_path, extra="log_type debug")
