@@ -80,8 +80,7 @@ class Pipeline:
         for tag, when, value in readings:
             detector = self._detectors.get(tag)
             if detector is None:
-                if len(self._detectors) >= self._limits.tags:
-                    self.reject("too_many_tags", f"{tag} is beyond limits.tags = {self._limits.tags}")
+                if not self._may_join(tag):
                     continue
             elif (latest := detector.latest) is not None and when <= latest:
                 reason = repeat or ("duplicate" if when == latest else "late")
@@ -90,6 +89,17 @@ class Pipeline:
             if self._take(("reading", tag, when, value)):
                 self.journal.heard[tag] = self.last_reading = now
                 self.readings += 1
+
+    def _may_join(self, tag: str) -> bool:
+        if len(self._detectors) >= self._limits.tags:
+            self.reject("too_many_tags", f"{tag} is beyond limits.tags = {self._limits.tags}")
+            return False
+        try:
+            self.journal.plan.options(tag)
+        except ValueError as error:  # tables that are each sound may clash in one tag
+            self.reject("bad_tag", f"the settings of {tag} clash: {error}")
+            return False
+        return True
 
     def _take(self, step: Step) -> bool:
         try:

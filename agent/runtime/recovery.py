@@ -6,6 +6,7 @@ import time
 from collections import deque
 from dataclasses import dataclass, field
 
+from steadywatch.agent.errors import UserError
 from steadywatch.agent.runtime.journal import Journal, tag_options, take_step, unit_options
 from steadywatch.agent.runtime.logs import log
 from steadywatch.agent.runtime.store import DamagedStore, Store, unpack
@@ -121,8 +122,11 @@ def _find_touched_tags(recovered: Recovered, remembered: dict[str, TagOptions]) 
     journal = recovered.journal
     detectors = journal.engine.detectors
     for tag in list(remembered):
-        if tag not in detectors or remembered[tag] == journal.plan.options(tag):
-            del remembered[tag]
+        try:
+            if tag not in detectors or remembered[tag] == journal.plan.options(tag):
+                del remembered[tag]
+        except ValueError as error:
+            raise UserError(f"the settings of {tag} clash: {error}") from None
     journal.outdated = remembered
     for tag in remembered:
         recovered.events += journal.take(("stale", tag, detectors[tag].latest or 0, 0.0))

@@ -11,6 +11,7 @@ import time
 
 import pytest
 
+from steadywatch.agent.errors import UserError
 from steadywatch.agent.runtime.agent import Agent
 from steadywatch.agent.runtime.logs import BURST, RateLimit
 from steadywatch.agent.runtime.service import report
@@ -81,7 +82,7 @@ def test_a_tag_sent_on_change_holds_its_value_without_rows_and_then_goes_stale(t
 
 def test_a_tag_sent_on_change_does_not_hold_while_the_broker_is_away(tmp_path, mosquitto):
     events = []
-    settings = mqtt_settings(mosquitto) + '[defaults]\nwindow = "1s"\ntolerance = 0.3\nlongest_silence = "1d"'
+    settings = mqtt_settings(mosquitto) + '[defaults]\nwindow = "1s"\ntolerance = 0.3\nlongest_silence = "1h"'
     with running(tmp_path, settings, on_events=events.extend):
         publish(mosquitto, plateau(0, 1))
         wait_for(lambda: any(getattr(event, "state", "") == "steady" for event in events))
@@ -103,6 +104,19 @@ def test_a_value_does_not_hold_over_changes_that_may_have_been_missed(tmp_path, 
     other_session = 'client_id = "new"' if missed == "the session" else ""
     with Listener(mosquitto) as listener, running(tmp_path, mqtt_settings(mosquitto, other_session) + held):
         wait_for(lambda: ("unknown", "stale") in states(listener, "state/plant/a"))
+
+
+def test_settings_that_clash_in_one_tag_are_named(tmp_path, caplog):
+    clash = '[defaults]\nwindow = "1h"\n[tags."*a"]\nwindow = "1s"\n[tags."plant/*"]\nlongest_silence = "1d"'
+    with running(tmp_path, clash, readings=lambda *_: iter([plateau(0, 1) + plateau(0, 1, "plant/b")])) as agent:
+        assert agent.wait(60)
+    assert (agent.health().readings, agent.health().rejected["bad_tag"]) == (1, 1)
+    assert "the settings of plant/a clash" in caplog.text
+    with (
+        pytest.raises(UserError, match="plant/b clash"),
+        running(tmp_path, "[simulator]\n" + clash.replace("*a", "*b")),
+    ):
+        pass
 
 
 def test_a_vanished_tag_is_retired_and_makes_room(tmp_path, mosquitto):
