@@ -32,7 +32,7 @@ def _request(
     *,
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="FILE...", help="CSV, TSV, xlsx, Parquet or gzip files, folders, or - for a pipe."),
+        typer.Argument(metavar="FILE...", help="CSV, TSV, xlsx, Parquet, gzip or zip files, folders, or - for a pipe."),
     ] = None,
     window: Annotated[
         str | None, _option("DURATION", "How long a signal must hold, such as 90min. Default: 60 sample periods.")

@@ -1,6 +1,7 @@
 """A replay from end to end: read, judge, write. What only some replays need is imported where it is used."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -82,7 +83,9 @@ def _check_request(request: Request, settings: "Settings | None") -> None:
 
 def _read(request: Request, settings: "Settings | None", progress: Progress) -> History:
     if request.influxdb is None:
-        return read_files(request.files, request.reading, partial(progress, "Reading"))
+        units = settings.units.values() if settings else ()
+        switches = tuple(unit.running_when.tag for unit in units if unit.running_when)
+        return read_files(request.files, replace(request.reading, switches=switches), partial(progress, "Reading"))
     from steadywatch.agent.replay import influx
 
     return influx.read(_server(settings), request.influxdb, request.reading.tags, progress)

@@ -24,3 +24,4 @@ class ReadOptions:
     quality_column: str | None = None
     good_quality: tuple[str, ...] = ()
     sample_period: str | None = None  # for a file without times
+    switches: tuple[str, ...] = ()  # tags whose `ON` and `OFF` are 1 and 0; in others, `OFF` is no reading

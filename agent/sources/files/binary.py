@@ -87,7 +87,7 @@ def sheets(source: Input, wanted: str | None) -> Iterator[SheetGrid]:
                 yield SheetGrid(name, _cells(sheet.to_polars(), numbers, [(r, c - first) for r, c in errors]))
     except (fastexcel.FastExcelError, zipfile.BadZipFile, ElementTree.ParseError) as error:
         raise NoTableError(
-            "it is no workbook that can be opened: unpack it if it is a zip archive, or save it without a password"
+            "it is no workbook that can be opened: save it without a password or, if it is an archive, name it .zip"
         ) from error
 
 

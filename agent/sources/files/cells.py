@@ -43,10 +43,10 @@ _DATE = "|".join(
         "[0-9]{6}[ _t-]",
     )
 )
-_HALF = "[ap]\\.? ?m\\.?|上午|下午|午前|午後|오전|오후"
+_HALF = "[ap]\\.? ?m\\.?|[ap]\\b|上午|下午|午前|午後|오전|오후"
 # A weekday may come first, or a PLC's `DT#`. The lazy `??` lets a month's name have its turn before that.
 STAMP = (
-    f"^(?:[a-zà-û]{{2,10}}[.,# ]{{1,3}})??(?P<date>{_DATE})"
+    f"^(?:[a-zà-û]{{2,10}}[.,# ]{{1,3}}|d-)??(?P<date>{_DATE})"
     f"(?:,? (?:at|um|à) |[-t_ ,;:@/|.日일]*)(?P<clock>(?:(?:{_HALF}) ?)?[0-9].*)?z?$"
 )
 CLOCK = (
@@ -61,11 +61,19 @@ REORDERED = (
     (f"^([0-9]{{1,2}}:[0-9:.]+(?: ?[ap]m)?)[ ,;_-]+({_DATE})$", "${2} ${1}"),
 )
 DURATION = (
-    "^(?:(?P<days>[0-9]+)(?: days?,? |d ?|[. ]))?(?P<hours>[0-9]+)(?P<rest>:[0-9]{1,2}(?:[:.,][0-9]+)*(?: ?[ap]m)?)$"
+    "^(?:(?P<days>[0-9]+)(?: days?,? |d ?|[. ]))?(?P<hours>[0-9]+)"
+    f"(?P<rest>:[0-9]{{1,2}}(?:[:.,][0-9]+)*(?: ?(?:{_HALF}|uhr|utc|gmt|z))?)$"
 )
 UNIT_IN_CELL = "[A-Za-z°º%‰µμΩ℃℉/][^;|]{0,15}"
 
 _NUMBER = re.compile(rf"'?[-+−]? ?(?:\d[\d.,'’ ]*|[.,]\d+)(?:e[-+]?\d+)?-? ?(?:{UNIT_IN_CELL})?")
+_YEARLESS = re.compile(
+    rf"(?:[a-z]{{3}} )?(?:9{{1,2}}[-/.]9{{1,2}}\.?|{_MONTH}[ -]9{{1,2}}|9{{1,2}}[ -]{_MONTH}),? 99?:"
+)
+_DECORATED_CLOCK = re.compile(
+    rf"(?:{_HALF}) ?99?(?::99){{1,2}}|9999 ?(?:utc|gmt)|"
+    r"99?(?::99){1,2}(?:\.9+)? ?(?:[a-z]{1,3}t|[-+] ?99?:99)"
+)
 _SHAPE = str.maketrans("012345678\u00a0\u202f", "999999999  ")
 
 
@@ -85,6 +93,12 @@ def kind_of(cell: str) -> Kind:
     return _kind_of_shape(cell.translate(_SHAPE))
 
 
+def lacks_year(cell: str) -> bool:
+    """The hour in `03/14 22:00:00` must not pass for a year."""
+    text = " ".join(cell.translate(_SHAPE).lower().split())
+    return bool(_YEARLESS.match(text)) and not text.endswith(" 9999")
+
+
 def kinds_of(cells: list[str]) -> list[Kind]:
     shapes = "\0".join(cells).translate(_SHAPE).split("\0")
     return list(map(_kind_of_shape, shapes) if len(shapes) == len(cells) else map(kind_of, cells))
@@ -101,11 +115,15 @@ def _kind_of_shape(shape: str) -> Kind:
         return Kind.NUMBER
     for pattern, template in REORDERED:
         text = re.sub(pattern, template.replace("${", r"\g<").replace("}", ">"), text)
+    if _YEARLESS.match(text):
+        return Kind.STAMP
     if (match := re.match(STAMP, text)) and _is_stamp(match["date"], match["clock"]):
         return Kind.STAMP if match["clock"] else Kind.DATE
-    if re.match(DURATION, text):
+    if re.match(DURATION, text) or _DECORATED_CLOCK.fullmatch(text):
         return Kind.CLOCK
-    if re.search(r"(?<![9.,])e.*99|[a-df-z].*99|e[^-+9].*99|([a-z]+9){3}", text):  # a tag such as 10-FT-101
+    if re.search(
+        r"(?<![9.,])e.*99|[a-df-z].*99|e[^-+9].*99|([a-z]+9){3}|^9+[a-z]+9[a-z]{2}", text
+    ):  # a tag such as 10-FT-101
         return Kind.TEXT
     return Kind.NUMBER if _NUMBER.fullmatch(text) and text.count(" ") < 4 else Kind.TEXT
 

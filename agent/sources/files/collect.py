@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.sources.files.cells import as_text
 from steadywatch.agent.sources.files.layout import Signal
-from steadywatch.agent.sources.files.numbers import Flags, Numbers, in_one_unit, read_numbers, usual_unit
+from steadywatch.agent.sources.files.numbers import Flags, Numbers, as_switch, in_one_unit, read_numbers, usual_unit
 from steadywatch.agent.sources.files.stamps import NO_TIME, Stamps, offset_of
 from steadywatch.agent.sources.files.survey import Survey
 from steadywatch.agent.sources.files.table import Batch, too_many_cells
@@ -80,7 +80,10 @@ class Collector:
             keep = readable if table.layout.long else readable & numbers.filled
             for part, rows in wanted:
                 rows = np.flatnonzero(keep) if rows is None else rows[keep[rows]]
-                self._store(part, early[rows], None if late is early else late[rows], numbers.take(rows), spoilt[rows])
+                its = numbers.take(rows)
+                if part.is_switch:
+                    its = as_switch(its, cells.to_series(signal.column.index).gather(rows))
+                self._store(part, early[rows], None if late is early else late[rows], its, spoilt[rows])
         lost = timeless | self._lost(cells, timed) if timed.any() else timeless
         for name, rows in groups:
             if rows is not None and not name:

@@ -8,9 +8,10 @@ import sys
 import tempfile
 import unicodedata
 import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Protocol, cast
 
@@ -19,6 +20,7 @@ import polars as pl
 from steadywatch.agent.errors import UserError
 
 MOST_COLUMNS = 20_000
+LARGEST_ARCHIVE = 16 << 30  # bytes, unpacked
 SUFFIXES = ".csv .tsv .txt .dat .log .lvm .prn .tab .asc .xlsx .xlsm .xlsb .xls .ods .parquet .pq"
 
 
@@ -45,6 +47,7 @@ class Input:
     size: int
     in_folder: bool = False
     spool: Path | None = None  # a copy of what can be read only once
+    archive: Path | None = None  # the zip file that holds it
 
     @property
     def name(self) -> str:
@@ -88,22 +91,38 @@ def _inputs_at(path: Path, stack: ExitStack, notes: list[str]) -> list[Input]:
     if str(path) == "-":
         return [_spooled(path, sys.stdin.buffer, stack)]
     if path.is_file():
-        return [Input(path, path.stat().st_size)]
+        is_zip = path.suffix.lower() == ".zip"
+        return _unzipped(path, stack, notes) if is_zip else [Input(path, path.stat().st_size)]
     if not path.is_dir():
         with path.open("rb") as pipe:
             return [_spooled(path, pipe, stack)]
-    files = [
-        file
-        for file in sorted(path.rglob("*"), key=_natural)
-        if file.is_file() and not any(part.startswith((".", "~$", "__")) for part in file.relative_to(path).parts)
-    ]
+    files = _tables_among([file for file in path.rglob("*") if file.is_file()], path, notes)
+    return [Input(file, file.stat().st_size, in_folder=True) for file in files]
+
+
+def _unzipped(path: Path, stack: ExitStack, notes: list[str]) -> list[Input]:
+    """An archive is read as a folder is. The names in it only name tags: nothing is written under them."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            items = {path / it.filename.lstrip("/"): it for it in archive.infolist() if not it.is_dir()}
+            files = _tables_among(list(items), path, notes)
+            if sum(items[file].file_size for file in files) > LARGEST_ARCHIVE:
+                raise UserError(f"{path} unpacks to more than {LARGEST_ARCHIVE >> 30} GB: unpack it first")
+            copies = [_spooled(file, stack.enter_context(archive.open(items[file])), stack) for file in files]
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise UserError(f"{path} is damaged, has a password, or is packed in an unusual way: unpack it") from error
+    return [replace(copy, in_folder=True, archive=path) for copy in copies]
+
+
+def _tables_among(files: list[Path], path: Path, notes: list[str]) -> list[Path]:
+    files = [it for it in files if not any(part.startswith((".", "~$", "__")) for part in it.relative_to(path).parts)]
     others = {file for file in files if Path(file.name.lower().removesuffix(".gz")).suffix not in SUFFIXES.split()}
     others |= {file for file in files if file.name.endswith(".truth.csv")}  # the simulator's true states
     if len(others) == len(files):
-        raise UserError(f"the folder {path} holds no file that ends in {SUFFIXES}: name the files themselves")
+        raise UserError(f"{path} holds no file that ends in {SUFFIXES}: name the files themselves")
     if others:
         notes.append(f"{path}: passed over {len(others)} files of other kinds, such as {min(others).name}")
-    return [Input(file, file.stat().st_size, in_folder=True) for file in files if file not in others]
+    return sorted(set(files) - others, key=_natural)
 
 
 def _natural(path: Path) -> list[str]:

@@ -146,6 +146,8 @@ def _leads_names(row: Row, used: list[int]) -> bool:
 
 def _mostly_units(row: Row, values: list[int]) -> bool:
     cells = [row[index] for index in values if row[index]]
+    if any(re.fullmatch(r"-?\d\d+\.\d+", cell) for cell in cells):  # details such as a latitude
+        return False
     return bool(cells) and (2 * sum(map(words.is_unit, cells)) >= len(cells) or row[:2] == ["TS", "RN"])
 
 

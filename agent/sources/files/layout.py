@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from steadywatch.agent.sources.files import words
 from steadywatch.agent.sources.files.cells import TIMES, Kind
-from steadywatch.agent.sources.files.columns import Column, find_timings, named
+from steadywatch.agent.sources.files.columns import Column, check_time_of_day, find_timings, named
 from steadywatch.agent.sources.files.grids import NoTableError
 from steadywatch.agent.sources.files.header import Header, qualified, tag_row
 from steadywatch.agent.sources.files.quality import OPC_DA, Quality, code_of, is_verdict
@@ -51,15 +51,16 @@ def find_layout(columns: list[Column], header: Header, options: ReadOptions) -> 
     wanted = [named(columns, name, "--value-column") for name in options.value_columns]
     keys = [named(columns, name, "--tag-column") for name in options.tag_columns]
     timings = find_timings([it for it in columns if it not in wanted + keys], options)
-    timed = {index for timing in timings for index in (*timing.columns, timing.milliseconds)}
+    timed = {index for timing in timings for index in timing.all_columns}
     rest = [it for it in columns if it.index not in timed and it not in keys]
     left_out = {it: why for it in rest if it not in wanted and (why := _no_signal(it))}
     rest = [it for it in rest if it not in left_out]
     qualities = _quality_columns(columns, [it for it in rest if it not in wanted], options)
     rest = [it for it in rest if it not in qualities]
     timings = _in_use(timings, columns, rest)
-    in_use = {index for timing in timings for index in (*timing.columns, timing.milliseconds)}
+    in_use = {index for timing in timings for index in timing.all_columns}
     left_out |= {it: "another time" for it in columns if it.index in timed - in_use}
+    check_time_of_day(timings[0], columns, rest, options)
     units = next((it for it in rest if it.key in words.UNIT and it.kind is not Kind.NUMBER), None)
     repeat = _times_repeat(timings[0], columns)
     maybe_keys = [it for it in rest if it not in wanted and _may_name_tags(it, repeat)] if len(timings) == 1 else []

@@ -8,8 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from steadywatch.agent.errors import UserError
-from steadywatch.agent.sources.files.cells import UNIT_IN_CELL
-from steadywatch.agent.sources.files.words import BAD_TEXT
+from steadywatch.agent.sources.files.cells import UNIT_IN_CELL, as_text
+from steadywatch.agent.sources.files.words import BAD_TEXT, SWITCH
 from steadywatch.agent.sources.read_options import DecimalMark
 from steadywatch.detectors.blocks import Values
 
@@ -154,6 +154,14 @@ def _careful(cells: pl.Series, mark: DecimalMark | None, point_is_decimal: bool,
     names = ("", *(unit for unit in units.unique(maintain_order=True) if unit))
     codes = units.cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int64)
     return Numbers(np.where(good, parsed.to_numpy(), np.nan), filled, text, codes, names)
+
+
+def as_switch(numbers: Numbers, cells: pl.Series) -> Numbers:
+    """`ON` and `true` as 1, and `OFF` and `false` as 0."""
+    states = as_text(cells).str.to_lowercase().replace_strict(SWITCH, default=None, return_dtype=pl.Float64).to_numpy()
+    others = np.isnan(states)
+    text = None if numbers.text is None else numbers.text & others
+    return numbers._replace(values=np.where(others, numbers.values, states), text=text)
 
 
 def undecided_mark(cell: str) -> UserError:

@@ -126,6 +126,8 @@ class _Reader:
         refusals = [it for it in self._passed_over[errors:] if not isinstance(it, NoRowsError)]
         if self._tables == tables and refusals and not source.in_folder:
             raise refusals[0]
+        if source.archive and source.archive not in self.files:
+            self.files.append(source.archive)
         if source.spool is None and not (refusals and isinstance(refusals[0], _OwnResultError)):
             self.files.append(source.path)
 

@@ -142,6 +142,9 @@ def _matched(cells: pl.Series) -> pl.DataFrame:
 
 
 def _clocks(text: pl.Series) -> pl.DataFrame:
+    span = r"^([0-9]{1,2}:[0-9]{2}) ?- ?([0-9]{1,2}:[0-9]{2})$"
+    if text.str.extract(span, 2).drop_nulls().n_unique() > 2:  # an offset, as in `22:00-04:00`, has two forms at most
+        text = text.str.replace(span, "${1}")
     text = text.str.replace(r"^([0-9]{1,2})[-_ ]([0-9]{2})[-_ ]([0-9]{2})(?:[-_]([0-9]{3})$)?", "${1}:${2}:${3}.${4}")
     text = text.str.replace(r"^([0-9]{1,2})[-_]([0-9]{2})$", "${1}:${2}").str.replace(r"\.( |$|[-+z])", "${1}")
     parts = text.str.extract_groups(CLOCK).struct.unnest()

@@ -41,6 +41,7 @@ class Part:
     name: str
     unit: str
     from_column: bool
+    is_switch: bool
     shelf: Shelf = field(default_factory=list)
     autumn: RepeatedHour = field(default_factory=RepeatedHour)
     cell_unit: str | None = None
@@ -84,8 +85,9 @@ class Parts:
         if (origin.place, name) not in self._parts:
             by_origin = (origin.short, origin.undated, origin.full)
             names = [name, *(f"{it}/{name}" for it in by_origin), *(by_origin if origin.single else ())]
-            wanted = any(map(self._wanted, names + [words.split_unit(it)[0] for it in names]))
-            self._parts[origin.place, name] = Part(origin, name, unit, from_column) if wanted else None
+            names += [words.split_unit(it)[0] for it in names]
+            wanted, is_switch = any(map(self._wanted, names)), not set(names).isdisjoint(self._options.switches)
+            self._parts[origin.place, name] = Part(origin, name, unit, from_column, is_switch) if wanted else None
             self._names[name] += 1
             self._kept.update([name] * wanted)
             if len(self._kept) > MOST_TAGS:
@@ -115,11 +117,16 @@ class Parts:
                 tags[tag].append(part)
         for pattern in self._options.tags:
             if not any(_matches(tag, pattern) for tag in tags):
-                known = ", ".join(list(dict.fromkeys([*tags, *self._names]))[:20])
-                raise UserError(f"no tag with readings matches --tag {pattern!r}: choose from {known}")
+                raise self._no_match(pattern, list(tags))
         for tag, parts in tags.items():
             if self._wanted(tag):
                 self._hand_over(tag, parts)
+
+    def _no_match(self, pattern: str, tags: list[str]) -> UserError:
+        why = next((f" ({name} is {why})" for name, why in self.left_out.items() if _matches(name, pattern)), "")
+        known = [name for name in dict.fromkeys([*tags, *self._names]) if name not in self.left_out]
+        cure = f"choose from {', '.join(known[:20])}" if known else "check --value-column"
+        return UserError(f"no tag with readings matches --tag {pattern!r}{why}: {cure}")
 
     def _no_tag(self, parts: list[Part]) -> str:
         numbers, texts = sum(it.numbers for it in parts), sum(it.texts + it.foreign for it in parts)

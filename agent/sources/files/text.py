@@ -10,6 +10,7 @@ from itertools import islice
 import polars as pl
 
 from steadywatch.agent.errors import UserError
+from steadywatch.agent.sources.files import logs
 from steadywatch.agent.sources.files.cells import Kind, kind_of
 from steadywatch.agent.sources.files.grids import Input, NoRowsError, NoTableError, check_width
 
@@ -35,7 +36,13 @@ class TextGrid:
             raise NoTableError("it is no table of text, workbook or Parquet file: export it as CSV")
         self._wrapped = 2 * sum(bool(re.fullmatch(_WRAPPED, line)) for line in lines) > len(lines)
         lines = [_unwrapped(line) for line in lines] if self._wrapped else lines
-        self.separator = _separator(lines)
+        if logs.is_labelled(lines):
+            self.names, self.separator = list(logs.NAMES), ""
+            return
+        self._has_leads = logs.has_leads(lines)
+        self.separator = _separator(list(map(logs.without_leads, lines)) if self._has_leads else lines)
+        if self._has_leads:
+            lines = [logs.leads_as_cells(line, self.separator) for line in lines]
         self._headings = _headings(lines) if self.separator == " " else {}
         self._width = max(line.count(self.separator) for line in lines) + 1
         if self.separator == " ":
@@ -44,7 +51,7 @@ class TextGrid:
 
     def batches(self) -> Iterator[tuple[pl.DataFrame, float]]:
         for chunk, share in self._chunks():
-            yield self._cells(chunk), share
+            yield _labelled_cells(chunk) if self.names else self._cells(chunk), share
 
     def widen(self, width: int) -> None:
         """Make room for a table further down that has more columns."""
@@ -56,6 +63,8 @@ class TextGrid:
         separator = self.separator
         if self._wrapped:
             chunk = "\n".join(map(_unwrapped, chunk.decode().split("\n"))).encode()
+        if self._has_leads:
+            chunk = logs.leads_as_cells(chunk.decode(), separator).encode()
         for heading, joined in self._headings.items():
             chunk = chunk.replace(heading.encode(), joined.encode())
         if separator == " " and b'"' not in chunk:
@@ -106,6 +115,11 @@ class TextGrid:
                         raise UserError(f"it is not all {self._encoding} text: name its --encoding") from error
                 yield data, min(0.999, file.tell() / max(1, self._source.size)) if following else 1
                 data = following
+
+
+def _labelled_cells(chunk: bytes) -> pl.DataFrame:
+    rows = [row for line in chunk.decode().split("\n") for row in logs.labelled_rows(line)]
+    return pl.DataFrame(rows, schema=dict.fromkeys("012", pl.String), orient="row")
 
 
 def _encoding_of(data: bytes) -> str:
@@ -160,10 +174,12 @@ def _headings(lines: list[str]) -> dict[str, str]:
     for line in lines[:50]:
         bare = re.sub(r"^[#%] +", "", line.strip())
         joined = re.sub(r" +(?=[\[(])", "\u00a0", bare)
-        ways = [bare, joined, re.sub(r"(?<=\S) (?=\S)", "\u00a0", joined)]
+        listed = " ".join(name.strip().replace(" ", "\u00a0") for name in bare.split(",")) if "," in bare else bare
+        ways = [listed, bare, joined, re.sub(r"(?<=\S) (?=\S)", "\u00a0", joined)]
         fitting = [way for way in ways if len(_split(way, " ")) in (width, width - 1)]
         if fitting and '"' not in line and kind_of(line.split()[0]) is Kind.TEXT:
-            best = joined if joined in fitting and bare != joined and not bare.startswith(("[", "(")) else fitting[0]
+            bracketed = joined in fitting and bare != joined and not bare.startswith(("[", "("))
+            best = joined if bracketed and "," not in bare else fitting[0]
             found[line] = best
     return {line: way for line, way in found.items() if way != line.strip()}
 

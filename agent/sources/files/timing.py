@@ -29,6 +29,7 @@ class Scale:
 
 
 SERIAL = Scale("spreadsheet days", DAY, -25_569 * DAY)
+_MATLAB = Scale("days, as MATLAB counts", DAY, -719_529 * DAY)
 _SIZES = {"ns": 1e-3, "us": 1, "ms": 1000, "s": SECOND, "min": MINUTE, "h": HOUR, "d": DAY}
 _SPELLINGS = {
     "ns": "ns nanoseconds",
@@ -63,17 +64,29 @@ def looks_serial(numbers: Values) -> bool:
     return bool(len(numbers) and 25_000 < np.median(numbers) < 75_000 and (not len(steps) or np.median(steps) < 0.05))
 
 
+def _unit_in(name: str) -> str | None:
+    return next((_UNITS[word] for word in reversed(words(name)) if word in _UNITS), None)
+
+
+def counts_in(name: str) -> int:
+    """Seconds or minutes, if a name such as `Time (min)` says so and is no pattern such as `hh:mm:ss`."""
+    units = {_UNITS[word] for word in words(name) if word in _UNITS}
+    return SECOND if units == {"s"} else MINUTE if units == {"min"} else 0
+
+
 def choose_scale(name: str, numbers: Values, given: str | None) -> Scale:
     by_size = scale_by_size(numbers)
     if given == "excel":
         return SERIAL
     if given and given not in _UNITS:
         raise UserError(f"--time-unit {given!r} is unknown: give one of {', '.join(_SIZES)} or excel")
-    unit = _UNITS[given] if given else next((_UNITS[word] for word in reversed(words(name)) if word in _UNITS), None)
+    unit = _UNITS[given] if given else _unit_in(name)
     if by_size and (unit is None or by_size.size == _SIZES[unit] or (not given and not by_size.zoned)):
         return by_size
     if unit in (None, "d") and not given and looks_serial(numbers):
         return SERIAL
+    if unit is None and looks_serial(numbers + (_MATLAB.origin - SERIAL.origin) // DAY):
+        return _MATLAB
     if unit is None and len(numbers) and 25_000 < numbers.min() < 75_000:
         if re.search("dat[eu]", name.lower()):
             return SERIAL
@@ -84,12 +97,17 @@ def choose_scale(name: str, numbers: Values, given: str | None) -> Scale:
 
 @dataclass
 class Timing:
-    """`stamp` joins its columns into one text; `parts` are year, month, day and so on; `clock` has no date."""
+    """`stamp` joins its columns into one text; `parts` are year, month, day and so on; `clock` has no date.
 
-    form: Literal["stamp", "parts", "number", "clock", "rows"]
+    `days` are numbered days, and then the time of day. With a `year` column they are days of the year.
+    """
+
+    form: Literal["stamp", "parts", "days", "number", "clock", "rows"]
     columns: tuple[int, ...]
     scale: Scale = SERIAL
-    clock_digits: int = 0  # of a time of day that is written as a number: 2 for hours, 4 or 6; -1 for a share of a day
+    clock_digits: int = 0  # of a time of day that is written as a number: 2 for hours, 4 or 6
+    clock_size: int = 0  # the microseconds that it counts instead, as `22.5` counts hours
+    year: int | None = None
     milliseconds: int | None = None  # a column to add
     _date: str | None = field(default=None, repr=False)
     _clock: tuple[int, int] | None = field(default=None, repr=False)
@@ -97,27 +115,46 @@ class Timing:
 
     @property
     def dated(self) -> bool:
+        if self.form == "days":
+            return self.year is not None
         return self.form in ("stamp", "parts") or (self.form == "number" and self.scale.dated)
+
+    @property
+    def all_columns(self) -> list[int]:
+        return [index for index in (*self.columns, self.year, self.milliseconds) if index is not None]
 
     def rewind(self) -> None:
         self._date, self._clock, self._rows = None, None, 0
 
     def text(self, batch: pl.DataFrame) -> pl.Series:
         first = batch.to_series(self.columns[0])
+        if self.form == "days":
+            return self._days(batch)
         if len(self.columns) == 1:
             return first if first.dtype in (pl.String, pl.Datetime) else as_text(first)
         texts = [as_text(batch.to_series(index)) for index in self.columns]
         if self.form == "parts":
             year, month, day, *clock = (text.str.replace(r"\.0+$", "") for text in texts)
             year = year.str.replace(r"^([0-6]?[0-9])$", "20${1}").str.replace(r"^([7-9][0-9])$", "19${1}")
-            joined = year + "-" + month + "-" + day
-            for mark, part in zip(" ::", self._clock_parts(clock), strict=False):
-                joined = joined + mark + part
-            return joined
+            return self._with_clock(year + "-" + month + "-" + day, clock)
         joined = self._dates(texts[0])
         for part in self._clock_parts(texts[1:]):
             joined = joined + " " + part
         return joined.zip_with(texts[1] != "", pl.Series([""]))
+
+    def _with_clock(self, dates: pl.Series, parts: list[pl.Series]) -> pl.Series:
+        for mark, part in zip(" ::", self._clock_parts(parts), strict=False):
+            dates = dates + mark + part
+        return dates
+
+    def _days(self, batch: pl.DataFrame) -> pl.Series:
+        days = _decimals(batch.to_series(self.columns[0]))
+        if self.year is not None:
+            first = (as_text(batch.to_series(self.year)) + "-01-01").str.to_date("%Y-%m-%d", strict=False)
+            days = days.set(~days.is_between(1, 367), None) - 1 + first.cast(pl.Int32)
+        moments = ((days.clip(0, 10**5) * (DAY // SECOND)).round().cast(pl.Int64) * SECOND).cast(pl.Datetime("us"))
+        clock = [as_text(batch.to_series(index)) for index in self.columns[1:]]
+        return self._with_clock(moments.dt.to_string("%F"), clock) if clock else moments
 
     def _dates(self, dates: pl.Series) -> pl.Series:
         """Reports write the date only where it changes."""
@@ -130,14 +167,16 @@ class Timing:
         if not parts:
             return parts
         clock = parts[0].str.replace(r"^\d{4}-\d\d-\d\d[ T]", "")
-        if self.clock_digits < 0:
-            share = pl.Series(read_numbers(clock, "point").values).fill_nan(None).clip(0, 1)
-            ms = (share * (DAY // 1000)).round().cast(pl.Int64).clip(0, DAY // 1000 - 1)
-            clock = (ms * 10**6).cast(pl.Time).dt.to_string("%H:%M:%S%.3f")
-        return [clock.str.zfill(self.clock_digits) if self.clock_digits > 0 else clock, *parts[1:]]
+        if self.clock_size:
+            step = SECOND if self.clock_size == HOUR else 1000  # hours come with few decimals
+            since = (_decimals(clock).clip(-1, 10**6) * (self.clock_size // step)).round().cast(pl.Int64) * step
+            since = since.set(~since.is_between(0, DAY), None)
+            rest = (since % HOUR * 1000).cast(pl.Time).dt.to_string(":%M:%S%.3f")
+            clock = (since // HOUR).cast(pl.String) + rest
+        return [clock.str.zfill(self.clock_digits) if self.clock_digits else clock, *parts[1:]]
 
     def read(self, batch: pl.DataFrame, order: DateOrder, mark: DecimalMark | None) -> Stamps:
-        if self.form in ("stamp", "parts"):
+        if self.form in ("stamp", "parts", "days"):
             stamps = read_stamps(self.text(batch), order)
         elif self.form == "number":
             stamps = Stamps(self._from_numbers(batch, mark), np.full(batch.height, self.scale.zoned))
@@ -165,7 +204,7 @@ class Timing:
             times = whole.fill_null(0).to_numpy() // round(1 / size) + origin  # too many digits for a float
         else:
             times = np.rint(np.where(readable, numbers * size, 0)).astype(np.int64) + origin
-        if origin == SERIAL.origin:
+        if origin in (SERIAL.origin, _MATLAB.origin):
             times = _snapped(times, numbers[readable], size)
         return np.where(readable, times, NO_TIME)
 
@@ -183,6 +222,10 @@ class Timing:
             self._clock = int(times[rows[-1]]), int(passed[-1])
             times[rows] += passed * turn
         return times
+
+
+def _decimals(cells: pl.Series) -> pl.Series:
+    return as_text(cells).str.replace(",", ".").cast(pl.Float64, strict=False).fill_nan(None)
 
 
 def _snapped(times: Times, numbers: Values, size: float) -> Times:

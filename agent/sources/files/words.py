@@ -11,7 +11,7 @@ def _words(text: str) -> frozenset[str]:
 TIME = _words(
     "time timestamp timestamps datetime date ts tstamp timestring timestr timeutc datum zeit uhrzeit zeitstempel "
     "zeitpunkt data ora orario dataora fecha hora tiempo tempo temps heure horodatage tijd tid dato czas cas aika "
-    "yyyymmdd hhmm hhmmss epoch unixtime elapsed millis 时间 日期 時間 時刻 日時 время дата"
+    "yyyymmdd hhmm hhmmss epoch unixtime datenum elapsed millis 时间 日期 時間 時刻 日時 время дата"
 )
 ALSO_READINGS = _words("data temps tempo")  # times in one language, readings in another
 # These name a time only when they stand alone.
@@ -58,6 +58,9 @@ DATE_PARTS = (
     _words("minute minutes min mn mi mm minuto"),
     _words("second seconds sec ss s sekunde secondo"),
 )
+DAY_OF_YEAR = _words("doy dayofyear yday yearday jday julian julianday juliandate jd")
+SWITCH = dict.fromkeys(_words("on true yes run running open opened active ein an wahr ja acceso marcia"), 1.0)
+SWITCH |= dict.fromkeys(_words("off false no stop stopped closed inactive aus falsch nein spento fermo"), 0.0)
 
 GOOD_TEXT = re.compile(r"(good|ok\b|okay|valid|normal|gut\b|gültig|buon|bon\b|bonne|buen|no ?error|pass)", re.I)
 BAD_TEXT = re.compile(
@@ -70,8 +73,8 @@ BAD_TEXT = re.compile(
 
 _BASE = (
     r"[°º] ?[cfk]?|℃|deg(rees?)?[ _]?[cfk]?|celsius|%.{0,6}|‰|pp[mb]v?|[mk]?bar[ ag]?|[hkm]?pa|psi[ag]?|atm|torr|"
-    r"mm ?h(g|2o)|[kmµu]?(w|wh|v|va|var|a|g|j|hz|s|l|m|n|nm|mol|ohm)|[ns]?(m|cm|ft)[23²³]|cm|ft|in|t|k|c|f|h|d|min|sec|"
-    r"rpm|gpm|lpm|slpm|cfm|scfm|mph|lux|ntu|ph|db|volts?|amps?|percent|unitless|vol.?%|-|1"
+    r"mm ?h(g|2o)|[kmµu]?(w|wh|v|va|var|a|g|j|hz|s|l|m|n|nm|mol|ohm)|[ns]?(m|cm|ft)[23²³]|cm|ft|in|t|k|c|f|h|d|min|"
+    r"n?secs?|rpm|gpm|lpm|slpm|cfm|scfm|mph|lux|ntu|ph|db|volts?|amps?|percent|unitless|vol.?%|-|1"
 )
 _UNIT = re.compile(rf"({_BASE})([/·*]({_BASE}|hr|day)\^?\d?)*|[\[(].*[\])]", re.I)
 _BRACKETED = re.compile(r"(.*?\S)\s*(?:\[([^\[\]]*)\]|\(((?:[^()]|\([^()]*\))*)\))")

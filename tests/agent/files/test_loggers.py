@@ -1,0 +1,144 @@
+"""Layouts that loggers and weather services write, with made-up readings."""
+
+import io
+import zipfile
+from datetime import datetime, timedelta
+
+import pytest
+
+from steadywatch.agent.errors import UserError
+from steadywatch.agent.sources.files import read_files
+
+TIMES = [datetime(2024, 12, 31, 9) + timedelta(minutes=30 * n) for n in range(60)]
+FLOW = [20 + n * 7 % 13 / 4 for n in range(60)]
+
+
+def export(head, row):
+    lines = [
+        row.format(
+            t=t,
+            end=t + timedelta(minutes=30),
+            v=v,
+            hour=t.hour + t.minute / 60,
+            minute=t.hour * 60 + t.minute,
+            second=t.hour * 3600 + t.minute * 60,
+            hhmm=t.hour * 100 + t.minute,
+            half="ap"[t.hour // 12],
+            day=int(f"{t:%j}") + (t.hour * 60 + t.minute) / 1440,
+            matlab=t.toordinal() + 366 + (t.hour * 60 + t.minute) / 1440,
+        )
+        for t, v in zip(TIMES, FLOW, strict=True)
+    ]
+    return "\n".join([head, *lines]).lstrip("\n") + "\n"
+
+
+@pytest.mark.parametrize(
+    ("head", "row"),
+    [
+        ("Year,DOY,Hour,flow", "{t:%Y,%j},{hour},{v}"),
+        ("Year,Day,HHMM,flow", "{t:%Y,%j},{hhmm},{v}"),
+        ("Year,DOY,MST,flow", "{t:%Y,%j},{hhmm},{v}"),
+        ("Year,DOY,Hour,Minute,flow", "{t:%Y,%j,%H,%M},{v}"),
+        ("Year,DOY,flow", "{t:%Y},{day:.6f},{v}"),
+        ("Date,Hour,flow", "{t:%F},{hour},{v}"),
+        ("Date,Hour,flow", "{t:%F},{hour:.2f},{v}"),
+        ("Date,Time,flow", "{t:%F,%H.%M},{v}"),
+        ("Date,Minute,flow", "{t:%F},{minute},{v}"),
+        ("Date,Time (s),flow", "{t:%F},{second},{v}"),
+        ("Date,Time,flow", "{t:%F,%I:%M} {half},{v}"),
+        ("Fecha;Hora;flow", "{t:%d/%m/%Y;%I:%M:%S} {half}. m.;{v}"),
+        ("Datum;Zeit;flow", "{t:%d.%m.%Y;%H:%M} Uhr;{v}"),
+        ("Data;Hora UTC;flow", "{t:%Y/%m/%d;%H%M} UTC;{v}"),
+        ("Date,Time,flow", "{t:%F,%H:%M}-{end:%H:%M},{v}"),
+        ("time,flow", "{t:%F %H:%M}-{end:%H:%M},{v}"),
+        ("Date,Time,flow", "{t:%y%m%d,%H:%M},{v}"),
+        ("datenum,flow", "{matlab:.8f},{v}"),
+        ("time,flow", "D-{t:%d/%m/%Y %H:%M},{v}"),
+        ("", "{t} flow={v}"),
+        ("", "{t:%m/%d/%Y %I:%M %p} flow: {v} l/min"),
+        ("", "[{t}] flow (l/min) = {v}"),
+        ("", "{t},000 - INFO - flow: {v}"),
+    ],
+)
+def test_times_as_loggers_write_them(read, head, row):
+    result = read(export(head, row))
+    assert result.numbers == {"flow": FLOW}
+    assert [time.removesuffix("Z") for time in result.times["flow"]] == [time.isoformat() for time in TIMES]
+
+
+def test_numbered_days_without_a_year_run_on(read):
+    result = read("Day,Hour,flow\n1,22,1.5\n1,23,2.5\n2,0,3.5\n2,1,4.5\n")
+    assert result.times["flow"] == [f"1970-01-0{it}:00:00" for it in ("2T22", "2T23", "3T00", "3T01")]
+
+
+def test_an_offset_is_no_span(read):
+    assert read(export("time,flow", "{t:%F %H:%M}-04:00,{v}")).times["flow"][0] == "2024-12-31T13:00:00Z"
+
+
+@pytest.mark.parametrize(
+    ("head", "row", "message"),
+    [
+        ("time,flow", "{t:%m/%d %H:%M:%S},{v}", "have no year"),
+        ("time,flow", "{t:%b %d %H:%M:%S},{v}", "have no year"),
+        ("Date,Time,flow", "{t:%F,~%H:%M},{v}", "the time of day '~09:00' in the column 'Time' can't be read"),
+        ("Date,Time,flow", "{t:%F},{minute},{v}", "holds no time of day"),
+    ],
+)
+def test_half_a_time_is_refused(read, head, row, message):
+    with pytest.raises(UserError, match=message):
+        read(export(head, row))
+
+
+def test_labelled_readings_keep_their_units(read):
+    result = read(export("", "{t}, Air temp: {v} C Humidity: 40%, Pump: idle"))
+    assert result.units == {"Air temp": "C", "Humidity": "%"}
+    assert result.numbers["Air temp"] == FLOW
+    assert result.left_out == {"Pump": "text"}
+
+
+@pytest.mark.parametrize("row", ["{t:%H:%M:%S}.000 -> {v},7", "[{t}] {v} 7", "[{t}] {v};7"])
+def test_a_serial_monitors_time_is_a_column(read, row):
+    assert list(read(export("", row)).numbers.values()) == [FLOW, [7] * 60]
+
+
+def test_names_with_commas_above_columns_with_spaces(read):
+    assert read("Time (s), gas flow (l/h)\n0.0   1.5\n1.0   2.5\n2.0   3.5\n").numbers == {"gas flow": [1.5, 2.5, 3.5]}
+
+
+def test_details_above_the_names_are_no_units(read):
+    text = export("Site,State,Country,Latitude\nNorth,-,-,40.1\ntime,a,b,flow", "{t},1,2,{v}")
+    assert read(text).units == {"a": "", "b": "", "flow": ""}
+
+
+def test_a_serial_number_names_a_device(read):
+    result = read(export("time,SOURCE_KEY,dc,ac", "{t},1BY6WE,{v},1\n{t},4UP7QA,2,3"))
+    assert result.numbers["1BY6WE/dc"] == FLOW
+
+
+def test_on_and_off_are_numbers_only_in_a_switch(read):
+    text = "time,flow,pump,fan\n2025-03-14 22:00,1.5,ON,true\n2025-03-14 22:01,OFF,off,false\n"
+    result = read(text, switches=("pump",))
+    assert result.numbers == {"flow": [1.5, None], "pump": [1, 0]}
+    assert result.left_out == {"fan": "text"}
+    long = "entity_id,state,last_changed\npump,on,2025-03-14 22:00\npump,unavailable,2025-03-14 22:01\n"
+    assert read(long + "flow,2.5,2025-03-14 22:02\n", switches=("pump",)).numbers == {"pump": [1, None], "flow": [2.5]}
+
+
+def test_a_zip_archive_is_a_folder(read, tmp_path):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in ("logs/FT101.csv", "logs/FT102.csv", "__MACOSX/FT101.csv", "readme.pdf"):
+            archive.writestr(name, export("time,value", "{t},{v}"))
+    path = tmp_path / "logs.zip"
+    path.write_bytes(packed.getvalue())
+    assert read(path).numbers == {"FT101": FLOW, "FT102": FLOW}
+    with read_files([path]) as history:
+        assert history.files == [path]
+    path.write_bytes(packed.getvalue()[:-30])
+    with pytest.raises(UserError, match="is damaged"):
+        read(path)
+
+
+def test_a_tag_that_is_text_is_not_offered_again(read):
+    with pytest.raises(UserError, match=r"\(pump is text\): choose from flow$"):
+        read(export("time,flow,pump", "{t},{v},ON"), tags=("pump",))
