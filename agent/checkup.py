@@ -11,11 +11,11 @@ from contextlib import closing
 from functools import partial
 
 from steadywatch.agent.errors import UserError
-from steadywatch.agent.mqtt import Connection, connect
+from steadywatch.agent.mqtt.connection import Connection, connect
 from steadywatch.agent.settings import InfluxSettings, MqttSettings, Settings, SimulatorSettings, split_address
 from steadywatch.agent.sinks.influx import InfluxSink
 from steadywatch.agent.sources.decoded import Decoded, Reading
-from steadywatch.agent.sources.payloads import Decoder, topic_pattern
+from steadywatch.agent.sources.payloads.decoder import Decoder, topic_pattern
 from steadywatch.agent.times import iso
 from steadywatch.detectors.durations import format_duration
 from steadywatch.detectors.plan import matches

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from steadywatch.detectors.detector import Detector
     from steadywatch.detectors.engine import Engine
-    from steadywatch.detectors.library import Stream, label
-    from steadywatch.detectors.library_tables import label_table
+    from steadywatch.detectors.library.arrays import Stream, label
+    from steadywatch.detectors.library.tables import label_table
     from steadywatch.detectors.options import TagOptions, Tolerance
     from steadywatch.detectors.plan import Plan, RunningWhen, UnitOptions
 
@@ -30,12 +30,12 @@ _MODULES = {
     "Engine": "engine",
     "Plan": "plan",
     "RunningWhen": "plan",
-    "Stream": "library",
+    "Stream": "library.arrays",
     "TagOptions": "options",
     "Tolerance": "options",
     "UnitOptions": "plan",
-    "label": "library",
-    "label_table": "library_tables",
+    "label": "library.arrays",
+    "label_table": "library.tables",
 }
 
 

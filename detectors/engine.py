@@ -11,7 +11,7 @@ from steadywatch.detectors.detector import Detector
 from steadywatch.detectors.events import Event, StateChange, UnitChange, UnitEvent
 from steadywatch.detectors.plan import Plan
 from steadywatch.detectors.snapshot import DamagedState
-from steadywatch.detectors.units import Unit
+from steadywatch.detectors.units.unit import Unit
 
 _FORMAT = 1
 _NO_READINGS = np.zeros(0, np.int64), np.zeros(0)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from typing import Protocol
 
-from steadywatch.agent.mqtt import Connection
+from steadywatch.agent.mqtt.connection import Connection
 from steadywatch.agent.runtime.drain import Drain
 from steadywatch.agent.runtime.logs import log
 from steadywatch.agent.runtime.pipeline import Pipeline

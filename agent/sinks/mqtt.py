@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from steadywatch.agent.health import SinkHealth
-from steadywatch.agent.mqtt import BrokerError, Connection, connect
-from steadywatch.agent.mqtt_link import Link
+from steadywatch.agent.mqtt.connection import BrokerError, Connection, connect
+from steadywatch.agent.mqtt.link import Link
 from steadywatch.agent.runtime.logs import log
 from steadywatch.agent.runtime.outbox import RECORDS_A_ROW, Outbox
 from steadywatch.agent.settings import MqttSettings

@@ -6,7 +6,7 @@ import threading
 import time
 from pathlib import Path
 
-from steadywatch.agent.mqtt import BrokerError, Connection, connect
+from steadywatch.agent.mqtt.connection import BrokerError, Connection, connect
 from steadywatch.agent.settings import MqttSettings
 from steadywatch.agent.sinks.atomic import atomic_all
 from steadywatch.agent.sources.simulated import paced

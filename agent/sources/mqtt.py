@@ -10,13 +10,13 @@ from itertools import combinations
 
 from paho.mqtt.client import topic_matches_sub
 
-from steadywatch.agent.mqtt import BrokerError, Connection, Message, connect
-from steadywatch.agent.mqtt_link import Link
+from steadywatch.agent.mqtt.connection import BrokerError, Connection, Message, connect
+from steadywatch.agent.mqtt.link import Link
 from steadywatch.agent.runtime.logs import log
 from steadywatch.agent.runtime.pipeline import Pipeline
 from steadywatch.agent.runtime.store import Store
 from steadywatch.agent.settings import MqttSettings, Settings
-from steadywatch.agent.sources.payloads import Decoder
+from steadywatch.agent.sources.payloads.decoder import Decoder
 
 MESSAGES_A_TURN = 200
 TURN_SECONDS = 0.1

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 from steadywatch.agent.cli.app import app
 from steadywatch.agent.cli.simulate import SCENARIO_HELP
 from steadywatch.agent.errors import UserError
-from steadywatch.agent.mqtt import connect
+from steadywatch.agent.mqtt.connection import connect
 from steadywatch.agent.settings import parse_settings
 from steadywatch.agent.sources.files import read_files
 from steadywatch.agent.sources.simulated import now, paced, start_in_the_past

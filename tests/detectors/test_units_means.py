@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 
-from steadywatch.detectors.units_means import RunningMean
+from steadywatch.detectors.units.means import RunningMean
 
 
 def mean_of(values, times=None):

@@ -3,7 +3,7 @@
 import math
 
 from steadywatch.agent.settings import parse_settings
-from steadywatch.agent.sources.payloads import Decoder
+from steadywatch.agent.sources.payloads.decoder import Decoder
 
 NOW = 1_800_000_000_000_000
 BAD = "bad"

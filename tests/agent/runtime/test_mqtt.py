@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from steadywatch.agent.mqtt import BrokerError, connect
+from steadywatch.agent.mqtt.connection import BrokerError, connect
 from steadywatch.agent.settings import parse_settings
 from steadywatch.agent.sinks.mqtt_topics import topic_name
 from steadywatch.agent.sources.mqtt import overlap
@@ -248,7 +248,7 @@ def test_what_the_broker_refuses_is_set_aside_and_blocks_nothing(tmp_path):
 
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])
 def test_a_message_that_the_broker_hangs_up_on_is_set_aside(tmp_path, protocol, monkeypatch):
-    monkeypatch.setattr("steadywatch.agent.mqtt_link.LONGEST_PAUSE_SECONDS", 0.05)
+    monkeypatch.setattr("steadywatch.agent.mqtt.link.LONGEST_PAUSE_SECONDS", 0.05)
     long = "plant/" + "x" * 300
     with Mosquitto(tmp_path, extra="max_packet_size 500") as broker, Listener(broker) as listener:
         with running(tmp_path, mqtt_settings(broker, f'protocol = "{protocol}"')) as agent:

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from steadywatch.detectors import units_saved
 from steadywatch.detectors.blocks import NO_PERIOD, Block, Rows
 from steadywatch.detectors.detector import Detector
 from steadywatch.detectors.events import (
@@ -26,9 +25,10 @@ from steadywatch.detectors.events import (
 )
 from steadywatch.detectors.plan import UnitOptions, matches
 from steadywatch.detectors.tuning import HELD_PER_WINDOW
-from steadywatch.detectors.units_members import FOREVER, NEVER, Member, Spans, runs
-from steadywatch.detectors.units_periods import Overlap
-from steadywatch.detectors.units_state import LiveState
+from steadywatch.detectors.units.members import FOREVER, NEVER, Member, Spans, runs
+from steadywatch.detectors.units.periods import Overlap
+from steadywatch.detectors.units.saved import dump, load
+from steadywatch.detectors.units.state import LiveState
 
 _ROUND = 4  # readings a member, between looks for a period that has ended
 _TIDY_ROUNDS = 32
@@ -164,11 +164,11 @@ class Unit:
             self._live.silent.discard(tag)
 
     def save(self) -> bytes:
-        return units_saved.dump(self._options, self._live, self._overlap)
+        return dump(self._options, self._live, self._overlap)
 
     def restore(self, saved: bytes, stale: Container[str]) -> None:
         resumed = [tag for tag in self._overlap.members if tag in self._detectors]
-        self._live, self._overlap = units_saved.load(saved, self._options)
+        self._live, self._overlap = load(saved, self._options)
         clock = self._overlap.clock
         for tag, member in self._overlap.members.items():
             if tag not in self._detectors and member.left == FOREVER:  # its own state was not restored

@@ -11,8 +11,8 @@ from steadywatch.detectors.blocks import FINAL, SAMPLE, Values
 from steadywatch.detectors.durations import SECOND
 from steadywatch.detectors.engine import Batch, Engine
 from steadywatch.detectors.events import LABELS, REASONS, Period, UnitChange, UnitPeriod
-from steadywatch.detectors.library import join_rows, timeline
-from steadywatch.detectors.library_terms import Clock, Duration, Terms, read_values, tag_options
+from steadywatch.detectors.library.arrays import join_rows, timeline
+from steadywatch.detectors.library.terms import Clock, Duration, Terms, read_values, tag_options
 from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Plan, UnitOptions, matches
 

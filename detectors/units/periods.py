@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from steadywatch.detectors.durations import HOUR
 from steadywatch.detectors.events import TagMean, UnitPeriod
-from steadywatch.detectors.units_means import FEWEST_ROWS, RunningMean
-from steadywatch.detectors.units_members import FOREVER, NEVER, Member, Span
+from steadywatch.detectors.units.means import FEWEST_ROWS, RunningMean
+from steadywatch.detectors.units.members import FOREVER, NEVER, Member, Span
 
 KEPT_ROWS = 64  # stay out of the means, in case a new member's first reading is that late
 PATIENCE_ROWS = 1024  # how far a tag may run ahead of one that is overdue, before the unit stops waiting

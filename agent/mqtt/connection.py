@@ -21,7 +21,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from steadywatch.agent.errors import UserError
-from steadywatch.agent.mqtt_buffers import BufferedClient
+from steadywatch.agent.mqtt.buffers import BufferedClient
 from steadywatch.agent.settings import MqttSettings
 from steadywatch.detectors.durations import SECOND
 

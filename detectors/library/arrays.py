@@ -13,7 +13,7 @@ from steadywatch.detectors.blocks import Rows, Times
 from steadywatch.detectors.detector import Detector
 from steadywatch.detectors.durations import SECOND
 from steadywatch.detectors.events import LABELS, REASONS, STEADY, Final, Label, Period, Reason, Sample, StateChange
-from steadywatch.detectors.library_terms import (
+from steadywatch.detectors.library.terms import (
     Clock,
     Duration,
     Terms,

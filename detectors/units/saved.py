@@ -13,10 +13,10 @@ import numpy as np
 from steadywatch.detectors.events import UnitChange
 from steadywatch.detectors.plan import UnitOptions
 from steadywatch.detectors.snapshot import DamagedState, OptionsChanged
-from steadywatch.detectors.units_means import RunningMean
-from steadywatch.detectors.units_members import Backlog, Member, Spans
-from steadywatch.detectors.units_periods import Overlap
-from steadywatch.detectors.units_state import LiveState
+from steadywatch.detectors.units.means import RunningMean
+from steadywatch.detectors.units.members import Backlog, Member, Spans
+from steadywatch.detectors.units.periods import Overlap
+from steadywatch.detectors.units.state import LiveState
 
 _FORMAT = 1
 _HEADER = struct.Struct("<BI")

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 
 from steadywatch.agent.errors import UserError
-from steadywatch.agent.mqtt import BrokerError, Connection
+from steadywatch.agent.mqtt.connection import BrokerError, Connection
 from steadywatch.agent.runtime.logs import log
 
 FIRST_PAUSE_SECONDS = 0.1

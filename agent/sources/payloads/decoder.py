@@ -9,12 +9,12 @@ from pydantic_core import from_json
 
 from steadywatch.agent.settings import Settings, Subscription
 from steadywatch.agent.sources.decoded import Decoded, Found, Reading, Rejected, Rejection
-from steadywatch.agent.sources.payloads_json import JsonMapping, parse
-from steadywatch.agent.sources.payloads_values import read_time
-from steadywatch.agent.sources.plausible import Admitted, TimeGuard
+from steadywatch.agent.sources.payloads.mapping import JsonMapping, parse
+from steadywatch.agent.sources.payloads.plausible import Admitted, TimeGuard
+from steadywatch.agent.sources.payloads.values import read_time
 
 if TYPE_CHECKING:
-    from steadywatch.agent.sources.sparkplug import Sparkplug
+    from steadywatch.agent.sources.payloads.sparkplug import Sparkplug
 
 _FORMAT = b"1"
 _SHORT_PAYLOAD = 200
@@ -51,7 +51,7 @@ class Decoder:
         self._plain: set[str] = set()  # topics that need no mapping and are tags already
         self._sparkplug: Sparkplug | None = None
         if any(rule.format == "sparkplug" for rule in settings.subscriptions):
-            from steadywatch.agent.sources import sparkplug
+            from steadywatch.agent.sources.payloads import sparkplug
 
             self._sparkplug = sparkplug.Sparkplug(settings.limits)
 

@@ -10,7 +10,7 @@ from pydantic_core import from_json
 
 from steadywatch.agent.settings.subscriptions import GOOD_CODES, PLACEHOLDER, Subscription
 from steadywatch.agent.sources.decoded import MOST_READINGS, Found, Rejected
-from steadywatch.agent.sources.payloads_values import place_in_zone, read_time, read_value
+from steadywatch.agent.sources.payloads.values import place_in_zone, read_time, read_value
 
 _ABSENT: Any = object()
 _USUAL_TIMES = ("time", "timestamp", "timestamp_ms", "ts")

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from steadywatch.detectors.blocks import NO_PERIOD, Rows, Times, Values
 from steadywatch.detectors.events import DUPLICATE_TIME, STEADY
-from steadywatch.detectors.units_means import RunningMean
+from steadywatch.detectors.units.means import RunningMean
 
 NEVER, FOREVER = -(2**62), 2**62
 

@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 
 from steadywatch.agent.settings import Limits, Subscription
 from steadywatch.agent.sources.decoded import MOST_READINGS, Found, Rejected, Rejection
-from steadywatch.agent.sources.sparkplug_schema import Payload
+from steadywatch.agent.sources.payloads.sparkplug_schema import Payload
 from steadywatch.detectors.durations import MINUTE
 
 NAMESPACE = "spBv1.0"

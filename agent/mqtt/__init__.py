@@ -1,0 +1,1 @@
+"""Connections to an MQTT broker, for the source and the sinks alike."""

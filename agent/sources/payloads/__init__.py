@@ -1,0 +1,1 @@
+"""From MQTT payloads to readings: values, JSON, Sparkplug B, and the check on their times."""

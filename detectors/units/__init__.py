@@ -1,0 +1,1 @@
+"""Units: named groups of tags, their live state and their periods."""
