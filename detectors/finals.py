@@ -1,5 +1,6 @@
 """Final labels: a row waits in the queue until every window that covers it has been judged."""
 
+from steadywatch.detectors import tuning
 from steadywatch.detectors.compiled import Record, Records, compiled, seldom
 from steadywatch.detectors.events import FROZEN, GAP, NO_REASON, OUTLIER, STEADY, TRANSIENT, UNKNOWN, WARMING_UP
 from steadywatch.detectors.layout import NEVER
@@ -33,6 +34,32 @@ def settle_until(tag: Record, queue: Records, settled: Records, notes: Records, 
     end = tag.screen.rows[0] if tag.screen.held else tag.queue.cursor
     while tag.queue.tail < end and at(queue, tag.queue.tail).time <= cutoff:
         settle_oldest(tag, queue, settled, notes)
+
+
+@seldom
+def _settle_strays(tag: Record, entries: Records, queue: Records, settled: Records, notes: Records) -> None:
+    """Rows before the window's oldest bin went unchecked: a quick move there must not count as covered."""
+    verdict, oldest = tag.verdict, at(entries, tag.window.tail).time
+    band, cutoff = verdict.tolerance + tuning.STRAY_NOISES * tag.noise.sigma, NEVER
+    for i in range(tag.queue.tail, tag.queue.cursor):
+        row = at(queue, i)
+        if row.time >= oldest:
+            break
+        if row.label != OUTLIER and abs(row.value - verdict.level) > band:
+            cutoff = row.time
+    settle_until(tag, queue, settled, notes, cutoff)
+
+
+@compiled
+def cover(tag: Record, entries: Records, queue: Records, settled: Records, notes: Records, entering: bool) -> None:
+    """The window just judged is steady, and so are the waiting rows that lie in it."""
+    verdict = tag.verdict
+    if entering:
+        _settle_strays(tag, entries, queue, settled, notes)
+    # Steady windows that hardly overlap may lie on either side of a step.
+    verdict.run += verdict.judged_until - verdict.steady_until > tag.clock.window // 2
+    verdict.steady_until = verdict.judged_until
+    verdict.steady_level, verdict.steady_tolerance = verdict.level, verdict.tolerance
 
 
 @seldom

@@ -44,7 +44,7 @@ def _pattern(options: TagOptions) -> Snapshot:
     verdict["judged_until"] = verdict["steady_until"] = tag["noise"]["next_survey"] = tag["call"]["through"] = NEVER
     verdict["waiting"], verdict["announced"] = WARMING_UP, -1
     verdict["tolerance"] = tag["options"]["tolerance"] or math.nan
-    sensor["accepted"] = sensor["value"] = sensor["finest"] = math.nan
+    sensor["accepted"] = sensor["value"] = sensor["stuck_at"] = sensor["finest"] = math.nan
     tag["noise"]["smooth"] = tag["noise"]["box"] = 1.0
     tag["noise"]["quietest"] = math.inf
     tag["forest"]["random"] = FOREST_SEED

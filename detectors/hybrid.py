@@ -8,12 +8,12 @@ from steadywatch.detectors.durations import HOUR
 from steadywatch.detectors.events import NO_REASON, STEADY, TRANSIENT, UNKNOWN
 from steadywatch.detectors.kelly import kelly_share
 from steadywatch.detectors.layout import CHANGE_NOTE
-from steadywatch.detectors.noise import tolerance_at
 from steadywatch.detectors.notes import new_note
 from steadywatch.detectors.numerics import at
 from steadywatch.detectors.sensor import stuck_for
 from steadywatch.detectors.slope import drift_limit, slope_error
 from steadywatch.detectors.spread import smooth_range, spread_is_wide
+from steadywatch.detectors.tolerance import tolerance_at
 
 
 @compiled
@@ -60,10 +60,6 @@ def judge_window(tag: Record, entries: Records, time: int) -> None:
     doubtful = verdict.state != STEADY and stuck_for(tag, time) > window // 2
     verdict.state = TRANSIENT if doubtful or _any_objects(verdict, tag.options) else STEADY
     verdict.reason, verdict.judged_until = NO_REASON, time
-    if verdict.state == STEADY:
-        # Steady windows that hardly overlap may lie on either side of a step.
-        verdict.run += time - verdict.steady_until > window // 2
-        verdict.steady_until, verdict.steady_level, verdict.steady_tolerance = time, verdict.level, verdict.tolerance
 
 
 @compiled

@@ -46,11 +46,12 @@ WINDOW = _record(
 FIT = _record(ints="count", floats="mean mean_t tt tx xx slope")
 SURVEY = _record(
     ints="crossings",
-    floats="half_cycle spread jitter smooth box correlation reversals",
+    flags="one_signed",
+    floats="half_cycle spread jitter smooth box correlation reversals jumpiness repeats",
 )
 NOISE = _record(
-    ints="next_survey count total surveys evidence louder wider narrower rhythm_until",
-    floats="sigma usual usual_level jitter smooth box correlation crossings quietest "
+    ints="next_survey count total surveys evidence louder wider narrower flat doubted_until",
+    floats="sigma usual usual_level jitter smooth box correlation crossings quietest drifting "
     "range_high range_low span range_factor t_critical",
     flags="suspect_change",
     spreads=("f8", NOISE_HISTORY),
@@ -70,8 +71,8 @@ FOREST = _record(
     path=("f4", (TREES, 1 << DEPTH)),
 )
 SENSOR = _record(
-    ints="flat_since flat_count toggles turns since_turn",
-    floats="accepted value last_change finest quantum turn_spacing turn_quanta",
+    ints="flat_since flat_count toggles turns since_turn stuck_since stuck_count away",
+    floats="accepted value stuck_at last_change finest quantum squared_spacing turn_quanta",
     flags="frozen",
 )
 VERDICT = _record(

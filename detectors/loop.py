@@ -51,7 +51,7 @@ def _judge_next(
         state.prepared = prepare(tag, entries, queue, settled, notes)
         if state.prepared and tag.options.scored_outside:
             return SCORE_WANTED
-    suspect = conclude(tag, entries, queue, notes) if state.prepared else False
+    suspect = conclude(tag, entries, queue, settled, notes) if state.prepared else False
     # The opening's earlier rows have had their live labels already.
     if state.cursor == state.head - 1 and not tag.call.finishing:
         announce(tag, entries, notes, row.time)

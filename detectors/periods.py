@@ -71,7 +71,8 @@ def _has_crept(tag: Record, row: Record) -> bool:
     period.level += tuning.CREEP_WEIGHT * (row.value - period.level)
     if row.time - period.start < window // 2 or verdict.steady_until - row.time < window // 2:
         return False
-    band = max(verdict.steady_tolerance, 2 * tag.noise.sigma * tag.noise.box)
+    slow_noise = tuning.CREEP_NOISES * tag.noise.sigma * max(tag.noise.correlation**2, tag.noise.box / 2)
+    band = math.sqrt(verdict.steady_tolerance**2 + slow_noise**2)
     side = math.copysign(1.0, verdict.steady_level - period.mean)
     here = max(side * (period.level - period.mean), side * (row.value - period.mean) - 2 * tag.noise.sigma)
     return bool(min(here, side * (verdict.steady_level - period.mean)) > band)

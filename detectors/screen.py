@@ -8,9 +8,9 @@ from steadywatch.detectors import tuning
 from steadywatch.detectors.compiled import Record, Records, compiled, seldom
 from steadywatch.detectors.events import OUTLIER
 from steadywatch.detectors.forest import forest_score, grow_if_due, remember
-from steadywatch.detectors.noise import rounding_noise, tolerance_at
 from steadywatch.detectors.notes import note_outlier
 from steadywatch.detectors.numerics import at, clamp, middle
+from steadywatch.detectors.tolerance import rounding_noise, tolerance_at
 from steadywatch.detectors.window import add
 
 # The features are in noise units, and cut off a little beyond the gate so that one spike can't hide the next.

@@ -38,25 +38,43 @@ def _note_turn(sensor: Record, change: float) -> None:
     """Both means take clipped values, so that one ramp or spike doesn't change what is normal."""
     sensor.turns += 1
     weight = 1.0 / min(sensor.turns, tuning.TURN_MEMORY)
-    sensor.turn_spacing += weight * (min(sensor.since_turn, 10 * tuning.NOISY_SPACING) - sensor.turn_spacing)
+    # Squared, since a dead band gives quick turns too, but with long waits among them.
+    sensor.squared_spacing += weight * (min(sensor.since_turn, 6 * tuning.NOISY_SPACING) ** 2 - sensor.squared_spacing)
     sensor.turn_quanta += weight * (min(abs(change) / sensor.finest, 3.0) - sensor.turn_quanta)
     sensor.since_turn = 0
+
+
+@compiled
+def _returns_to_stuck(tag: Record, value: float) -> bool:
+    """A drop-out doesn't show that a stuck sensor is alive. Called at each change of value."""
+    sensor = tag.sensor
+    if value == sensor.stuck_at and sensor.away <= tuning.LONGEST_SPIKE:
+        return True
+    if sensor.flat_count >= tuning.FEWEST_FROZEN and abs(value - sensor.value) > tag.screen.gate:
+        sensor.stuck_at, sensor.stuck_since, sensor.stuck_count = sensor.value, sensor.flat_since, sensor.flat_count
+        sensor.away = 0
+    return False
 
 
 @compiled
 def follow_sensor(tag: Record, time: int, value: float) -> None:
     sensor = tag.sensor
     sensor.since_turn += 1
+    sensor.away += 1
     if value == sensor.value:
         sensor.flat_count += 1
         return
+    returns = _returns_to_stuck(tag, value)
     if not math.isnan(sensor.value):
         change = value - sensor.value
         _follow_quantum(sensor, change, time - sensor.flat_since < tag.clock.window // 2)
-        if change * sensor.last_change < 0:
+        if change * sensor.last_change < 0 and not (returns or sensor.away == 0):
             _note_turn(sensor, change)
         sensor.last_change = change
-    sensor.value, sensor.flat_since, sensor.flat_count = value, time, 1
+    if returns:
+        sensor.value, sensor.flat_since, sensor.flat_count = value, sensor.stuck_since, sensor.stuck_count
+    else:
+        sensor.value, sensor.flat_since, sensor.flat_count = value, time, 1
 
 
 @compiled
@@ -65,6 +83,6 @@ def stuck_for(tag: Record, time: int) -> int:
     sensor = tag.sensor
     if sensor.flat_count < tuning.FEWEST_FROZEN or sensor.value == 0 or tag.options.longest_silence:
         return 0
-    restless = sensor.turns >= tuning.FEWEST_TURNS and sensor.turn_spacing <= tuning.NOISY_SPACING
+    restless = sensor.turns >= tuning.FEWEST_TURNS and sensor.squared_spacing <= tuning.NOISY_SPACING**2
     noisy = restless and sensor.turn_quanta > tuning.NOISY_QUANTA
     return int(time - sensor.flat_since + tag.clock.period) if noisy else 0

@@ -5,14 +5,15 @@ import math
 from steadywatch.detectors import tuning
 from steadywatch.detectors.clock import note_interval, set_window, wanted_window, window_is_full
 from steadywatch.detectors.compiled import Record, Records, compiled, seldom
-from steadywatch.detectors.events import BAD_VALUE, DUPLICATE_TIME, FROZEN, GAP, UNKNOWN, WARMING_UP
-from steadywatch.detectors.finals import break_off, mark_frozen, settle_until
+from steadywatch.detectors.events import BAD_VALUE, DUPLICATE_TIME, FROZEN, GAP, STEADY, UNKNOWN, WARMING_UP
+from steadywatch.detectors.finals import break_off, cover, mark_frozen, settle_until
 from steadywatch.detectors.hybrid import judge_window, withhold
 from steadywatch.detectors.layout import NEVER
-from steadywatch.detectors.noise import learn, tolerance_at
+from steadywatch.detectors.noise import learn
 from steadywatch.detectors.numerics import at, ranked
 from steadywatch.detectors.screen import is_suspect, measure, pass_through
 from steadywatch.detectors.sensor import follow_sensor, is_bad, stuck_for
+from steadywatch.detectors.tolerance import tolerance_at
 from steadywatch.detectors.window import expire, fit_line
 
 
@@ -116,7 +117,7 @@ def prepare(tag: Record, entries: Records, queue: Records, settled: Records, not
 
 
 @compiled
-def conclude(tag: Record, entries: Records, queue: Records, notes: Records) -> bool:
+def conclude(tag: Record, entries: Records, queue: Records, settled: Records, notes: Records) -> bool:
     """Screen the prepared row and judge its window. Returns whether the forest found it suspect."""
     time, window, verdict = at(queue, tag.queue.cursor).time, tag.window, tag.verdict
     suspect = is_suspect(tag)
@@ -126,7 +127,10 @@ def conclude(tag: Record, entries: Records, queue: Records, notes: Records) -> b
         if time >= tag.noise.next_survey:
             learn(tag, entries, time)
         fit_line(window, entries, tag.fit)
+        entering = verdict.state != STEADY
         judge_window(tag, entries, time)
+        if verdict.state == STEADY:
+            cover(tag, entries, queue, settled, notes, entering)
     else:
         withhold(verdict, verdict.waiting)
         known = tag.noise.surveys or tag.options.tolerance or tag.options.tolerance_share

@@ -66,14 +66,22 @@ def _mean_bend(tag: Record, entries: Records, cap: float) -> float:
 
 
 @compiled
-def _reversals(tag: Record, entries: Records) -> float:
-    direction = reversals = 0
+def _measure_changes(tag: Record, entries: Records) -> None:
+    """Jumpiness is the changes' root mean square over their mean size: 1.25 for noise, more where a few are large."""
+    direction = reversals = repeats = negative = 0
+    sizes = squares = 0.0
     for i in range(tag.window.tail + 1, tag.window.head):
         change = at(entries, i).value - at(entries, i - 1).value
         now = int(change > 0) - int(change < 0)
         reversals += now * direction < 0
+        repeats += now == 0
+        negative += at(entries, i).value * tag.fit.mean < 0
         direction = now if now else direction
-    return float(reversals / (tag.fit.count - 2))
+        sizes += abs(change)
+        squares += change * change
+    survey, count = tag.survey, tag.fit.count - 1
+    survey.reversals, survey.repeats, survey.one_signed = reversals / (count - 1), repeats / count, negative == 0
+    survey.jumpiness = math.sqrt(squares * count) / max(sizes, tuning.TINY)
 
 
 @compiled
@@ -101,7 +109,7 @@ def take_survey(tag: Record, entries: Records) -> None:
     survey, fit = tag.survey, tag.fit
     _count_crossings(tag, entries, tuning.CROSSING_BAND * math.sqrt(_variance(fit)))
     _measure_smoothed(tag, entries)
-    survey.reversals = _reversals(tag, entries)
+    _measure_changes(tag, entries)
     survey.correlation = clamp(autocorrelation(tag, entries, 1, fit.slope), 0.0, 0.9999)
     survey.spread = math.sqrt(fit.xx / (fit.count - 1))
     # Capped twice, so that a step or two can't pass for noise.

@@ -30,7 +30,7 @@ ACTIVITY_WEIGHT = 1 / 24
 CERTAIN_GATES = 2.0  # a forest scores ten sigma and a million alike, so beyond this the size alone decides
 LEVEL_GAIN = 0.6
 RATE_GAIN = 0.25
-CROWD = ((7, 5), (16, 7))  # so many suspects among so many rows are no spikes: the signal oscillates
+CROWD = ((7, 5), (16, 7), (32, 10))  # so many suspects among so many rows are no spikes: the signal oscillates
 UNSETTLED_ROWS = 8  # after a sudden move the forecast is poor, and a suspect is not called an outlier live
 RETURN_RATIO = 2.0  # a spike is at least this much larger than the change of level across it
 
@@ -61,44 +61,61 @@ INDEPENDENT_BOXES = 20  # a sliding mean has about as many chances of an extreme
 SWING_NOISES = 1.6
 EDGE_NOISES = 3.5
 
-# Noise and the learned tolerance
+# The learned tolerance
 TOLERANCE_NOISES = 2.0
 TOLERANCE_OF_READING = 0.001
 TOLERANCE_OF_RANGE = 0.004
 FINEST_INSTRUMENT = 1e-7  # noise below this share of the reading means that the zero is arbitrary
-WILD_RANGE_NOISES = 10.0
-WILD_RANGE_OF_READING = 0.01
 RANGE_FADE = 0.007  # a survey: a half-life of 50 windows
+WILD_RANGE_NOISES = 10.0  # a range that would give a tolerance above this and the next is forgotten
+WILD_RANGE_OF_READING = 0.01
+
+# The shape of a window
+TREND_SHARE = 0.45  # of the variance, for a trend to be dominant
+CROSSING_BAND = 0.6  # deviations to either side of the trend
+FEWEST_CROSSINGS = 3
+WHITE_REVERSALS = 0.35  # the share of samples at which it turns; 2/3 for white noise
+WHITE_JITTER = 0.6  # roughness over spread; 1 for white noise
+RHYTHM = 0.65  # the autocorrelation that marks an oscillation
+SHORT_RHYTHM = 0.82  # over fewer than three cycles, noise often looks rhythmic by chance
+LONGEST_CYCLE = 0.6  # of the window
+RHYTHM_LAGS = 40
+HUM_CYCLES = 12  # an oscillation with this many cycles a window, present from the start, is the tag's noise
+JUMPY = 2.0
+HELD_REPEATS = 0.2  # the share of exact repeats that shows a historian's hand
+HELD_TOLERANCES = 1.75  # held noise is smaller than this, or than the next
+HELD_OF_READING = (0.05, 0.2)  # with fewer changes a window than the next, and with more
+HELD_CHANGES = 10
+DOUBTED_SURVEYS = 3
+
+# The history of the noise; ratios are to its usual spread
 NOISE_HISTORY = 48
 SHAPE_MEMORY = 16
 YOUNG_HISTORY = 6
 YOUNG_MARGIN = 0.25
-CROSSING_BAND = 0.6
-FEWEST_CROSSINGS = 3
 EVIDENCE_CROSSINGS = 5  # in all, before the noise counts as learned
-UNSEEN_WANDER = 4.0
+NOISE_CREEP = 1.1  # up to here a window needs no test for rhythm
+NOISE_JUMP = 1.5  # from here it is a change
+CHANGE_SURVEYS = 6  # ... which ADWIN is asked about if it shows in nearly all of so many
+LOUDER_SURVEYS = 2  # ... and which white noise must show in so many
+SMOOTHER = 0.6  # of the usual roughness for its spread
+WIDER_RATIO = 2.5  # from here, noise that isn't white must last ...
+WIDER_QUARTERS = 16  # ... so many quarters of a window
+QUIETEST_RATIO = 4.0
+QUIETEST_FADE = 1.05  # a survey
+NARROWER_SURVEYS = 3
+FLAT_SURVEYS = 6
+FLAT_OF_READING = 0.0025
+
+# The noise in force
+JITTER_ERROR = 2.0  # over the root of the count: how far roughness varies between windows by chance
+ROUGH_OF_READING = 0.15  # the most noise that a higher level explains, if it is rough; and if it isn't
+SMOOTH_OF_READING = 0.02
+UNSEEN_WANDER = 4.0  # over the square of the crossings
+UNSEEN_DRIFT = 1.2  # times the share of windows with a trend
 SLOW_CROSSINGS = 5
 SLOW_NOISE_TOLERANCES = 0.6
-WIDER_RATIO = 2.5
-WIDER_QUARTERS = 16  # of a window
-NARROWER_SURVEYS = 3
-RHYTHM_SURVEYS = 3
-QUIETEST_FADE = 1.05
-QUIETEST_RATIO = 4.0
-WHITE_JITTER = 0.6
-LOUDER_SURVEYS = 2
-TREND_SHARE = 0.45
-RHYTHM = 0.65
-SHORT_RHYTHM = 0.82  # over fewer than three cycles, noise often looks rhythmic by chance
-HUM_CYCLES = 12  # an oscillation with this many cycles a window, present from the start, is the tag's noise
-NOISE_JUMP = 1.5
-JITTER_ERROR = 2.0  # over the root of the count: how far roughness varies between windows by chance
-NOISE_CREEP = 1.1
-SMOOTHER = 0.6
-LONGEST_CYCLE = 0.6
-RHYTHM_LAGS = 40
-WHITE_REVERSALS = 0.35
-CHANGE_SURVEYS = 6
+MOST_JITTERS = 2.5  # spread over roughness, as noise correlated at 0.8 has it
 
 # Sensors
 DEAD_CODES = (
@@ -127,3 +144,5 @@ COARSEST_QUANTUM = 0.05  # of the reading
 
 # Periods
 CREEP_WEIGHT = 0.4
+CREEP_NOISES = 4.0
+STRAY_NOISES = 4.0

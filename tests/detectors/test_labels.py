@@ -189,6 +189,19 @@ def test_a_noisy_tag_that_sticks_is_frozen_from_the_start_of_it(tolerance):
     assert [(p.start, p.end) for p in result.periods] == [(0, 299 * MINUTE), (500 * MINUTE, 799 * MINUTE)]
 
 
+def test_drop_outs_do_not_hide_a_freeze():
+    values = np.r_[noisy(400), np.full(400, 100.03)]
+    values[450::50] = 0
+    assert "steady" not in judge(values, tolerance=1).label[400:]
+
+
+def test_a_dead_band_is_no_freeze():
+    values = noisy(10_000, 0.1, seed=10)
+    for i in range(1, len(values)):
+        values[i] = values[i] if abs(values[i] - values[i - 1]) > 0.2 else values[i - 1]
+    assert "frozen" not in judge(values, tolerance=0.3).reason
+
+
 def test_a_tag_can_freeze_before_it_was_ever_steady():
     values = noisy(400) + 0.2 * np.arange(400)
     values[200:] = values[200]

@@ -51,6 +51,52 @@ def test_no_wave_is_learned_as_noise(wave, tolerance):
     assert "steady" not in judge(noisy(3000) + wave * (STEPS >= 600), tolerance=tolerance).live[660:]
 
 
+def on_and_off(shortest, longest):
+    return 20.0 * np.repeat(STEPS % 2, np.random.default_rng(0).integers(shortest, longest, 3000))[:3000]
+
+
+@pytest.mark.parametrize("tolerance", [1, None])
+@pytest.mark.parametrize(
+    "values",
+    [
+        on_and_off(4, 10) + noisy(3000, 0.1, 0),
+        on_and_off(5, 30) * noisy(3000, 0.005, 1),
+        noisy(3000, 0.3) + 100 * (STEPS % 11.25 < 3.4),
+        noisy(3000, 0.1) + 10 * (STEPS % 50) / 50,
+        np.repeat(np.random.default_rng(0).uniform(20, 80, 250), 12),
+    ],
+    ids=["switching", "pump", "pulses", "fill and drain", "set point"],
+)
+def test_switching_is_no_noise_even_from_the_first_sample(values, tolerance):
+    assert "steady" not in judge(values, tolerance=tolerance).live[:1200]
+
+
+def test_a_start_from_zero_does_not_explain_any_amount_of_noise():
+    since = np.maximum(STEPS[:1000] / 90 - 6, 0)
+    values = 300 * np.exp(-since / 2) * np.sin(6 * np.pi * since) + np.interp(
+        STEPS[:1000], STEPS[::6], noisy(500, 0.3, 0)
+    )
+    assert "steady" not in judge(values, window=90).live[545:]
+
+
+def test_pulses_that_keep_coming_are_no_outliers():
+    values = noisy(1200, 0.1) + 5 * (STEPS[:1200] >= 600) * (STEPS[:1200] % 10 < 3)
+    assert set(judge(values, tolerance=0.3).label[640:]) == {"transient"}
+
+
+@pytest.mark.parametrize(
+    "wild", [np.repeat(noisy(60, 5), 5), 100 + 8 * np.sin(STEPS[:300] / 3.3)], ids=["loud", "oscillation"]
+)
+def test_a_flat_signal_recovers_from_a_wild_stretch(wild):
+    result = judge(np.r_[np.full(230, 100.0), wild, np.full(300, 100.0), np.full(100, 103.0)])
+    assert result.live[829] == "steady"
+    assert "steady" not in result.live[830:889]
+
+
+def test_slow_noise_does_not_chop_up_the_period():
+    assert len(judge(noisy(10_000, 0.1, 20, correlation=0.95)).periods) < 5
+
+
 def test_an_oscillation_that_grows_slowly_does_not_carry_the_noise_with_it():
     assert "steady" not in judge(noisy(3000) + STEPS / 500 * np.sin(2 * np.pi * STEPS / 20)).live[2000:]
 

@@ -64,3 +64,10 @@ def test_a_reading_from_before_a_time_that_was_promised_to_have_passed_is_refuse
     detector.feed(np.array([0]), np.array([50.0]), through=2 * HOUR)
     with pytest.raises(ValueError, match="through"):
         detector.update(HOUR, 50.0)
+
+
+def test_a_ramp_between_two_held_values_is_in_no_period():
+    times = (np.r_[0, 200.7 + 0.04 * np.arange(20), 500] * MINUTE).astype(np.int64)
+    result = judge(np.r_[5, np.linspace(7, 50, 20), 50], times, **HOLDS)
+    assert [(period.min, period.max) for period in result.periods] == [(5, 5), (50, 50)]
+    assert set(result.label[1:20]) == {"transient"}

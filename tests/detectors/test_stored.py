@@ -1,0 +1,23 @@
+"""What an earlier version stored opens in this one. Never rewrite the files in stored/: add one for each new format."""
+
+import gzip
+from pathlib import Path
+
+from steadywatch.detectors.detector import Detector
+from steadywatch.detectors.durations import MINUTE
+from tests.detectors.streams import minutes, noisy, options
+
+STORED = Path(__file__).parent / "stored"
+
+
+def test_format_1_goes_on_without_a_new_warm_up():
+    # Saved after the first 300 of these readings.
+    times, values = minutes(400), noisy(400)
+    detector = Detector.restore(gzip.decompress((STORED / "tag-format-1.gz").read_bytes()), options())
+    assert (detector.state.state, detector.latest) == ("steady", 299 * MINUTE)
+    assert 0.8 < detector.tolerance < 1.2
+    block, end = detector.feed(times[300:], values[300:]), detector.finish()
+    assert not block.changes
+    assert [*block.finals["time"], *end.finals["time"]] == list(times[240:])
+    (period,) = end.periods
+    assert (period.start, period.samples, round(period.mean, 9)) == (0, 400, round(values.mean(), 9))
