@@ -10,6 +10,8 @@ from pathlib import Path
 
 from steadywatch.agent.errors import UserError
 
+STANDARD_OUTPUT = Path("/dev/stdout")
+
 
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path] = ()) -> None:
     """Refuse outputs that can't be written, or that would replace an input or each other. Call it before long work."""
@@ -92,7 +94,9 @@ def _new_draft(output: Path) -> Path:
 
 def _publish(draft: Path, output: Path) -> None:
     if _is_stream(output):
-        with draft.open("rb") as source, output.open("ab") as target:
+        # Opened anew, a redirected standard output would have a position of its own, and be written over.
+        stream = 1 if output == STANDARD_OUTPUT else output
+        with draft.open("rb") as source, open(stream, "ab", closefd=stream != 1) as target:
             shutil.copyfileobj(source, target)
     else:
         draft.replace(output.resolve())

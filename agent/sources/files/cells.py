@@ -36,7 +36,7 @@ _DATE = "|".join(
     (
         f"[0-9]{{4}}{_GAP}(?:[0-9]{{1,2}}|{_MONTH}){_GAP}[0-9]{{1,2}}",
         f"[0-9]{{1,2}}{_GAP}[0-9]{{1,2}}{_GAP}{_YEAR}",
-        "[0-9]{4}:[0-9]{2}:[0-9]{2} ",
+        "(?:[0-9]{4}:[0-9]{2}:[0-9]{2}|[0-9]{1,2}:[0-9]{1,2}:[0-9]{4})[ :_-]",
         f"{_DAY}{_NEAR}{_MONTH}{_NEAR}{_YEAR}",
         f"{_MONTH}{_NEAR}{_DAY}{_GAP}{_YEAR}",
         "[0-9]{8}",
@@ -64,6 +64,9 @@ DURATION = (
     "^(?:(?P<days>[0-9]+)(?: days?,? |d ?|[. ]))?(?P<hours>[0-9]+)"
     f"(?P<rest>:[0-9]{{1,2}}(?:[:.,][0-9]+)*(?: ?(?:{_HALF}|uhr|utc|gmt|z))?)$"
 )
+# Databases pad a date with midnight, and a time of day with the first day of their calendar.
+MIDNIGHT = "(?i)[ t](?:0?0:00(?::00(?:[.,]0+)?)?|12:00(?::00(?:[.,]0+)?)? ?am)$"
+FIRST_DAY = "^(?:1899.12.3[01]|(?:1900|1970).01.01|(?:3[01].12|12.3[01]).1899|0?1.0?1.(?:1900|1970))[ T]"
 UNIT_IN_CELL = "[A-Za-z°º%‰µμΩ℃℉/][^;|]{0,15}"
 
 _NUMBER = re.compile(rf"'?[-+−]? ?(?:\d[\d.,'’ ]*|[.,]\d+)(?:e[-+]?\d+)?-? ?(?:{UNIT_IN_CELL})?")
@@ -113,6 +116,8 @@ def _kind_of_shape(shape: str) -> Kind:
         return Kind.TEXT
     if re.fullmatch(r"[-+]?9*[.,]?9+(e[-+]?9+)?", text):
         return Kind.NUMBER
+    if re.fullmatch(r"9{1,3}(\.9{1,3}){3}", text) and not text.endswith(".999" * 3):  # a host's address
+        return Kind.TEXT
     for pattern, template in REORDERED:
         text = re.sub(pattern, template.replace("${", r"\g<").replace("}", ">"), text)
     if _YEARLESS.match(text):

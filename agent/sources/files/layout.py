@@ -7,10 +7,11 @@ from itertools import pairwise
 
 from steadywatch.agent.sources.files import words
 from steadywatch.agent.sources.files.cells import TIMES, Kind
-from steadywatch.agent.sources.files.columns import Column, check_time_of_day, find_timings, named
+from steadywatch.agent.sources.files.columns import Column, named
 from steadywatch.agent.sources.files.grids import NoTableError
 from steadywatch.agent.sources.files.header import Header, qualified, tag_row
 from steadywatch.agent.sources.files.quality import OPC_DA, Quality, code_of, is_verdict
+from steadywatch.agent.sources.files.time_columns import check_time_of_day, find_timings
 from steadywatch.agent.sources.files.timing import Timing
 from steadywatch.agent.sources.read_options import ReadOptions
 

@@ -19,6 +19,7 @@ LONGEST_LINE = 4 << 20
 HEAD_LINES = 500
 SPARE_COLUMNS = 2  # so that a row with too many cells shows
 _WRAPPED = r'"([^"]*(?:""[^"]*)*)"[;,]*'  # a spreadsheet had the whole row in one cell
+_FORMULA = r'(?<![^\n,;\t])="(?=[^"\n]*")'  # `="0012"` keeps a spreadsheet from changing the cell
 
 
 class TextGrid:
@@ -39,6 +40,8 @@ class TextGrid:
         if logs.is_labelled(lines):
             self.names, self.separator = list(logs.NAMES), ""
             return
+        self._has_formulas = any(re.search(_FORMULA, line) for line in lines if '="' in line)
+        lines = [re.sub(_FORMULA, '"', line) for line in lines] if self._has_formulas else lines
         self._has_leads = logs.has_leads(lines)
         self.separator = _separator(list(map(logs.without_leads, lines)) if self._has_leads else lines)
         if self._has_leads:
@@ -63,6 +66,8 @@ class TextGrid:
         separator = self.separator
         if self._wrapped:
             chunk = "\n".join(map(_unwrapped, chunk.decode().split("\n"))).encode()
+        if self._has_formulas:
+            chunk = re.sub(_FORMULA.encode(), b'"', chunk)
         if self._has_leads:
             chunk = logs.leads_as_cells(chunk.decode(), separator).encode()
         for heading, joined in self._headings.items():

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from steadywatch.agent.errors import UserError
-from steadywatch.agent.sources.files.cells import as_text
+from steadywatch.agent.sources.files.cells import FIRST_DAY, MIDNIGHT, as_text
 from steadywatch.agent.sources.files.numbers import read_numbers
 from steadywatch.agent.sources.files.stamps import EARLIEST, LATEST, NO_TIME, Stamps, read_durations, read_stamps
 from steadywatch.agent.sources.files.words import words
@@ -133,6 +133,8 @@ class Timing:
         if len(self.columns) == 1:
             return first if first.dtype in (pl.String, pl.Datetime) else as_text(first)
         texts = [as_text(batch.to_series(index)) for index in self.columns]
+        if self.form == "clock":
+            return pl.DataFrame(texts).select(pl.concat_str(pl.all(), separator=":")).to_series()
         if self.form == "parts":
             year, month, day, *clock = (text.str.replace(r"\.0+$", "") for text in texts)
             year = year.str.replace(r"^([0-6]?[0-9])$", "20${1}").str.replace(r"^([7-9][0-9])$", "19${1}")
@@ -158,7 +160,7 @@ class Timing:
 
     def _dates(self, dates: pl.Series) -> pl.Series:
         """Reports write the date only where it changes."""
-        dates = dates.str.replace(r"[ T]00:00(:00(\.0+)?)?$", "").replace("", None)
+        dates = dates.str.replace(MIDNIGHT, "").replace("", None)
         dates = dates.fill_null(strategy="forward").fill_null(self._date or "")
         self._date = dates[-1] if len(dates) else self._date
         return dates
@@ -166,7 +168,7 @@ class Timing:
     def _clock_parts(self, parts: list[pl.Series]) -> list[pl.Series]:
         if not parts:
             return parts
-        clock = parts[0].str.replace(r"^\d{4}-\d\d-\d\d[ T]", "")
+        clock = parts[0].str.replace(rf"{FIRST_DAY}|^\d{{4}}-\d\d-\d\d[ T]", "")
         if self.clock_size:
             step = SECOND if self.clock_size == HOUR else 1000  # hours come with few decimals
             since = (_decimals(clock).clip(-1, 10**6) * (self.clock_size // step)).round().cast(pl.Int64) * step

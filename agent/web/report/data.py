@@ -60,7 +60,10 @@ def _unit(unit: UnitResult, index: dict[str, int]) -> dict[str, Any]:
             (
                 period.start / 1000,
                 (period.end - period.start) / 1000,
-                [(index[it.tag], it.samples, number(it.mean, it.std_error), number(it.std_error)) for it in period.means],
+                [
+                    (index[it.tag], it.samples, number(it.mean, it.std_error), number(it.std_error))
+                    for it in period.means
+                ],
             )
             for period in unit.periods
         ],

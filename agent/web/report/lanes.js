@@ -1,6 +1,7 @@
 // Timelines. A lane is a run of stretches, each with a bit for every label given in it.
 
 const STACKED = [STEADY, OFF, UNKNOWN, TRANSIENT]; // from the bottom
+const [FINAL_STRIP, LIVE_STRIP] = [0, 1];
 const TICK_STEPS = [
   ...[1, 5, 20, 100, 500], ...[1, 5, 15, 30].map((n) => n * SECOND), ...[1, 5, 15, 30].map((n) => n * MINUTE),
   ...[1, 2, 3, 6, 12].map((n) => n * HOUR), ...[1, 2, 4, 7, 14].map((n) => n * DAY),
@@ -8,13 +9,24 @@ const TICK_STEPS = [
 const MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
 
 function laneOf({ tag, strip, unit, blocker, periods }) {
-  if (tag !== undefined) return { starts: report.tags[tag].times, ends: report.tags[tag].ends, seen: report.tags[tag].strips[strip] };
+  if (tag !== undefined) return tagLane(report.tags[tag], +strip);
   const its = report.units[unit];
   const stretches = periods !== undefined
     ? its.periods.map(([start, length]) => [start, start + length, 1 << STEADY])
     : its.changes.map(([time, state, blocking], i) => [
       time, its.changes[i + 1]?.[0] ?? its.last, blocker === undefined || blocking.includes(blocker) ? 1 << LABELS.indexOf(state) : 0,
     ]);
+  return fromStretches(stretches);
+}
+
+// A held value's state moves on between its readings, so what was said at once of a reading doesn't last.
+function tagLane({ times, ends, strips, holds, changes }, strip) {
+  if (!holds || strip === FINAL_STRIP) return { starts: times, ends, seen: strips[strip] };
+  if (strip !== LIVE_STRIP || !changes.length) return { starts: times, ends: times, seen: strips[strip] };
+  return fromStretches(changes.map(([time, state], i) => [time, changes[i + 1]?.[0] ?? report.last, 1 << LABELS.indexOf(state)]));
+}
+
+function fromStretches(stretches) {
   const column = (kind, at) => kind.from(stretches, (stretch) => stretch[at]);
   return { starts: column(Float64Array, 0), ends: column(Float64Array, 1), seen: column(Uint8Array, 2) };
 }

@@ -29,13 +29,14 @@ def figures(results: Results) -> str:
     periods = [period for tag in tags for period in tag.periods]
     kind = "unit" if results.units else "steady"
     longest = max((it.end - it.start for it in (unit_periods if results.units else periods)), default=0)
+    outliers = sum(tag.counts[OUTLIER] for tag in tags)
     tiles = [
         (f"{results.readings:,}", f"readings of {counted(len(tags), 'tag')}"),
         (share(sum(tag.counts[STEADY] for tag in tags), results.readings), "of readings steady"),
         (f"{len(periods):,}", "steady period" + "s" * (len(periods) != 1)),
         *([(f"{len(unit_periods):,}", "unit period" + "s" * (len(unit_periods) != 1))] if results.units else []),
         (length(longest) if longest else "none", f"longest {kind} period"),
-        (f"{sum(tag.counts[OUTLIER] for tag in tags):,}", "outliers"),
+        (f"{outliers:,}", "outlier" + "s" * (outliers != 1)),
     ]
     return "".join(f"<li><b>{escape(figure)}</b> {escape(caption)}</li>" for figure, caption in tiles)
 
@@ -63,7 +64,12 @@ def _unit(position: int, unit: UnitResult) -> str:
     steady = f"{share(spent['steady'], spent.total())} steady"
     lanes = [
         _lane("<b>Live state</b>", f'data-unit="{position}"', steady, "Live state", "state"),
-        _lane("Unit periods", f'data-unit="{position}" data-periods', length(sum(it.end - it.start for it in unit.periods)), "Unit periods"),
+        _lane(
+            "Unit periods",
+            f'data-unit="{position}" data-periods',
+            length(sum(it.end - it.start for it in unit.periods)),
+            "Unit periods",
+        ),
     ]
     blockers = main_blockers(unit)
     if blockers:
@@ -95,7 +101,9 @@ def _trend(index: int, tag: TagResult, bucket: int) -> str:
         _lane(name, f'data-tag="{index}" data-strip="{strip}"', "", name, "thin" if strip else "")
         for strip, name in enumerate(names)
     )
-    thinned = f'<p class="fine">Drawn from the lowest and highest of every {bucket:,} readings.</p>' if bucket > 1 else ""
+    thinned = (
+        f'<p class="fine">Drawn from the lowest and highest of every {bucket:,} readings.</p>' if bucket > 1 else ""
+    )
     return (
         f'<article class="card trend" id="tag-{index}">{_heading(tag.name, tag.options.unit, " · ".join(facts))}'
         f'<div class="plot" data-tag="{index}" role="img" aria-label="Trend of {escape(tag.name)}"></div>'
@@ -157,7 +165,9 @@ def unit_settings(results: Results) -> str:
 def _running_when(unit: UnitResult) -> str:
     if not (when := unit.options.running_when):
         return "always"
-    limits = [f"{side} {limit:g}" for side, limit in (("above", when.above), ("below", when.below)) if limit is not None]
+    limits = [
+        f"{side} {limit:g}" for side, limit in (("above", when.above), ("below", when.below)) if limit is not None
+    ]
     return f"{when.tag} is {' and '.join(limits)}"
 
 

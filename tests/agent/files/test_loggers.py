@@ -52,6 +52,13 @@ def export(head, row):
         ("Date,Time,flow", "{t:%F,%H:%M}-{end:%H:%M},{v}"),
         ("time,flow", "{t:%F %H:%M}-{end:%H:%M},{v}"),
         ("Date,Time,flow", "{t:%y%m%d,%H:%M},{v}"),
+        ("Date,Time,flow", "{t:%m/%d/%Y} 12:00:00 AM,{t:%H:%M:%S},{v}"),
+        ("Date,Time,flow", "{t:%m/%d/%Y} 0:00,{t:%H:%M:%S},{v}"),
+        ("Date,Time,flow", "{t:%d.%m.%Y} 00:00:00,30.12.1899 {t:%H:%M:%S},{v}"),
+        ("Date,Time,flow", "{t:%F},1899-12-30 {t:%H:%M:%S},{v}"),
+        ("Date,Hour,Minute,Second,flow", "{t:%F},{t.hour},{t.minute},0,{v}"),
+        ("time,flow", "{t:%d:%m:%Y:%H:%M:%S},{v}"),
+        ("time,flow", '="{t}",="{v}"'),
         ("datenum,flow", "{matlab:.8f},{v}"),
         ("time,flow", "D-{t:%d/%m/%Y %H:%M},{v}"),
         ("", "{t} flow={v}"),
@@ -71,6 +78,28 @@ def test_numbered_days_without_a_year_run_on(read):
     assert result.times["flow"] == [f"1970-01-0{it}:00:00" for it in ("2T22", "2T23", "3T00", "3T01")]
 
 
+def test_a_clock_in_three_columns(read):
+    result = read("Hour,Minute,Second,flow\n9,59,55,1.5\n10,0,5,2.5\n10,0,15,3.5\n")
+    assert result.times == {"flow": ["1970-01-01T09:59:55", "1970-01-01T10:00:05", "1970-01-01T10:00:15"]}
+
+
+def test_hours_are_known_by_going_round_the_clock(read):
+    result = read(
+        "Tarih;Saat;flow\n" + "".join(f"{day}.03.2025;{hour};1.5\n" for day in (14, 15) for hour in range(24))
+    )
+    assert result.times["flow"][23:25] == ["2025-03-14T23:00:00", "2025-03-15T00:00:00"]
+
+
+def test_times_without_a_year_can_be_counted_instead(read):
+    result = read(export("Month,Day,Hour,flow", "{t:%m,%d,%H},{v}"), sample_period="30min")
+    assert result.times["flow"][:2] == ["1970-01-01T00:00:00", "1970-01-01T00:30:00"]
+
+
+def test_an_address_names_a_device(read):
+    result = read(export("time,host,flow", "{t},10.0.0.7,{v}\n{t},10.0.0.8,2"))
+    assert result.numbers["10.0.0.7/flow"] == FLOW
+
+
 def test_an_offset_is_no_span(read):
     assert read(export("time,flow", "{t:%F %H:%M}-04:00,{v}")).times["flow"][0] == "2024-12-31T13:00:00Z"
 
@@ -80,6 +109,7 @@ def test_an_offset_is_no_span(read):
     [
         ("time,flow", "{t:%m/%d %H:%M:%S},{v}", "have no year"),
         ("time,flow", "{t:%b %d %H:%M:%S},{v}", "have no year"),
+        ("Month,Day,Hour,flow", "{t:%m,%d,%H},{v}", "have no year"),
         ("Date,Time,flow", "{t:%F,~%H:%M},{v}", "the time of day '~09:00' in the column 'Time' can't be read"),
         ("Date,Time,flow", "{t:%F},{minute},{v}", "holds no time of day"),
     ],

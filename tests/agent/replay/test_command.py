@@ -177,6 +177,22 @@ def test_a_mistake_gives_one_message_and_writes_nothing(replay, arguments, named
     assert [path.name for path in Path().iterdir()] == ["in.csv"]
 
 
+def test_on_and_off_can_say_when_a_unit_runs(replay):
+    write_export("in.csv", {"flow": 10 + noise(3), "pump": ["ON"] * 400 + ["OFF"] * 260})
+    config = write_settings('[units.line]\ntags = ["flow"]\nrunning_when = { tag = "pump", above = 0.5 }\n')
+    replay("in.csv", *config, *GIVEN, "--unit-periods", "units.csv")
+    assert [(row["start"], row["end"]) for row in rows("units.csv", tag="flow")] == [(at(0), at(399))]
+
+
+def test_a_table_keeps_its_place_in_a_redirected_standard_output(tmp_path):
+    command = [sys.executable, "-m", "steadywatch.agent", "replay", write_export(tmp_path / "in.csv"), "--periods", "-"]
+    with (tmp_path / "log").open("wb", buffering=0) as log:
+        subprocess.run(command, stdout=log, check=True)
+        log.write(b"done\n")
+    lines = (tmp_path / "log").read_text().splitlines()
+    assert (lines[0][:9], lines[-1]) == ("tag,start", "done")
+
+
 def test_in_a_pipe_the_table_has_standard_output_to_itself_and_imports_stay_lean(tmp_path):
     command = [sys.executable, "-X", "importtime", "-m", "steadywatch.agent", "replay", "-", *GIVEN, "--periods", "-"]
     export = write_export(tmp_path / "in.csv").read_bytes()

@@ -139,3 +139,12 @@ def test_six_months_of_20_tags_are_small_and_hide_no_spike(report):
     line = trace(page, "value", 1)
     assert max(value for _, value in line if value) == 60
     assert len(line) < 2 * 1280
+
+
+def test_a_held_value_shows_its_live_state_between_readings(report):
+    write_export("in.csv", {"flow": flow(), "target": [5, *[""] * 299, 6, *[""] * 359]})
+    page = report("in.csv", *write_settings('[tags.target]\nwindow = "60min"\nlongest_silence = "1d"\n'))
+    live = page.locator("#tag-1 canvas").nth(1)
+    live.scroll_into_view_if_needed()
+    page.wait_for_selector("body[data-drawn=all]")
+    assert [painted(live, minute) for minute in (20, 200, 330, 600)] == ["unknown", "steady", "transient", "steady"]
