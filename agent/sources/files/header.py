@@ -24,14 +24,14 @@ class Header:
 
 def find_header(rows: list[Row]) -> Header:
     """Rows above the data are titles, export details, names or units."""
-    kinds = [kinds_of(row) for row in rows]
+    flat, width = kinds_of([cell for row in rows for cell in row]), len(rows[0]) if rows else 1
+    kinds = [flat[start : start + width] for start in range(0, len(flat), width)]
     anchors, numeric = _body_columns(kinds)
     if not anchors:
         if sum(any(row) for row in rows) <= 3:
             raise NoRowsError("it has no rows of readings: export it again")
         raise NoTableError(f"its first {len(rows)} rows hold no table of times and numbers")
     start = _first_data_row(rows, kinds, anchors, numeric)
-    width = len(rows[0])
     used = [index for index in range(width) if any(row[index] for row in rows[start:])]
     values = [index for index in numeric if index not in anchors] or [it for it in used if it not in anchors] or used
     above = [place for place in range(start) if _may_name(rows[place], kinds[place], values, anchors)]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from steadywatch.agent.sources.files import words
-from steadywatch.agent.sources.files.cells import TIMES, Kind, kind_of
+from steadywatch.agent.sources.files.cells import TIMES, kind_of
 
 NAMES = ("time", "tag", "value")
 # `[2025-03-14 22:00:00] `, `22:00:00.123 -> ` and `2025-03-14 22:00:00,123 - INFO - `
@@ -12,6 +12,7 @@ _LEVEL = r"[ -]+\[?(?:INFO|DEBUG)\]?[ :-]+"
 _LEAD = re.compile(rf"(?m)^(?:\[([^\]\n]*\d:\d\d[^\]\n]*)\](?:{_LEVEL}| +)|(\d[\d:.,/ T-]{{4,30}}\d)(?: -> |{_LEVEL}))")
 _WORD = r"[^\W\d][\w./%°()\[\]-]{0,60}"
 _LABEL = re.compile(rf"(?<![^\s,;|])({_WORD}(?: (?:{_WORD}|[(\[][^\s=:]{{1,20}})){{0,5}}) ?[=:] *")
+_ONE_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?( ?[^\d\s.,;|][^\s,;|]*)?")  # and so no cells after a tag such as `AI:1`
 _BETWEEN = " \t,;|"
 
 
@@ -32,9 +33,11 @@ def is_labelled(lines: list[str]) -> bool:
 
     def fits(line: str) -> bool:
         rows = list(labelled_rows(line[:2000]))
-        numbers = sum(kind_of(value) is Kind.NUMBER and value.count(",") + value.count(".") < 2 for *_, value in rows)
+        numbers = sum(bool(_ONE_NUMBER.fullmatch(value)) for *_, value in rows)
         return 2 * numbers >= len(rows) > 0 and kind_of(rows[0][0]) in TIMES
 
+    if any(map(words.names_only_time, re.split("[,;\t]", lines[0])[:20])):
+        return False  # a header
     some = lines[:: 1 + len(lines) // 12]
     return 2 * sum(map(fits, some)) > len(some)
 

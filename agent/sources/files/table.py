@@ -162,9 +162,8 @@ class Table:
 
 
 def _text_rows(cells: pl.DataFrame) -> list[Row]:
-    if any(kind != pl.String for kind in cells.dtypes):
-        cells = pl.DataFrame([as_text(column) for column in cells])
-    return [[cell.strip() if cell else "" for cell in row] for row in cells.rows()]
+    columns = ((it if it.dtype == pl.String else as_text(it)).to_list() for it in cells)
+    return list(map(list, zip(*([cell.strip() if cell else "" for cell in it] for it in columns), strict=True)))
 
 
 def _trimmed(row: Row) -> Row:

@@ -211,4 +211,6 @@ def _is_plain(cell: str) -> bool:
     kind = kind_of(cell)
     if kind is Kind.NUMBER:  # with the wrong separator, several cells can look like a number and its unit
         return not re.search(r"[a-df-zA-DF-Z].*[,\t]|,$|\d [\d.,]{4}|,\d{1,2},", cell)
+    if kind is Kind.CLOCK and re.search(",.*[,.]", cell):
+        return False
     return kind not in (Kind.TEXT, Kind.EMPTY) and not re.search(r"[;|\t]|,.*,.*,", cell)

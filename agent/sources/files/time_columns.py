@@ -213,10 +213,10 @@ def _days(columns: list[Column], demanded: bool = False) -> list[Timing]:
 
 def _minutes_and_seconds(hour: Column, columns: list[Column]) -> tuple[int, ...]:
     """The columns that follow one of hours."""
-    keys = {it.index: it.key for it in columns if it.kind is Kind.NUMBER and it.numbers.max(initial=0) <= 60}
-    if keys.get(hour.index + 1) not in words.DATE_PARTS[4]:
-        return ()
-    return (hour.index + 1, hour.index + 2) if keys.get(hour.index + 2) in words.DATE_PARTS[5] else (hour.index + 1,)
+    minute, second = (next((it for it in columns if it.index == hour.index + step), None) for step in (1, 2))
+    if not minute or minute.key not in words.DATE_PARTS[4] or not set(minute.numbers) <= set(range(61)):
+        return ()  # `Min` can be a minimum
+    return (minute.index, second.index) if second and second.key in words.DATE_PARTS[5] else (minute.index,)
 
 
 def _counts_hours(column: Column) -> bool:

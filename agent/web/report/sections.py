@@ -118,7 +118,8 @@ def _heading(name: str, unit: str, facts: str) -> str:
 def _lane(label_html: str, source: str, figure: str, name: str, style: str = "") -> str:
     return (
         f'<div class="lane {style}"><span title="{escape(name)}">{label_html}</span>'
-        f'<canvas {source} role="img" aria-label="Timeline: {escape(name)}"></canvas><span>{escape(figure)}</span></div>'
+        f'<canvas {source} role="img" aria-label="Timeline: {escape(name)}"></canvas>'
+        f"<span>{escape(figure)}</span></div>"
     )
 
 

@@ -3,6 +3,7 @@
 import math
 import zlib
 from collections.abc import Callable, Iterable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,7 +48,7 @@ def pack_trend(tag: TagResult, rows: Callable[[], Iterable[Labelled]], budget: i
 def _planes(tag: TagResult, parts: Iterable[Labelled], bucket: int) -> Bytes:
     gap = tag.gap or math.inf
     kept = [_thin(rows, bucket, gap) for rows in parts]
-    for (before, _, flags), (after, _, _) in zip(kept, kept[1:], strict=False):
+    for (before, _, flags), (after, _, _) in pairwise(kept):
         flags[0, -1] |= GAP_FOLLOWS if after[0] - before[-1] > gap else 0
     times, values, labels = (np.concatenate(arrays, axis=-1) for arrays in zip(*kept, strict=True))
     steps = np.diff(times, prepend=tag.info.first)

@@ -96,8 +96,15 @@ def test_times_without_a_year_can_be_counted_instead(read):
 
 
 def test_an_address_names_a_device(read):
-    result = read(export("time,host,flow", "{t},10.0.0.7,{v}\n{t},10.0.0.8,2"))
-    assert result.numbers["10.0.0.7/flow"] == FLOW
+    result = read(export("time,host,flow", "{t},192.168.1.10,{v}\n{t},192.168.1.11,2"))
+    assert result.numbers["192.168.1.10/flow"] == FLOW
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("head", ["time,tag,value", ""])
+def test_a_colon_in_a_tag_is_no_label(read, head, separator):
+    text = export(head, "{t},AI:1,20\n{t},AI:2,35").replace(",", separator)
+    assert read(text).numbers == {"AI:1": [20] * 60, "AI:2": [35] * 60}
 
 
 def test_an_offset_is_no_span(read):
