@@ -58,19 +58,21 @@ services:
       mosquitto: {condition: service_healthy}
       agent: {condition: service_healthy}
 
-  # It waits for the broker and InfluxDB by itself. Its health check is the image's.
+  # It waits for the broker by itself. Its health check is the image's.
   agent:
     <<: *steadywatch
     environment:
       MQTT_PASSWORD: ${MQTT_PASSWORD:?run new-secrets.sh first}
-      INFLUXDB_TOKEN: ${INFLUXDB_TOKEN:?run new-secrets.sh first}
     volumes:
       - ./compose.toml:/etc/steadywatch/steadywatch.toml:ro
+      - agent-token:/run/influxdb:ro
       - agent-state:/var/lib/steadywatch
       - agent-cache:/var/cache/steadywatch
     ports: ["127.0.0.1:8642:8642"]
     stop_grace_period: 1m
-    depends_on: [mosquitto, influxdb]
+    depends_on:
+      mosquitto: {condition: service_started}
+      tokens: {condition: service_completed_successfully}
 
   influxdb:
     <<: *service
@@ -91,6 +93,24 @@ services:
       test: ["CMD", "influx", "ping", "--host", "http://127.0.0.1:8086"]
       interval: 15s
       start_period: 2m
+
+  # Runs once, so that neither the agent nor Grafana holds InfluxDB's admin token.
+  tokens:
+    <<: *service
+    image: influxdb:2.7.12
+    restart: "no"
+    entrypoint: [sh, /tokens.sh, /tokens]
+    environment:
+      INFLUX_HOST: http://influxdb:8086
+      INFLUX_ORG: plant
+      INFLUX_TOKEN: ${INFLUXDB_TOKEN:?run new-secrets.sh first}
+    volumes:
+      - ./influxdb/tokens.sh:/tokens.sh:ro
+      - agent-token:/tokens/agent
+      - grafana-token:/tokens/grafana
+    healthcheck: {disable: true}
+    depends_on:
+      influxdb: {condition: service_healthy}
 
   prometheus:
     <<: *service
@@ -116,7 +136,6 @@ services:
     cap_drop: [ALL]
     environment:
       GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?run new-secrets.sh first}
-      INFLUXDB_TOKEN: ${INFLUXDB_TOKEN:?run new-secrets.sh first}
       ALERT_WEBHOOK_URL: ${ALERT_WEBHOOK_URL:?run new-secrets.sh first}
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/plant.json
       # No calls out of the plant's network.
@@ -133,17 +152,22 @@ services:
       - ./grafana/provisioning/datasources:/etc/grafana/provisioning/datasources:ro
       - ./grafana/dashboards:/etc/grafana/dashboards:ro
       - grafana:/var/lib/grafana
+      - grafana-token:/run/influxdb:ro
     ports: ["127.0.0.1:3000:3000"]
     healthcheck:
       test: ["CMD", "wget", "-q", "-O", "/dev/null", "http://127.0.0.1:3000/api/health"]
       interval: 15s
       start_period: 2m
-    depends_on: [prometheus, influxdb]
+    depends_on:
+      prometheus: {condition: service_started}
+      tokens: {condition: service_completed_successfully}
 
 volumes:
   mosquitto:
   agent-state:
   agent-cache:
+  agent-token:
+  grafana-token:
   influxdb-data:
   influxdb-config:
   prometheus:

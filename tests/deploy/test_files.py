@@ -121,7 +121,7 @@ def test_secrets_are_random_private_and_never_overwritten(folder):
 
 
 def test_the_stack_is_pinned_checked_and_on_loopback(services):
-    assert set(services) == {"mosquitto", "simulator", "agent", "influxdb", "prometheus", "grafana"}
+    assert set(services) == {"mosquitto", "simulator", "agent", "influxdb", "tokens", "prometheus", "grafana"}
     for name, service in services.items():
         assert "build" in service or re.search(r":v?\d+\.\d+\.\d+$", service["image"]), name
         assert "healthcheck" in service or ("HEALTHCHECK" in (DEPLOY / "Dockerfile").read_text() and name == "agent")
@@ -135,9 +135,31 @@ def test_the_stack_is_pinned_checked_and_on_loopback(services):
 
 def test_grafana_is_given_every_variable_that_its_provisioning_uses(services):
     files = [file for file in PROVISIONING.glob("*/*.yml") if file.name != "rules.yml"]
-    used = {name for file in files for name in re.findall(r"\$(\w+)", file.read_text())}
-    assert used == {"ALERT_WEBHOOK_URL", "INFLUXDB_TOKEN"}
+    used = {name for file in files for name in re.findall(r"\$([A-Z_]+)\b", file.read_text())}
+    assert used == {"ALERT_WEBHOOK_URL"}
     assert used <= set(services["grafana"]["environment"])
+
+
+def test_only_influxdb_and_the_token_maker_hold_the_admin_token(services):
+    admin = services["influxdb"]["environment"]["DOCKER_INFLUXDB_INIT_ADMIN_TOKEN"]
+    assert {name for name, service in services.items() if admin in json.dumps(service)} == {"influxdb", "tokens"}
+
+
+def test_each_token_has_one_right_and_is_made_once(tmp_path):
+    """InfluxDB 2 can't be run here, so a script stands in for its command, and echoes the right as the token."""
+    answers = """case $1 in bucket) printf 'b1\\tsteadywatch\\n';; auth) echo "{\\"token\\": \\"$5 $6\\"}";; esac"""
+    (tmp_path / "influx").write_text(f"#!/bin/sh\n{answers}\n")
+    (tmp_path / "influx").chmod(0o755)
+    tokens = [tmp_path / name / "token" for name in ("agent", "grafana")]
+    for token in tokens:
+        token.parent.mkdir()
+    user = str(os.getuid())
+    environment = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "AGENT_UID": user, "GRAFANA_UID": user}
+    for _ in range(2):
+        run("sh", DEPLOY / "influxdb/tokens.sh", tmp_path, env=environment)
+        assert [token.read_text() for token in tokens] == ["--write-bucket b1\n", "--read-bucket b1\n"]
+        assert all(token.stat().st_mode & 0o077 == 0 for token in tokens)
+        (tmp_path / "influx").write_text("#!/bin/sh\nexit 1\n")
 
 
 def test_the_stacks_broker_needs_its_password_and_keeps_a_whole_simulated_day(tmp_path, monkeypatch):

@@ -22,4 +22,4 @@ datasources:
       httpMode: GET
       httpHeaderName1: Authorization
     secureJsonData:
-      httpHeaderValue1: Token $INFLUXDB_TOKEN
+      httpHeaderValue1: Token $__file{/run/influxdb/token}
