@@ -20,6 +20,7 @@ from steadywatch.agent.sources.payloads.decoder import Decoder
 
 MESSAGES_A_TURN = 200
 TURN_SECONDS = 0.1
+RELEASE_SECONDS = 0.5
 
 
 def overlap(one: str, other: str) -> bool:
@@ -56,6 +57,7 @@ class MqttSource:
         self._owed: list[int] = []
         self._most_owed = 0
         self._arrived = 0
+        self._released_at = 0.0
 
     @property
     def connected(self) -> bool:
@@ -115,6 +117,9 @@ class MqttSource:
         except BrokerError as error:
             self._lose(error)
         self._read_some(self._link.connection)
+        if self.caught_up and self.connected and (now := time.monotonic()) - self._released_at >= RELEASE_SECONDS:
+            self._released_at = now
+            self._pipeline.accept(self._decoder.release(time.time_ns() // 1000), now)
 
     def _read_some(self, connection: Connection | None) -> None:
         began, count = time.monotonic(), 0

@@ -24,7 +24,15 @@ class Agent:
         if self.forgetful:
             self.decoder = make_decoder(latest=self.latest, saved=self.saved)
         payload = time if isinstance(time, bytes) else json.dumps({"time": iso(time), "value": 1}).encode()
-        decoded = self.decoder.decode("a", payload, False, arrived)
+        self.apply(self.decoder.decode("a", payload, False, arrived))
+
+    def idle(self, *moments):
+        if self.forgetful:
+            self.decoder = make_decoder(latest=self.latest, saved=self.saved)
+        for now in moments:
+            self.apply(self.decoder.release(now))
+
+    def apply(self, decoded):
         self.saved |= self.decoder.save()
         self.rejected += [reason for reason, _ in decoded.rejections]
         if decoded.restarts:
@@ -146,3 +154,28 @@ def test_a_sender_that_stops_telling_the_time_is_followed():
 def test_damaged_state_is_refused(saved):
     with pytest.raises(ValueError, match=r"."):
         make_decoder().restore("clock/a", saved)
+
+
+@pytest.mark.parametrize("step", [10 * DAY, 400 * DAY])
+def test_sparse_readings_after_a_years_pause_are_all_taken(agent, step):
+    times = [PAST, *(PAST + 400 * DAY + i * step for i in range(4))]
+    for time in times:
+        agent.receive(time)
+    agent.idle(NOW, NOW + MINUTE)
+    assert (agent.taken, agent.rejected) == (times, [])
+
+
+def test_a_last_reading_from_the_future_is_taken_when_its_time_has_come(agent):
+    agent.receive(NOW)
+    agent.receive(NOW + HOUR)
+    agent.idle(NOW, NOW + 30 * MINUTE)
+    assert agent.taken == [NOW]
+    agent.idle(NOW + 31 * MINUTE, NOW + HOUR)
+    assert (agent.taken, agent.rejected) == ([NOW, NOW + HOUR], [])
+
+
+@pytest.mark.parametrize("stray", [5 * SECOND, NOW + 400 * DAY])
+def test_a_lone_stray_time_is_never_taken_and_is_counted_in_the_end(agent, stray):
+    agent.receive(stray)
+    agent.idle(NOW, NOW + HOUR, NOW + 8 * DAY, NOW + 9 * DAY)
+    assert (agent.taken, agent.rejected) == ([], ["implausible_time"])

@@ -81,6 +81,12 @@ class Decoder:
         """The readings whose doubtful times wait to be borne out."""
         return self._guard.held()
 
+    def release(self, now: int) -> Decoded:
+        """Call it now and then while no message waits: it settles the held readings that no other has followed."""
+        admitted = Admitted([], [], [])
+        self._guard.release(now, admitted)
+        return Decoded(admitted.readings, admitted.rejections)
+
     def forget(self, tag: str) -> None:
         """The tag has been retired for good, which makes room for another."""
         self._guard.forget(tag)

@@ -2,7 +2,8 @@
 
 The engine takes a tag's readings in time order only, so one reading from the future would shut out all that follow.
 The wall clock can't settle it alone: a gateway in another time zone, a box that has just booted and a sped-up
-simulator all send from the future. So a doubtful reading waits for the tag's next one to bear it out.
+simulator all send from the future. So a doubtful reading waits for the tag's next one to bear it out. If none comes,
+it is taken once the wall clock has passed it, as it can then shut out no reading of the present.
 """
 
 import json
@@ -22,6 +23,7 @@ EARLIEST_TODAY = 56 * YEAR  # the wall clock, too, may not have been set
 HORIZON = 10 * YEAR
 LAST_TIME = 2**63 // 1000  # InfluxDB's nanoseconds end in 2262
 LONGEST_STEP = 7 * DAY  # from a doubtful reading to the one that bears it out
+PATIENCE = 3 * SECOND  # for the next reading, if the doubtful one lies in the past
 USUAL_STEPS = 4
 SMALL_STEP_BACK = 5 * MINUTE  # waited out: a restart would cost a warm-up
 SLEW = 0.9
@@ -72,6 +74,7 @@ class TimeGuard:
         self._clocks: dict[str, Clock] = {}
         self._restored: dict[str, Clock] = {}  # until the tag's first reading: the engine may be restored after us
         self._unproven: dict[str, None] = {}  # tags that the engine has never seen, oldest first
+        self._waiting: dict[str, int | None] = {}  # tags that may hold a reading, and when `release` first saw it
         self._changed: set[str] = set()
 
     def ordinary(self, tag: str, time: int, arrived: int) -> bool:
@@ -115,8 +118,21 @@ class TimeGuard:
     def held(self) -> list[Reading]:
         return [(tag, *clock.held) for tag, clock in self._clocks.items() if clock.held]
 
+    def release(self, now: int, into: Admitted) -> None:
+        """Take or reject the readings that have waited in vain for their tags' next."""
+        for tag, since in list(self._waiting.items()):
+            clock = self._clocks.get(tag) or self._meet(tag)
+            if clock.held is None:
+                del self._waiting[tag]
+            elif since is None or since > now:
+                self._waiting[tag] = now
+            elif now - since >= PATIENCE and max(clock.latest or 0, UNSET) < clock.held[0] <= now + self._ahead:
+                self._take_held(tag, clock, into)
+            elif now - since > LONGEST_STEP:
+                self._drop_held(tag, clock, into)
+
     def forget(self, tag: str) -> None:
-        for table in (self._clocks, self._restored, self._unproven):
+        for table in (self._clocks, self._restored, self._unproven, self._waiting):
             table.pop(tag, None)
         self._changed.add(tag)
 
@@ -129,8 +145,10 @@ class TimeGuard:
         stamped, step, lead, held = json.loads(saved)
         held = (int(held[0]), float(held[1])) if held else None
         self._restored[tag] = Clock(None, bool(stamped), int(step), int(lead), held)
-        if held and self._engine_latest(tag) is None:
-            self._unproven[tag] = None
+        if held:
+            self._waiting[tag] = None
+            if self._engine_latest(tag) is None:
+                self._unproven[tag] = None
 
     def _today(self, tag: str, arrived: int) -> int:
         return max(arrived, EARLIEST_TODAY, self.latest(tag) or 0)
@@ -192,23 +210,22 @@ class TimeGuard:
             self._admit_newer(tag, clock, time, value, arrived, into)
         else:
             self._drop_held(tag, clock, into)
-            clock.held = time, value
-            self._changed.add(tag)
+            self._hold(tag, clock, time, value)
 
     def _admit_newer(self, tag: str, clock: Clock, time: int, value: float, arrived: int, into: Admitted) -> None:
         if clock.held and time == clock.held[0]:
             raise Rejected("duplicate", f"{tag}: the time repeats")
-        if clock.held and (clock.latest or -1) < clock.held[0] < time <= clock.held[0] + LONGEST_STEP:
-            self._accept(tag, clock, *clock.held, into)
-            clock.step, clock.lead, clock.held = time - clock.held[0], max(0, time - arrived), None
-            self._changed.add(tag)
+        if clock.held and (clock.latest or -1) < (held := clock.held[0]) < time:
+            if time <= held + LONGEST_STEP:
+                self._take_held(tag, clock, into)
+                clock.step, clock.lead = time - held, max(0, time - arrived)
+            elif UNSET < held <= arrived + self._ahead:
+                self._take_held(tag, clock, into)
+        self._drop_held(tag, clock, into)
+        if self._doubtful(clock, time, arrived):
+            self._hold(tag, clock, time, value)
         else:
-            self._drop_held(tag, clock, into)
-            if self._doubtful(clock, time, arrived):
-                clock.held = time, value
-                self._changed.add(tag)
-                return
-        self._accept(tag, clock, time, value, into)
+            self._accept(tag, clock, time, value, into)
 
     def _doubtful(self, clock: Clock, time: int, arrived: int) -> bool:
         early = time > arrived + self._ahead
@@ -244,6 +261,16 @@ class TimeGuard:
         self._changed.add(tag)
         self._clocks[tag] = Clock()
         return self._clocks[tag]
+
+    def _hold(self, tag: str, clock: Clock, time: int, value: float) -> None:
+        clock.held, self._waiting[tag] = (time, value), None
+        self._changed.add(tag)
+
+    def _take_held(self, tag: str, clock: Clock, into: Admitted) -> None:
+        if clock.held:
+            self._accept(tag, clock, *clock.held, into)
+            clock.held = None
+            self._changed.add(tag)
 
     def _drop_held(self, tag: str, clock: Clock, into: Admitted) -> None:
         if clock.held:
