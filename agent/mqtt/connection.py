@@ -291,6 +291,7 @@ class Connection:
 
     def request(self, topic: str, payload: bytes) -> None:
         """Publish at QoS 0."""
+        self.room -= 1  # paho confirms it too, once it is written
         self._client.publish(topic, payload)
 
     def send(self, topic: str, payload: str | bytes, *, retain: bool = False) -> None:

@@ -10,9 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from steadywatch.detectors.durations import MINUTE
+from tests.support.agents import AgentProcess, Listener, client_of, mqtt_settings
 from tests.support.decoding import BAD, NOW, make_decoder, told
+from tests.support.servers import Mosquitto
 
-MS = NOW // 1000 - 1000
+MS = 1_700_000_000_000
 T = MS * 1000
 EXTREMES = {"INT8": -128, "INT16": -2, "INT32": -(2**31), "INT64": -5, "UINT8": 255, "UINT16": 65535}
 EXTREMES |= {"UINT32": 2**32 - 1, "UINT64": 2**63, "FLOAT": 0.5, "DOUBLE": 0.1, "BOOLEAN": True}
@@ -40,6 +42,10 @@ MESSAGES = {
     "named": message("NData", 5, {"name": "flow", "value": 1.5}, {"name": "count", "datatype": "INT16", "value": -1}),
     "qualities": message("NBirth", 0, *({"name": name, "value": 1.0} for name in "abc"), quality=[192, 0, 500]),
     "rebirth": message("NBirth", 9, session(4), {"name": "level", "alias": 0, "value": 2.0}),
+    "flow data": message("NData", 10, {"alias": 0, "value": 7.0}),
+    "new alias": message("NData", 1, {"alias": 0, "value": 7.0}, {"alias": 1, "value": 8.0}),
+    "new type": message("NData", 1, {"alias": 0, "datatype": "BOOLEAN", "value": True}),
+    "new name": message("NData", 1, {"alias": 0, "name": "level", "value": 7.0}),
     "death": {"kind": "NDeath", "timestamp": None, "metrics": [session(3)]},
     "later death": {"kind": "NDeath", "timestamp": None, "metrics": [session(4)]},
     "device death": message("DDeath", 2),
@@ -117,7 +123,59 @@ def test_a_new_birth_replaces_the_aliases_and_outlives_the_old_will(send):
     decoder = sparkplug()
     assert not send(decoder, "birth", "device birth", "rebirth", "death").deaths
     assert told(send(decoder, "device data")) == ["unknown_alias"]
-    assert ("plant/edge/level", T + 50_000, 351.0) in told(send(decoder, "data"))
+    assert told(send(decoder, "flow data")) == [("plant/edge/level", T + 10_000, 7.0)]
+
+
+@pytest.mark.parametrize("data", ["new alias", "new type", "new name"])
+def test_saved_aliases_that_the_data_contradict_are_dropped(send, data):
+    before = sparkplug()
+    send(before, "birth")
+    after = sparkplug(before.save())
+    decoded = send(after, data)
+    assert decoded.deaths == ["plant/edge/flow"]
+    assert "plant/edge/flow" not in [tag for tag, *_ in decoded.readings]
+    assert told(send(after, "flow data")) == ["unknown_alias"]
+    assert told(send(after, "rebirth", "flow data")) == [("plant/edge/level", T + 10_000, 7.0)]
+
+
+def test_with_rebirth_no_saved_alias_is_trusted(send):
+    before = sparkplug()
+    send(before, "birth")
+    after = sparkplug(before.save(), rebirth=True)
+    decoded = send(after, "flow data")
+    assert (told(decoded), len(decoded.requests)) == (["unknown_alias"], 1)
+    assert told(send(after, "rebirth", "flow data")) == [("plant/edge/level", T + 10_000, 7.0)]
+
+
+def test_the_running_agent_follows_births_and_deaths_also_while_it_is_down(tmp_path, payloads):
+    def node_sends(*names):
+        with client_of(broker) as client:
+            for name in names:
+                client.request(f"spBv1.0/plant/{MESSAGES[name]['kind'].upper()}/edge", payloads[name])
+            client.send("end", b"")
+            client.flush()
+
+    def values(metric):
+        return {message["value"] for message in listener.messages(f"live/plant/edge/{metric}")}
+
+    with (
+        Mosquitto(tmp_path, extra="queue_qos0_messages true") as broker,
+        Listener(broker) as listener,
+        AgentProcess(tmp_path, mqtt_settings(broker, topic="spBv1.0/#")) as agent,
+    ):
+        node_sends("birth")
+        agent.wait_for(lambda: values("flow"), "the birth's reading")
+        assert agent.stop() == 0
+        agent.start()
+        node_sends("null")
+        agent.wait_for(lambda: values("flow") == {350.5, None}, "a reading under a saved alias")
+        assert agent.stop() == 0
+        node_sends("rebirth", "flow data")
+        agent.start()
+        agent.wait_for(lambda: values("level") == {2.0, 7.0}, "readings under the new alias")
+        node_sends("later death")
+        agent.wait_for(lambda: listener.last("state/plant/edge/level")["reason"] == "stale", "the death")
+        assert values("flow") == {350.5, None}
 
 
 def test_the_death_of_a_session_whose_birth_was_missed_counts(send):

@@ -20,6 +20,9 @@ _DECLARED_PER_TAG = 10  # births also declare text, controls and other metrics t
 _SIGNED_BITS = {1: 8, 2: 16, 3: 32, 4: 64}
 _BOOLEAN = 11
 _NUMBERS = range(1, _BOOLEAN + 1)
+_INTEGER_HOLDERS = ("int_value", "long_value")
+_REAL_HOLDERS = ("float_value", "double_value")
+_HOLDERS = {9: _REAL_HOLDERS, 10: _REAL_HOLDERS, _BOOLEAN: ("boolean_value",)}
 _HOUSEKEEPING = ("Node Control/", "Device Control/", "Properties/")
 _GOOD = range(192, 256)
 _LEVELS = {"NBIRTH": 4, "NDATA": 4, "NDEATH": 4, "DBIRTH": 5, "DDATA": 5, "DDEATH": 5}
@@ -39,11 +42,15 @@ class _Address(NamedTuple):
 
 @dataclass(slots=True)
 class _Birth:
-    """`session` is the node's bdSeq, which ties a death to the birth that it ends."""
+    """`session` is the node's bdSeq, which ties a death to the birth that it ends.
+
+    `doubted`: messages have been missed since, and a later birth may have been among them.
+    """
 
     names: dict[int, str] = field(default_factory=dict)
     types: dict[str, int] = field(default_factory=dict)
     session: int | None = None
+    doubted: bool = False
 
     @property
     def size(self) -> int:
@@ -73,8 +80,12 @@ class Sparkplug:
         if kind.endswith("BIRTH"):
             self._learn(address, message, retained)
         birth = self._births.get(address.edge, {}).get(address.device)
+        if missed := self._missed_some(rule, address, kind, message):
+            self._doubt(rule, address, just_born=birth if kind.endswith("BIRTH") else None)
+        if birth and birth.doubted and birth.names and self._contradicts(birth, message):
+            self._unlearn_aliases(address, birth)
+            found.deaths += _signals(rule, address, birth)
         self._read_metrics(rule, address, birth or _Birth(), message, found)
-        missed = self._missed_some(rule, address, kind, message)
         if rule.rebirth and (missed or birth is None or found.rejections):
             self._ask_rebirth(address, arrived, found)
         return found
@@ -88,7 +99,7 @@ class Sparkplug:
         names, types, session = json.loads(saved)
         address = _Address(*key.split("/"))
         names = {int(alias): str(name) for alias, name in names.items()}
-        self._keep(address, _Birth(names, {name: int(kind) for name, kind in types.items()}, session))
+        self._keep(address, _Birth(names, {name: int(kind) for name, kind in types.items()}, session, doubted=True))
         self._changed.discard(address)
 
     def _learn(self, address: _Address, message: Any, retained: bool) -> None:
@@ -120,6 +131,30 @@ class Sparkplug:
             self._next_seq.pop(address.edge, None)
         return dropped
 
+    def _doubt(self, rule: Subscription, address: _Address, just_born: _Birth | None) -> None:
+        """Where the node can be asked for its births, no alias is trusted until they come."""
+        for device, birth in self._births[address.edge].items():
+            if birth is not just_born:
+                birth.doubted = True
+                if rule.rebirth:
+                    self._unlearn_aliases(address._replace(device=device), birth)
+
+    def _contradicts(self, birth: _Birth, message: Any) -> bool:
+        """Whether an alias is new, or has another name or type than the birth gave it."""
+        for name, metric in self._flattened(message.metrics, birth):
+            if metric.HasField("alias"):
+                if birth.names.get(metric.alias) != name:
+                    return True
+                declared, holder = birth.types.get(name, 0), metric.WhichOneof("value")
+                if holder and declared in _NUMBERS and holder not in _HOLDERS.get(declared, _INTEGER_HOLDERS):
+                    return True
+        return False
+
+    def _unlearn_aliases(self, address: _Address, birth: _Birth) -> None:
+        self._declared -= birth.size
+        birth.names = {}
+        self._keep(address, birth)
+
     def _bury(self, rule: Subscription, address: _Address, message: Any, found: Found) -> None:
         node, session = self._births.get(address.edge, {}).get(""), _session(message)
         if address.device:
@@ -127,15 +162,15 @@ class Sparkplug:
         elif node and node.session is not None and session is not None and 0 < (node.session - session) % 256 < 128:
             return  # the will of an earlier connection, delivered after the new birth
         for dead, birth in self._drop(address).items():
-            found.deaths += [_tag(rule, dead, name) for name, kind in birth.types.items() if _is_signal(name, kind)]
+            found.deaths += _signals(rule, dead, birth)
 
     def _read_metrics(self, rule: Subscription, address: _Address, birth: _Birth, message: Any, found: Found) -> None:
         for name, metric in self._flattened(message.metrics, birth):
             kind = metric.datatype or birth.types.get(name, 0)
             holder = metric.WhichOneof("value")
-            if not kind and holder in ("float_value", "double_value", "boolean_value"):
+            if not kind and holder in (*_REAL_HOLDERS, "boolean_value"):
                 kind = _BOOLEAN if holder == "boolean_value" else 10
-            if not name or (not kind and holder in ("int_value", "long_value")):
+            if not name or (not kind and holder in _INTEGER_HOLDERS):
                 cure = "" if rule.rebirth else ": restart the node, or set rebirth = true"
                 found.rejections.append(Rejection("unknown_alias", f"no birth has declared this metric{cure}"))
             elif _is_signal(name, kind):
@@ -192,6 +227,10 @@ def _session(message: Any) -> int | None:
 
 def _is_signal(name: str, kind: int) -> bool:
     return kind in _NUMBERS and name != "bdSeq" and not name.startswith(_HOUSEKEEPING)
+
+
+def _signals(rule: Subscription, address: _Address, birth: _Birth) -> list[str]:
+    return [_tag(rule, address, name) for name, kind in birth.types.items() if _is_signal(name, kind)]
 
 
 def _tag(rule: Subscription, address: _Address, name: str) -> str:
