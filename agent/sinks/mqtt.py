@@ -11,8 +11,9 @@ from steadywatch.agent.mqtt.link import Link
 from steadywatch.agent.runtime.logs import log
 from steadywatch.agent.runtime.outbox import RECORDS_A_ROW, Outbox
 from steadywatch.agent.settings import MqttSettings
+from steadywatch.agent.sinks.mqtt_leftovers import find_leftovers
 from steadywatch.agent.sinks.mqtt_topics import Topics, split_record
-from steadywatch.detectors.events import Event
+from steadywatch.detectors.events import Event, StateChange, UnitChange
 
 TURN_SECONDS = 0.05
 PATIENCE_SECONDS = 0.002  # for a broker that is near; a far one's answers wake the agent's loop
@@ -28,7 +29,10 @@ class MqttDrain:
         self.outbox, self._states = outbox, states
         self.listening = False  # `online` promises that a reading published now is heard
         self._topics = Topics(broker.prefix, broker.final_labels)
-        self._link = Link("MQTT output", lambda: connect(broker, client_id, will=(self._topics.status, "offline")))
+        self._link = Link("MQTT output", self._dial)
+        self._broker, self._client_id = broker, client_id
+        self._new_state = not states()
+        self._leftovers: list[StateChange | UnitChange] = []
         self._next = outbox.done  # the number of the first record in `_ahead`
         self._ahead: deque[bytes] = deque()
         self._in_flight: dict[int, tuple[int, bytes]] = {}  # by message id, in the order sent
@@ -77,10 +81,20 @@ class MqttDrain:
         if self.outbox.lost > self._lost_as_said and self.outbox.done == self.outbox.end:
             self._say_states()
 
+    def _dial(self) -> Connection:
+        connection = connect(self._broker, self._client_id, will=(self._topics.status, "offline"))
+        if self._new_state:
+            self._new_state, self._leftovers = False, find_leftovers(self._broker)
+        return connection
+
     def _greet(self, connection: Connection) -> None:
         self._next, self._online = self.outbox.done, False
         self._ahead.clear()
         self._largest = getattr(connection.limits, "MaximumPacketSize", None)
+        if self._leftovers:
+            known = {(type(state), state[0]) for state in self._states()}
+            self.add([state for state in self._leftovers if (type(state), state[0]) not in known])
+            self._leftovers = []
         self._say_states()
 
     def _say_states(self) -> None:

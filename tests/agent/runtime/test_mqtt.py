@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from steadywatch.agent.mqtt.buffers import BufferedClient
 from steadywatch.agent.mqtt.connection import BrokerError, connect
 from steadywatch.agent.settings import parse_settings
 from steadywatch.agent.sinks.mqtt_topics import topic_name
@@ -130,16 +131,35 @@ def test_a_busy_agent_loses_nothing_to_mosquittos_short_queue(tmp_path):
         read_all(agent, broker, 3000)
 
 
+@pytest.mark.skipif(not hasattr(select, "POLLRDHUP"), reason="needs Linux, to see that all has arrived")
 def test_what_has_arrived_is_read_even_if_the_broker_then_dies_and_forgets(tmp_path):
     busy = threading.Event()
     with (
         Mosquitto(tmp_path, extra="persistence false") as broker,
         running(tmp_path, mqtt_settings(broker), on_events=lambda _events: busy.wait(120)) as agent,
     ):
+        hang_up = select.poll()
+        hang_up.register(agent._loop.source._link.connection, select.POLLRDHUP)
         publish(broker, series(450))
         broker.stop(kill=True)
+        assert hang_up.poll(60_000)  # it comes behind the data, which TCP may still be holding back
         busy.set()
         wait_for(lambda: agent.health().readings == 450 and not agent.health().source_connected)
+
+
+def test_paho_still_has_the_private_methods_that_gather_its_socket_calls(mosquitto):
+    with client_of(mosquitto) as connection:
+        assert connection._client._input, "paho no longer reads through _sock_recv"
+        assert connection._client._output is not None, "paho no longer writes through _sock_send"
+
+
+def test_it_works_with_a_paho_that_lacks_those_methods(tmp_path, mosquitto, monkeypatch):
+    for method in ("_sock_recv", "_sock_send"):
+        monkeypatch.delattr(BufferedClient, method)
+    with Listener(mosquitto) as listener, running(tmp_path, mqtt_settings(mosquitto)) as agent:
+        publish(mosquitto, series(500))
+        wait_for(lambda: len(listener.messages("live/plant/a")) == 500)
+        assert read_all(agent, mosquitto, 500) == {}
 
 
 def test_a_large_backlog_is_taken_in_parts(tmp_path, mosquitto):

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shutil
 import socket
 import sqlite3
 import subprocess
@@ -18,7 +19,7 @@ from steadywatch.agent.runtime.service import report
 from steadywatch.detectors.durations import MINUTE, SECOND
 from steadywatch.detectors.events import Final, Sample
 from steadywatch.sim import START
-from tests.support.agents import COMMAND, AgentProcess, Listener, mqtt_settings, publish, running, settings_in
+from tests.support.agents import COMMAND, AgentProcess, Listener, mqtt_settings, publish, running, send, settings_in
 from tests.support.plant_runs import plant_readings
 from tests.support.servers import HOST, fetch, free_port, wait_for
 
@@ -104,6 +105,24 @@ def test_a_value_does_not_hold_over_changes_that_may_have_been_missed(tmp_path, 
     other_session = 'client_id = "new"' if missed == "the session" else ""
     with Listener(mosquitto) as listener, running(tmp_path, mqtt_settings(mosquitto, other_session) + held):
         wait_for(lambda: ("unknown", "stale") in states(listener, "state/plant/a"))
+
+
+def test_states_that_the_agent_has_forgotten_do_not_stay_steady(tmp_path, mosquitto):
+    with Listener(mosquitto) as listener:
+        with running(tmp_path, mqtt_settings(mosquitto) + UNIT):
+            publish(mosquitto, plateau(0, 30) + plateau(0, 30, "plant/pump 2"))
+            wait_for(lambda: ("steady", "") in states(listener, "state/plant/pump 2"))
+        send(mosquitto, [("steadywatch/state/other", "[1]"), ("steadywatch/unit/other", '{"state": 1}')], retain=True)
+        shutil.rmtree(tmp_path / "state")
+        with running(tmp_path, mqtt_settings(mosquitto) + UNIT):
+            topics = ("state/plant/a", "state/plant/pump 2", "unit/u")
+            wait_for(lambda: all(listener.last(topic)["state"] == "unknown" for topic in topics))
+
+
+def test_a_last_reading_after_a_years_gap_gets_its_label(tmp_path, mosquitto):
+    with Listener(mosquitto) as listener, running(tmp_path, mqtt_settings(mosquitto) + UNIT):
+        publish(mosquitto, plateau(-600_030, -600_000) + plateau(0, 1))
+        wait_for(lambda: listener.labels("live", "plant/a").get(START) == ("unknown", "gap"))
 
 
 def test_settings_that_clash_in_one_tag_are_named(tmp_path, caplog):
