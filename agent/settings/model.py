@@ -116,6 +116,16 @@ class Settings(Table):
         tables = [self.defaults, self.tags[pattern], *(self.tags[glob] for glob in wider if matches(pattern, glob))]
         return any(table.window for table in tables)
 
+    def _check_options(self) -> None:
+        """Each table with those that it inherits from. Globs that only overlap can clash in a tag not yet known."""
+        tables = {"defaults": self.defaults.given()} | {f'tags."{name}"': self._given(name) for name in self.tags}
+        for key, given in tables.items():
+            try:
+                if "longest_silence" in given and "window" in given:
+                    TagOptions(window=given["window"], longest_silence=given["longest_silence"])
+            except ValueError as error:
+                raise ValueError(f"{key}.longest_silence: {error}: shorten it, or lengthen the window") from None
+
     @field_validator("units")
     @classmethod
     def _publishable(cls, units: dict[str, UnitSettings]) -> dict[str, UnitSettings]:
@@ -132,6 +142,7 @@ class Settings(Table):
         for pattern, table in self.tags.items():
             if table.longest_silence and not self._surely_has_window(pattern):
                 raise ValueError(f'tags."{pattern}".longest_silence: {cure}')
+        self._check_options()
         if self.simulator and self.subscriptions:
             raise ValueError("simulator: the agent has one source: remove [simulator] or [[mqtt.subscribe]]")
         for subscription in self.subscriptions:

@@ -89,6 +89,8 @@ def test_as_windows_saves_it(load, encoding, unit):
         ("[tags]\na = 1", "tags.a: must be a table"),
         ("[tags.a]\nvalid_range = [5, 1]", "tags.a.valid_range: write [lowest, highest]"),
         ('[tags.a]\nlongest_silence = "1h"', "longest_silence: a tag that is sent on change"),
+        ('[defaults]\nwindow = "1s"\nlongest_silence = "1d"', "defaults.longest_silence: the longest silence is"),
+        ('[defaults]\nwindow = "1s"\n[tags."a*"]\nlongest_silence = "1d"', 'tags."a*".longest_silence: the longest'),
         ('[tags.a]\noutlier_detector = "x"', "write 'forest' or 'half_space_trees'"),
         ("[units.u]\ntags = []", "units.u.tags: is empty"),
         ('[units.u]\ntags = ["a"]\nrunning_when = { tag = "a" }', "units.u.running_when: add above or below"),
