@@ -250,7 +250,7 @@ class Unit:
     def _silences(self, tag: str, member: Member, samples: Rows, detector: Detector) -> Iterator[_Moment]:
         """The detector tells only the limit that is in force now, so an earlier one is scaled by its window."""
         silent, times, windows = self._live.silent, samples["time"], samples["window"]
-        if member.silence and member.latest + member.silence < times[0]:
+        if member.silence and NEVER < member.latest < times[0] - member.silence:
             yield member.latest + member.silence, partial(silent.add, tag)
         yield int(times[0]), partial(silent.discard, tag)
         # After a gap, the next reading is unknown.

@@ -124,3 +124,10 @@ def test_a_new_unit_starts_from_its_restored_tags():
     [period] = new.finish().units
     assert 0 < period.start <= 150 * SECOND
     assert [mean.samples for mean in period.means] == [300 - period.start // SECOND] * 2
+
+
+def test_a_tag_sent_on_change_is_not_silent_before_its_first_reading():
+    readings = {"a": levels((300, 1), start=1000), "held": levels((1, 5), (150, None), (1, 5), start=1000)}
+    events = unit_events(by_feed(plan(UnitOptions(("a", "held"))), readings))
+    changes = [event for event in events if isinstance(event, UnitChange)]
+    assert min(min(change.since, change.time) for change in changes) == 1000 * SECOND
