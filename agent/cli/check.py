@@ -16,9 +16,9 @@ def check(
     wait: Annotated[str, typer.Option(metavar="D", help="Wait this long for the messages.")] = "5s",
     offline: Annotated[bool, typer.Option("--offline", help="Only validate the file.")] = False,
 ) -> None:
-    """Validate the settings, try each connection, and show what the first messages map to.
+    """Validate the settings, and try each connection.
 
-    It publishes nothing, writes no points, and leaves a running agent alone.
+    It shows what the first messages map to. It publishes nothing, writes no points, and leaves a running agent alone.
     """
     from steadywatch.agent.checkup import check_up
     from steadywatch.agent.settings import load_settings

@@ -22,7 +22,10 @@ def demo(
     ] = None,
     speed: Annotated[float, typer.Option(metavar="X", help="How many times faster than real time it runs.")] = 600,
 ) -> None:
-    """Watch a simulated biogas plant, sped up, in the terminal and on the status page. Needs no server."""
+    """Watch a simulated biogas plant, sped up.
+
+    It shows in the terminal and on the status page, and needs no server.
+    """
     if not 1 <= speed <= FASTEST:
         raise UserError(f"--speed is {speed:g}; give a number from 1 to {FASTEST}")
     # While the code loads there is nothing to tidy away, and the compiler would swallow an exception.

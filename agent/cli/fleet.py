@@ -21,11 +21,11 @@ Address = Annotated[
 
 @fleet.command()
 def run(
-    configs: Annotated[list[Path], typer.Argument(metavar="CONFIG...", help="One settings file for each plant.")],
+    configs: Annotated[list[Path], typer.Argument(metavar="CONFIG", help="One settings file for each plant.")],
     address: Address = "auto",
-    cpus: Annotated[float, typer.Option(min=0.01, max=1, help="The share of a core to reserve for a plant.")] = 0.25,
+    cpus: Annotated[float, typer.Option(metavar="X", min=0.01, max=1, help="A plant's share of a core.")] = 0.25,
 ) -> None:
-    """Keep one agent running for each plant, until SIGTERM or Ctrl-C.
+    """Keep an agent running for each plant, until stopped.
 
     Every node must see the settings files and state folders at the same paths, on storage with file locks.
     """
@@ -42,7 +42,7 @@ def run(
 @fleet.command()
 @with_replay_options
 def replay(request: Request, address: Address = "auto") -> None:
-    """Replay on the cluster's cores, with the same output as `replay`."""
+    """Replay on the cluster, with the output of `replay`."""
     from steadywatch.agent.fleet.cluster import joined
 
     with joined(address):

@@ -1,17 +1,22 @@
 """`steadywatch run`."""
 
+import os
+import signal
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 
-def run(config: Annotated[Path, typer.Argument(help="The settings file (TOML).", show_default=False)]) -> None:
+def run(config: Annotated[Path, typer.Argument(metavar="CONFIG", help="The settings file.")]) -> None:
     """Run the always-on agent, until SIGTERM or Ctrl-C.
 
     It labels readings from MQTT or the simulator, publishes the results, and serves a status page, /metrics and
     /healthz. Try the settings first with `steadywatch check`.
     """
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: os._exit(0))  # while the code loads, there is nothing to tidy away
+
     from steadywatch.agent.runtime.service import serve
 
     serve(config)
