@@ -11,6 +11,7 @@ from steadywatch.agent.cli.check import check
 from steadywatch.agent.cli.compare import compare
 from steadywatch.agent.cli.demo import demo
 from steadywatch.agent.cli.fleet import fleet
+from steadywatch.agent.cli.plain import PlainCommand
 from steadywatch.agent.cli.replay import replay
 from steadywatch.agent.cli.run import run
 from steadywatch.agent.cli.simulate import simulate
@@ -19,7 +20,7 @@ from steadywatch.agent.errors import UserError
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 for _command in (demo, replay, run, check, simulate, compare):
-    app.command()(_command)
+    app.command(cls=PlainCommand)(_command)
 app.add_typer(fleet, name="fleet")
 
 

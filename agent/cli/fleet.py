@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from steadywatch.agent.cli.plain import PlainCommand
 from steadywatch.agent.cli.replay import run_and_tell, with_replay_options
 from steadywatch.agent.replay.request import Request
 
@@ -19,7 +20,7 @@ Address = Annotated[
 ]
 
 
-@fleet.command()
+@fleet.command(cls=PlainCommand)
 def run(
     configs: Annotated[list[Path], typer.Argument(metavar="CONFIG", help="One settings file for each plant.")],
     address: Address = "auto",
@@ -39,7 +40,7 @@ def run(
         keep_running(plants, proof, cpus)
 
 
-@fleet.command()
+@fleet.command(cls=PlainCommand)
 @with_replay_options
 def replay(request: Request, address: Address = "auto") -> None:
     """Replay on the cluster, with the output of `replay`."""
