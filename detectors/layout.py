@@ -51,7 +51,7 @@ SURVEY = _record(
 )
 NOISE = _record(
     ints="next_survey count total surveys evidence louder wider narrower flat doubted_until",
-    floats="sigma usual usual_level jitter smooth box correlation crossings quietest drifting "
+    floats="sigma usual usual_level jitter smooth box correlation crossings quietest drifting repeats "
     "range_high range_low span range_factor t_critical",
     flags="suspect_change",
     spreads=("f8", NOISE_HISTORY),
@@ -72,7 +72,7 @@ FOREST = _record(
 )
 SENSOR = _record(
     ints="flat_since flat_count toggles turns since_turn stuck_since stuck_count away",
-    floats="accepted value stuck_at last_change finest quantum squared_spacing turn_quanta",
+    floats="accepted value stuck_at last_change finest quantum turned_at turn_spacing squared_wait turn_quanta",
     flags="frozen",
 )
 VERDICT = _record(

@@ -52,7 +52,8 @@ def _present_noise(tag: Record, entries: Records, wanders: bool) -> float:
     if not tolerance_is_given(tag.options):
         # Slow noise shows only part of its spread in the windows that it happens to cross several times.
         unseen = tuning.UNSEEN_WANDER / crossings**2 + tuning.UNSEEN_DRIFT * noise.drifting * noise.correlation**2
-        return float(sigma * (1 + unseen))
+        # Noise that a historian holds crosses seldom too, but hides nothing.
+        return float(sigma * (1 + unseen * (1 - noise.repeats)))
     # Such slow noise can't be told from movement, and for movement the user has set the limit.
     fast_share = noise.jitter * clamp((crossings / tuning.SLOW_CROSSINGS) ** 2, 1.0, tuning.MOST_JITTERS)
     return float(min(sigma, max(sigma * fast_share, tuning.SLOW_NOISE_TOLERANCES * tolerance_at(tag, tag.fit.mean))))
@@ -80,4 +81,8 @@ def learn(tag: Record, entries: Records, time: int) -> None:
     noise.range_factor = noise_range_factor(max(tag.fit.count, tag.clock.window // tag.clock.period))
     noise.t_critical = critical_t(tag.fit.count, noise.correlation)
     noise.surveys += 1
+    # Left to fade, a wild stretch would keep the outlier gate open for hundreds of samples.
+    tag.screen.activity = min(
+        tag.screen.activity, tuning.MOST_ACTIVITY * max(survey.spread, tolerance_at(tag, tag.fit.mean))
+    )
     noise.next_survey = time + tag.clock.window // 4 * survey_quarters(noise)

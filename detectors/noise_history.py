@@ -36,6 +36,7 @@ def blend_shape(noise: Record, survey: Record) -> None:
     weight = 1.0 / min(noise.count, tuning.SHAPE_MEMORY)
     noise.jitter += weight * (survey.jitter / survey.spread - noise.jitter)
     noise.crossings += weight * (survey.crossings - noise.crossings)
+    noise.repeats += weight * (survey.repeats - noise.repeats)
     noise.smooth += weight * (survey.smooth - noise.smooth)
     noise.box += weight * (survey.box - noise.box)
     noise.correlation += weight * (survey.correlation - noise.correlation)

@@ -34,14 +34,15 @@ def _follow_quantum(sensor: Record, change: float, quick: bool) -> None:
 
 
 @compiled
-def _note_turn(sensor: Record, change: float) -> None:
-    """Both means take clipped values, so that one ramp or spike doesn't change what is normal."""
+def _note_turn(sensor: Record) -> None:
+    """The means take clipped values, so that one ramp or stall doesn't change what is normal."""
     sensor.turns += 1
     weight = 1.0 / min(sensor.turns, tuning.TURN_MEMORY)
+    sensor.turn_spacing += weight * (min(sensor.since_turn, 3 * tuning.NOISY_SPACING) - sensor.turn_spacing)
+    sensor.turn_quanta += weight * (min(abs(sensor.value - sensor.turned_at) / sensor.finest, 3.0) - sensor.turn_quanta)
     # Squared, since a dead band gives quick turns too, but with long waits among them.
-    sensor.squared_spacing += weight * (min(sensor.since_turn, 6 * tuning.NOISY_SPACING) ** 2 - sensor.squared_spacing)
-    sensor.turn_quanta += weight * (min(abs(change) / sensor.finest, 3.0) - sensor.turn_quanta)
-    sensor.since_turn = 0
+    sensor.squared_wait += weight * (min(sensor.flat_count, 5 * tuning.NOISY_WAIT) ** 2 - sensor.squared_wait)
+    sensor.since_turn, sensor.turned_at = 0, sensor.value
 
 
 @compiled
@@ -68,8 +69,9 @@ def follow_sensor(tag: Record, time: int, value: float) -> None:
     if not math.isnan(sensor.value):
         change = value - sensor.value
         _follow_quantum(sensor, change, time - sensor.flat_since < tag.clock.window // 2)
-        if change * sensor.last_change < 0 and not (returns or sensor.away == 0):
-            _note_turn(sensor, change)
+        ordinary = max(abs(change), abs(sensor.last_change)) <= tag.screen.gate
+        if change * sensor.last_change < 0 and ordinary and not returns:
+            _note_turn(sensor)
         sensor.last_change = change
     if returns:
         sensor.value, sensor.flat_since, sensor.flat_count = value, sensor.stuck_since, sensor.stuck_count
@@ -83,6 +85,8 @@ def stuck_for(tag: Record, time: int) -> int:
     sensor = tag.sensor
     if sensor.flat_count < tuning.FEWEST_FROZEN or sensor.value == 0 or tag.options.longest_silence:
         return 0
-    restless = sensor.turns >= tuning.FEWEST_TURNS and sensor.squared_spacing <= tuning.NOISY_SPACING**2
-    noisy = restless and sensor.turn_quanta > tuning.NOISY_QUANTA
+    restless = sensor.turns >= tuning.FEWEST_TURNS and sensor.turn_spacing <= tuning.NOISY_SPACING
+    wait = math.sqrt(sensor.squared_wait)
+    by_chance = wait > tuning.NOISY_WAIT or sensor.flat_count < tuning.FROZEN_WAITS * wait
+    noisy = restless and sensor.turn_quanta > tuning.NOISY_QUANTA and not by_chance
     return int(time - sensor.flat_since + tag.clock.period) if noisy else 0

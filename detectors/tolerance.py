@@ -37,7 +37,9 @@ def follow_span(noise: Record, level: float, steady: bool) -> None:
     noise.range_low += tuning.RANGE_FADE * (level - noise.range_low)
     high, low = max(noise.range_high, level), min(noise.range_low, level)
     plausible = max(tuning.WILD_RANGE_NOISES * noise.sigma, tuning.WILD_RANGE_OF_READING * abs(level))
-    dropped = noise.surveys == 0 or tuning.TOLERANCE_OF_RANGE * (high - low) > plausible
+    # For a tag that is off, or whose noise isn't known, the span is the only scale there is.
+    scaled = noise.count > 0 or (noise.flat > 0 and level != 0)
+    dropped = noise.surveys == 0 or (scaled and tuning.TOLERANCE_OF_RANGE * (high - low) > plausible)
     if dropped:
         high = low = level
     if steady or dropped:

@@ -26,6 +26,7 @@ GATE_NOISES = 5.5
 GATE_TOLERANCES = 1.5
 GATE_ACTIVITY = 4.5  # times the mean miss of the recent forecasts
 GATE_CAUTION = 12.0  # after this many samples, the first window's gate is twice as wide as it will be
+MOST_ACTIVITY = 5.0  # times the window's spread or the tolerance
 ACTIVITY_WEIGHT = 1 / 24
 CERTAIN_GATES = 2.0  # a forest scores ten sigma and a million alike, so beyond this the size alone decides
 LEVEL_GAIN = 0.6
@@ -133,8 +134,10 @@ DEAD_CODES = (
     99999.0,
 )
 DEAD_CODE_DISTANCE = 0.25  # of the code
-NOISY_SPACING = 5.0  # a noisy tag turns at least once in so many samples
-NOISY_QUANTA = 1.25  # ... and on average by more than so many of its smallest steps
+NOISY_SPACING = 6.0  # a noisy tag turns at least once in so many samples
+NOISY_WAIT = 3.5  # ... after repeating its value at most about so often
+FROZEN_WAITS = 12
+NOISY_QUANTA = 1.25  # ... and on average it swings by more than so many of its smallest steps
 FEWEST_TURNS = 12
 TURN_MEMORY = 64
 FEWEST_FROZEN = 8

@@ -189,6 +189,14 @@ def test_a_noisy_tag_that_sticks_is_frozen_from_the_start_of_it(tolerance):
     assert [(p.start, p.end) for p in result.periods] == [(0, 299 * MINUTE), (500 * MINUTE, 799 * MINUTE)]
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_freeze_is_found_in_rounded_slow_noise_and_after_long_ramps(seed):
+    rounded = np.round(noisy(600, 0.1, 57, seed, correlation=0.7), 1)
+    ramped = noisy(600, seed=seed) + 5 * np.cumsum(np.arange(600) // 50 % 4 > 0) * (np.arange(600) > 200)
+    for values in (rounded, ramped):
+        assert judge(np.r_[values, np.full(100, values[-1])]).reason[-1] == "frozen"
+
+
 def test_drop_outs_do_not_hide_a_freeze():
     values = np.r_[noisy(400), np.full(400, 100.03)]
     values[450::50] = 0

@@ -137,6 +137,18 @@ def test_one_wild_stretch_does_not_hide_a_later_step(wild):
     assert result.samples["tolerance"][1299] < 1.5
 
 
+def test_spikes_are_found_again_soon_after_a_wild_stretch():
+    values = noisy(700)
+    values[300:400] *= noisy(100, 1e20)
+    values[600] += 10
+    assert judge(values).label[600] == "outlier"
+
+
+def test_a_flow_that_is_off_keeps_a_tolerance():
+    result = judge(np.r_[noisy(300, 0.02, 8), np.zeros(600), np.full(30, 0.01)])
+    assert set(result.live[400:]) == {"steady"}
+
+
 def test_an_arbitrary_zero_does_not_widen_the_tolerance():
     assert "steady" not in judge(noisy(600, level=1e9) + 10 * (np.arange(600) >= 300)).live[300:359]
 
