@@ -54,10 +54,6 @@ def _settings(settings: Settings) -> Iterator[str]:
 
 
 def _simulator(simulator: SimulatorSettings) -> Iterator[str]:
-    from steadywatch.sim.scenarios import SCENARIOS
-
-    if simulator.scenario not in SCENARIOS:
-        raise UserError(f"simulator.scenario: there is no {simulator.scenario!r}: write one of {', '.join(SCENARIOS)}")
     yield f"{simulator.scenario}, at {simulator.speed:g} times real time"
 
 

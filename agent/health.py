@@ -21,7 +21,7 @@ class SinkHealth:
 class Health:
     """A snapshot. `problem` says why the pipeline is stuck, and is empty while it works.
 
-    `lag_seconds` is how long the readings in hand have waited since they arrived. `idle_seconds` is the time since
+    `lag_seconds` is the time since the agent last had nothing left to read. `idle_seconds` is the time since
     the last accepted reading, or since the start.
     """
 

@@ -39,10 +39,6 @@ class Engine:
     def detectors(self) -> Mapping[str, Detector]:
         return self._detectors
 
-    def units_of(self, tag: str) -> list[str]:
-        """The units whose saved state a reading of this tag changes."""
-        return [unit.name for unit in self._units_of.get(tag, ())]
-
     def update(self, tag: str, time: int, value: float) -> list[Event]:
         """Judge one reading."""
         detector = self._detectors.get(tag) or self._admit(tag)

@@ -30,6 +30,11 @@ class UnitOptions:
     running_when: RunningWhen | None = None
     min_period: int = 0
 
+    def follows(self, tag: str) -> bool:
+        """Whether the tag's readings bear on the unit."""
+        switch = (self.running_when.tag,) if self.running_when else ()
+        return tag in switch or any(matches(tag, pattern) for pattern in (*self.tags, *self.optional))
+
 
 @dataclass(frozen=True, slots=True)
 class Plan:

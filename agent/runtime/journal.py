@@ -17,7 +17,7 @@ from steadywatch.agent.runtime.store import Store, pack
 from steadywatch.detectors.engine import Engine
 from steadywatch.detectors.events import Event, UnitChange
 from steadywatch.detectors.options import TagOptions, Tolerance
-from steadywatch.detectors.plan import Plan, RunningWhen, UnitOptions, matches
+from steadywatch.detectors.plan import Plan, RunningWhen, UnitOptions
 
 # The journal's length in steps. Longer spares the disk; shorter makes a start after a crash quicker.
 STEPS_A_TAG = 1_000
@@ -165,7 +165,7 @@ class Journal:
         found: set[str] = set()
         for tag in tags:
             if tag not in self._units_of:
-                self._units_of[tag] = [name for name, unit in self.plan.units.items() if _follows(unit, tag)]
+                self._units_of[tag] = [name for name, unit in self.plan.units.items() if unit.follows(tag)]
             found.update(self._units_of[tag])
         return found
 
@@ -187,8 +187,3 @@ class Journal:
             else:
                 self.gone[tag] = self.seq
         self.steps, self.urgent, self.all_units_urgent = [], set(), False
-
-
-def _follows(unit: UnitOptions, tag: str) -> bool:
-    switch = (unit.running_when.tag,) if unit.running_when else ()
-    return any(matches(tag, pattern) for pattern in (*unit.tags, *unit.optional, *switch))

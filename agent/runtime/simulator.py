@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
-from steadywatch.agent.errors import UserError
 from steadywatch.agent.runtime.pipeline import Pipeline
 from steadywatch.agent.runtime.store import Store
 from steadywatch.agent.settings import SimulatorSettings
@@ -25,10 +24,7 @@ def simulated_plant(settings: SimulatorSettings, store: Store, pipeline: Pipelin
 
     start = int(store.notes("simulator/").get("start") or start_in_the_past(settings.speed, settings.duration))
     pipeline.notes["simulator/start"] = str(start).encode()
-    try:
-        simulation = Simulation(settings.scenario, settings.seed, start=start)
-    except ValueError as error:
-        raise UserError(f"simulator.scenario: {error}") from None
+    simulation = Simulation(settings.scenario, settings.seed, start=start)
     return lambda after, stop: paced(
         simulation, settings.speed, settings.duration, after=after, stop=stop, behind_clock=True
     )

@@ -48,6 +48,15 @@ class SimulatorSettings(Table):
     speed: Annotated[float, Field(gt=0)] = 1.0
     duration: Duration | None = None
 
+    @field_validator("scenario")
+    @classmethod
+    def _known(cls, scenario: str) -> str:
+        from steadywatch.sim.scenarios import SCENARIOS
+
+        if scenario not in SCENARIOS:
+            raise ValueError(f"there is no {scenario!r}: write one of {', '.join(SCENARIOS)}")
+        return scenario
+
 
 class Settings(Table):
     """Durations are microseconds. `parse_settings({})` gives the defaults."""

@@ -195,7 +195,7 @@ def _health_metrics(health: Health) -> Iterator[Metric]:
         (_gauge, "source_connected", "1 while the source of readings is connected.", health.source_connected),
         (_gauge, "uptime_seconds", "Time since the agent started.", health.uptime_seconds),
         (_gauge, "idle_seconds", "Time since the last accepted reading, or since the start.", health.idle_seconds),
-        (_gauge, "lag_seconds", "How long the readings in hand have waited since they arrived.", health.lag_seconds),
+        (_gauge, "lag_seconds", "Time since the agent last had nothing left to read.", health.lag_seconds),
         (_gauge, "state_bytes", "Size of the state and the outbox on disk.", health.state_bytes),
         (_counter, "readings", "Accepted readings.", health.readings),
         (_counter, "disk_errors", "Failed writes to the state folder.", health.disk_errors),

@@ -52,7 +52,7 @@ class Unit:
         self._overlap = Overlap(name, options.min_period, awaited=dict.fromkeys(awaited, NEVER))
 
     def follows(self, tag: str) -> bool:
-        return tag == self._gate or _meets(tag, self._options.tags) or _meets(tag, self._options.optional)
+        return self._options.follows(tag)
 
     def state(self) -> UnitChange | None:
         """The current state, or None before any reading."""

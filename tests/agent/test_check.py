@@ -83,7 +83,6 @@ def test_offline_needs_no_server(check):
 
 
 def test_mistakes_beyond_the_files_form(check):
-    status, output = check('state_dir = "plant.toml/state"\n[simulator]\nscenario = "fire"')
+    status, output = check('state_dir = "plant.toml/state"\n[simulator]')
     assert status != 0
     assert "agent.state_dir:" in output
-    assert "simulator.scenario:" in output

@@ -96,6 +96,7 @@ def test_as_windows_saves_it(load, encoding, unit):
         ('[units.u]\ntags = ["a"]\nrunning_when = { tag = "a" }', "units.u.running_when: add above or below"),
         ('[agent]\nlisten = "8642"', "agent.listen: write a host and a port"),
         ('[limits]\noutbox_size = "lots"', "limits.outbox_size: write a size"),
+        ('[simulator]\nscenario = "fire"', "simulator.scenario: there is no 'fire': write one of campaign"),
         ("[mqtt]", "mqtt.url: is missing"),
         ('[mqtt]\nurl = "broker:1883"', 'mqtt.url: write an address such as "mqtt://'),
         (MQTT + 'ca_file = "ca.pem"', "start the url with mqtts://"),
