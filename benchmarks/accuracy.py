@@ -90,7 +90,7 @@ def ablation_table(cases: Sequence[Case]) -> Iterator[str]:
         yield f"| {name} | {_cells(mean_score(cases, **changes))} |"
 
 
-def main(first_seed: int = 1000) -> None:
+def main(first_seed: int = 2000) -> None:
     seeds = range(first_seed, first_seed + SEEDS)
     cases = {name: [case for seed in seeds for case in make(seed)] for name, make in KINDS.items()}
     print(*kinds_table(cases), "", sep="\n", flush=True)

@@ -9,6 +9,7 @@ from steadywatch.detectors.durations import HOUR
 from steadywatch.detectors.events import FROZEN, OUTLIER, STEADY, TRANSIENT
 from steadywatch.detectors.layout import PERIOD_NOTE
 from steadywatch.detectors.notes import new_note
+from steadywatch.detectors.tolerance import tolerance_is_given
 
 
 @seldom
@@ -62,6 +63,15 @@ def _extend(tag: Record, row: Record) -> None:
 
 
 @compiled
+def _wander_of_mean(tag: Record) -> float:
+    """How far noise alone may take a window's mean. A learned tolerance is too narrow for slow noise."""
+    noise, fit = tag.noise, tag.fit
+    present = math.sqrt(max(fit.xx - fit.slope * fit.tx, 0.0) / max(fit.count, 1))
+    slowness = noise.box / 2 if tolerance_is_given(tag.options) else max(noise.correlation**2, noise.box / 2)
+    return float(tuning.CREEP_NOISES * min(noise.sigma, 2.5 * present) * slowness)
+
+
+@compiled
 def _has_crept(tag: Record, row: Record) -> bool:
     """Whether both the signal here and the window ahead have left the band around the period's mean.
 
@@ -71,8 +81,7 @@ def _has_crept(tag: Record, row: Record) -> bool:
     period.level += tuning.CREEP_WEIGHT * (row.value - period.level)
     if row.time - period.start < window // 2 or verdict.steady_until - row.time < window // 2:
         return False
-    slow_noise = tuning.CREEP_NOISES * tag.noise.sigma * max(tag.noise.correlation**2, tag.noise.box / 2)
-    band = math.sqrt(verdict.steady_tolerance**2 + slow_noise**2)
+    band = math.sqrt(verdict.steady_tolerance**2 + _wander_of_mean(tag) ** 2)
     side = math.copysign(1.0, verdict.steady_level - period.mean)
     here = max(side * (period.level - period.mean), side * (row.value - period.mean) - 2 * tag.noise.sigma)
     return bool(min(here, side * (verdict.steady_level - period.mean)) > band)
