@@ -18,9 +18,9 @@ from steadywatch.detectors.tolerance import tolerance_at
 
 @compiled
 def _run_checks(tag: Record, entries: Records) -> None:
-    """Each check is stricter on the way into steady than on the way out, which stops chatter."""
+    """Each check is stricter on the way into steady than on the way out, which stops chatter, across gaps too."""
     verdict, fit, noise = tag.verdict, tag.fit, tag.noise
-    side = int(verdict.state == STEADY)
+    side = int(verdict.was_steady)
     tolerance = max(verdict.tolerance, tuning.TINY)
     allowance = tuning.ERROR_ALLOWANCE[side]
 
@@ -51,6 +51,13 @@ def _any_objects(verdict: Record, options: Record) -> bool:
 
 
 @compiled
+def withhold(verdict: Record, reason: int) -> None:
+    verdict.state, verdict.reason = UNKNOWN, reason
+    verdict.kelly = verdict.slope = verdict.spread = UNKNOWN
+    verdict.kelly_share = verdict.slope_t = verdict.spread_range = verdict.level = math.nan
+
+
+@compiled
 def judge_window(tag: Record, entries: Records, time: int) -> None:
     verdict, window = tag.verdict, tag.clock.window
     verdict.level = tag.fit.mean
@@ -58,15 +65,13 @@ def judge_window(tag: Record, entries: Records, time: int) -> None:
     _run_checks(tag, entries)
     # A sensor that stuck during a ramp must not pass for a plateau while it waits to be called frozen.
     doubtful = verdict.state != STEADY and stuck_for(tag, time) > window // 2
-    verdict.state = TRANSIENT if doubtful or _any_objects(verdict, tag.options) else STEADY
+    moving = _any_objects(verdict, tag.options)
+    if doubtful and verdict.state == UNKNOWN and not moving:
+        withhold(verdict, verdict.waiting)
+        return
+    verdict.was_steady = not (doubtful or moving)
+    verdict.state = STEADY if verdict.was_steady else TRANSIENT
     verdict.reason, verdict.judged_until = NO_REASON, time
-
-
-@compiled
-def withhold(verdict: Record, reason: int) -> None:
-    verdict.state, verdict.reason = UNKNOWN, reason
-    verdict.kelly = verdict.slope = verdict.spread = UNKNOWN
-    verdict.kelly_share = verdict.slope_t = verdict.spread_range = verdict.level = math.nan
 
 
 @compiled

@@ -78,6 +78,7 @@ SENSOR = _record(
 VERDICT = _record(
     ints="state reason announced kelly slope spread waiting judged_until steady_until run",
     floats="kelly_share slope_t spread_range level tolerance steady_level steady_tolerance",
+    flags="was_steady",
 )
 PERIOD = _record(
     ints="start end run samples outliers trailing",

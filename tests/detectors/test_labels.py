@@ -107,6 +107,14 @@ def test_a_gap_restarts_the_window(tolerance):
     assert [(p.start, p.end) for p in result.periods] == [(0, times[199]), (times[200], times[-1])]
 
 
+def test_a_gap_does_not_make_a_steady_tag_transient():
+    times = minutes(600) + HOUR * (np.arange(600) >= 300)
+    stuck = np.r_[noisy(320), np.full(280, 100.2)]
+    near_the_limit = 100 + np.cumsum(np.linspace(0, 4, 600).clip(0, 2.1)) / 60
+    for values in (stuck, near_the_limit):
+        assert "transient" not in judge(values, times, tolerance=1).live
+
+
 def test_a_spike_right_after_a_gap_is_an_outlier():
     values = noisy(400)
     values[200] += 20
