@@ -16,6 +16,7 @@ from steadywatch.detectors.compiled import Record, compiled, seldom
 from steadywatch.detectors.tuning import DEPTH, FOREST_HISTORY, FOREST_REFIT, TREE_SAMPLES, TREES
 
 _LEAVES = 1 << DEPTH
+_DITHER_BITS = 10  # for each feature, from the low end of the number whose high end picked the row
 
 # The mean depth that a tree of n points would add below a leaf.
 _SIZES = np.arange(3, TREE_SAMPLES + 1)
@@ -27,7 +28,7 @@ _USUAL_PATHS = TREES * float(_UNBUILT_DEPTH[TREE_SAMPLES])
 def _uniform(forest: Record) -> float:
     """Park and Miller's generator: its whole state is one saved number."""
     forest.random = forest.random * 48271 % 2147483647
-    return float(forest.random / 2147483647)
+    return float(forest.random * (1 / 2147483647))
 
 
 @compiled
@@ -37,7 +38,8 @@ def _draw(forest: Record, points: Values) -> None:
     for i in range(TREE_SAMPLES):
         row = int(_uniform(forest) * known)
         for feature in range(2):
-            points[2 * i + feature] = forest.history[row, feature] + 2 * _uniform(forest) - 1
+            dither = (forest.random >> _DITHER_BITS * feature & (1 << _DITHER_BITS) - 1) / (1 << _DITHER_BITS - 1) - 1
+            points[2 * i + feature] = forest.history[row, feature] + dither
 
 
 @compiled
@@ -63,7 +65,8 @@ def grow(forest: Record, scratch: Values) -> None:
     """Grow every tree anew, level by level."""
     points, starts = scratch[: 2 * TREE_SAMPLES], scratch[2 * TREE_SAMPLES :]
     for tree in range(TREES):
-        _draw(forest, points)
+        if tree == 0 or forest.seen > TREE_SAMPLES:  # until then, one sample is all there is
+            _draw(forest, points)
         path = forest.path[tree]
         for leaf in range(_LEAVES):
             path[leaf] = 0
