@@ -146,12 +146,15 @@ def test_grown_trees_rank_points_as_scikit_learns_do():
     tag = fresh_state(options()).tag[0]
     history = 5 * random.standard_normal((tuning.FOREST_HISTORY, 2))
     tag["forest"]["history"], tag["forest"]["seen"] = history, len(history)
-    grow(tag["forest"], tag["scratch"])
     model = IsolationForest(n_estimators=300, max_samples=tuning.TREE_SAMPLES, random_state=0).fit(history)
     points = 8 * random.standard_normal((300, 2))
-    ours, theirs = np.array([forest_score(tag["forest"], *p) for p in points]), -model.score_samples(points)
-    assert np.corrcoef(ours, theirs)[0, 1] > 0.95
-    assert abs(ours.mean() - theirs.mean()) < 0.03
+    scores = []
+    for _ in range(300 // tuning.TREES):  # as many trees as theirs, or chance would hide a bias
+        grow(tag["forest"], tag["scratch"])
+        scores.append([forest_score(tag["forest"], *point) for point in points])
+    ours, theirs = np.mean(scores, axis=0), -model.score_samples(points)
+    assert np.corrcoef(ours, theirs)[0, 1] > 0.985
+    assert abs(ours.mean() - theirs.mean()) < 0.01
 
 
 def test_the_forest_learns_from_the_past_only():
