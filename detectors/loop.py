@@ -34,7 +34,7 @@ def _write_judged(tag: Record, sample: Record, row: Record, suspect: bool) -> No
     sample.time, sample.value = row.time, row.value
     sample.live, sample.reason = OUTLIER if outlier else verdict.state, verdict.reason
     sample.kelly, sample.slope, sample.spread = verdict.kelly, verdict.slope, verdict.spread
-    sample.forest = UNKNOWN if verdict.state == UNKNOWN else OUTLIER if suspect else STEADY
+    sample.forest = OUTLIER if suspect else UNKNOWN if verdict.state == UNKNOWN else STEADY
     sample.kelly_share, sample.slope_t, sample.spread_range = verdict.kelly_share, verdict.slope_t, verdict.spread_range
     sample.forest_score, sample.level = tag.screen.score, verdict.level
     sample.tolerance, sample.window = verdict.tolerance, tag.clock.window

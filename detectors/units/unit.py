@@ -222,8 +222,9 @@ class Unit:
     def _hear(self, member: Member, sample: Sample) -> bool:
         """Returns whether the unit started or stopped."""
         member.heard = sample.time
+        # The forest's verdict, since `live` calls nothing an outlier while a window fills.
         # A value that holds may get no second reading to confirm it, so it counts at once.
-        doubted = sample.live == "outlier" or sample.reason in ("bad_value", "frozen")
+        doubted = sample.forest == "outlier" or sample.reason in ("bad_value", "frozen")
         if sample.reason == "duplicate_time" or (doubted and not member.step):
             return False
         running = self._above < sample.value < self._below
@@ -266,7 +267,7 @@ class Unit:
         reasons = samples["reason"]
         good = reasons != DUPLICATE_TIME
         if not member.step:
-            good &= (samples["live"] != OUTLIER) & (reasons != BAD_VALUE) & (reasons != FROZEN)
+            good &= (samples["forest"] != OUTLIER) & (reasons != BAD_VALUE) & (reasons != FROZEN)
         times, values = samples["time"][good], samples["value"][good]
         member.heard = member.latest
         if not len(times):

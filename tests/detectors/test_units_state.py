@@ -69,6 +69,13 @@ def test_off_follows_the_reading_but_not_a_drop_out_and_a_dead_sensor_is_unknown
     ]
 
 
+def test_a_drop_out_while_the_window_refills_is_not_off_either():
+    times, values = levels((220, 50), (1, 0), (179, 50))
+    readings = {"motor": (times + 100 * SECOND * (np.arange(400) >= 200), values)}
+    unit = UnitOptions(("motor",), running_when=RunningWhen("motor", above=2))
+    assert states_at(unit, readings, 320, 499) == [("unknown", "motor"), ("steady",)]
+
+
 def test_one_reading_of_a_switch_that_is_sent_on_change_stops_the_unit():
     readings = {"a": levels((200, 1)), "held": (np.array([0, 100 * SECOND]), np.array([1.0, 0.0]))}
     unit = UnitOptions(("a",), running_when=RunningWhen("held", above=0.5))
