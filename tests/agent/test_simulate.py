@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 import time
+from datetime import UTC, datetime
 from itertools import islice
 
 import numpy as np
@@ -161,7 +162,7 @@ def test_a_run_that_catches_up_goes_on_in_real_time(tmp_path, launch):
         process.send_signal(signal.SIGTERM)
         assert process.wait(120) == 0
         listen(connection, heard, 0)
-    assert max(at for _, at in heard) <= iso(now())
+    assert max(datetime.fromisoformat(at) for _, at in heard) <= datetime.now(UTC)
 
 
 def test_an_absent_broker_is_named(launch):

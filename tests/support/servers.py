@@ -1,9 +1,5 @@
 """Real servers on free loopback ports.
 
-A test module gets the fixtures `mosquitto`, `influxdb` and `certificates` with
-
-    pytest_plugins = ["tests.support.servers"]
-
 For other settings, use a class as a context manager: `with Mosquitto(tmp_path, users={"plant": "pw"}) as broker`.
 """
 

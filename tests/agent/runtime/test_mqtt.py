@@ -22,8 +22,6 @@ from steadywatch.sim import START
 from tests.support.agents import Listener, client_of, mqtt_settings, publish, running, send
 from tests.support.servers import HOST, Mosquitto, wait_for
 
-pytest_plugins = ["tests.support.servers"]
-
 
 def series(count, tag="plant/a", first=0):
     return [(tag, START + number * MINUTE, 10.0) for number in range(first, first + count)]

@@ -23,8 +23,6 @@ from tests.support.agents import COMMAND, AgentProcess, Listener, mqtt_settings,
 from tests.support.plant_runs import plant_readings
 from tests.support.servers import HOST, fetch, free_port, wait_for
 
-pytest_plugins = ["tests.support.servers"]
-
 UNIT = '[defaults]\nwindow = "10min"\ntolerance = 0.3\n[units.u]\ntags = ["plant/a"]\n'
 
 

@@ -30,8 +30,6 @@ from tests.support.plant_runs import (
 )
 from tests.support.servers import wait_for
 
-pytest_plugins = ["tests.support.servers"]
-
 
 @pytest.fixture(scope="module")
 def readings():
