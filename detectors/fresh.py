@@ -9,7 +9,7 @@ from steadywatch.detectors.blocks import FINAL
 from steadywatch.detectors.compiled import Record
 from steadywatch.detectors.events import WARMING_UP
 from steadywatch.detectors.layout import ENTRY, NEVER, TAG
-from steadywatch.detectors.options import TagOptions
+from steadywatch.detectors.options import CHECKS, TagOptions
 from steadywatch.detectors.snapshot import Snapshot
 from steadywatch.detectors.tuning import FOREST_SEED, HELD_PER_WINDOW
 
@@ -22,7 +22,7 @@ def write_options(record: Record, options: TagOptions) -> None:
     if options.tolerance:
         record["tolerance_share" if options.tolerance.relative else "tolerance"] = options.tolerance.size
     record["lowest"], record["highest"] = options.valid_range
-    for check in ("kelly", "slope", "forest", "spread"):
+    for check in CHECKS:
         record[f"use_{check}"] = check not in options.without
     record["scored_outside"] = options.outlier_detector == "half_space_trees"
 

@@ -94,7 +94,7 @@ def _present_rate(tag: Record, entries: Records) -> float:
 def _note_change(tag: Record, entries: Records, notes: Records, time: int) -> None:
     verdict = tag.verdict
     note = new_note(tag, notes, CHANGE_NOTE, time)
-    note.state, note.reason, note.end = verdict.state, verdict.reason, tag.clock.gap
+    note.state, note.reason = verdict.state, verdict.reason
     note.value = tag.sensor.value if verdict.state == UNKNOWN else verdict.level
     note.step, note.max = tag.screen.step, max(verdict.spread_range, 2 * math.sqrt(tag.fit.xx / max(tag.fit.count, 1)))
     note.rate = _present_rate(tag, entries) if verdict.state == TRANSIENT else 0.0

@@ -13,7 +13,7 @@ from steadywatch.detectors.noise import learn
 from steadywatch.detectors.numerics import at, ranked
 from steadywatch.detectors.screen import is_suspect, measure, pass_through
 from steadywatch.detectors.sensor import follow_sensor, is_bad, stuck_for
-from steadywatch.detectors.tolerance import tolerance_at
+from steadywatch.detectors.tolerance import tolerance_at, tolerance_is_given
 from steadywatch.detectors.window import expire, fit_line
 
 
@@ -133,6 +133,6 @@ def conclude(tag: Record, entries: Records, queue: Records, settled: Records, no
             cover(tag, entries, queue, settled, notes, entering)
     else:
         withhold(verdict, verdict.waiting)
-        known = tag.noise.surveys or tag.options.tolerance or tag.options.tolerance_share
+        known = tag.noise.surveys > 0 or tolerance_is_given(tag.options)
         verdict.tolerance = tolerance_at(tag, tag.screen.level) if known else math.nan
     return suspect and not tag.options.use_forest

@@ -1,4 +1,4 @@
-"""Every numerical constant of the hybrid. docs/detection.md tells how they work together."""
+"""The hybrid's thresholds and sizes. docs/detection.md tells how they work together."""
 
 TINY = 1e-100  # stands in for a scale of zero
 LARGEST_VALUE = 1e37  # gateways send the largest 32-bit float, 3.4e38, for "no value"
