@@ -62,7 +62,7 @@ class _Store:
         piece = _Piece(self._end, len(times), int(times[0]), int(times[-1]))
         self._end += times.nbytes + values.nbytes
         if self._end <= IN_MEMORY:
-            self._held[piece.offset] = times.copy(), values.copy()
+            self._held[piece.offset] = times, values
             return piece
         try:
             self._file = self._file or tempfile.TemporaryFile(prefix="steadywatch-")  # noqa: SIM115
@@ -188,12 +188,11 @@ class HistoryBuilder:
         self._units: dict[str, str] = {}
 
     def add(self, tag: str, times: Times, values: Values, unit: str = "") -> None:
-        self.assign(tag, self.shelve(times, values), unit)
+        self.assign(tag, self.shelve(np.array(times, np.int64), np.array(values, np.float64)), unit)
 
     def shelve(self, times: Times, values: Values) -> Shelf:
-        """Keep readings whose tag isn't known yet."""
-        times, values = np.asarray(times, np.int64), np.asarray(values, np.float64)
-        if np.isinf(values).any():
+        """Keep readings whose tag isn't known yet. The arrays aren't copied, and must not change."""
+        if np.count_nonzero(np.isinf(values)):
             values = np.where(np.isinf(values), np.nan, values)
         return list(self._store.put(*_in_order(times, values)))
 
@@ -242,7 +241,7 @@ class HistoryBuilder:
 
 
 def _in_order(times: Times, values: Values) -> tuple[Times, Values]:
-    if (times[1:] >= times[:-1]).all():
+    if not np.count_nonzero(times[1:] < times[:-1]):
         return times, values
     order = np.argsort(times, kind="stable")
     return times[order], values[order]

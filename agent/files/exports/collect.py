@@ -112,13 +112,17 @@ class Collector:
             cells = cells.with_columns(column.fill_null(as_text(cells[:, spare])))
         marks = {it.column.index: self.survey.mark(it.column.index) for it in signals}
         texts = [index for index in marks if cells[:, index].dtype == pl.String]
-        plain = cells.select(plain_numbers(pl.nth(index), marks[index]) for index in texts)
+        alike = {mark: [index for index in texts if marks[index] == mark] for mark in {marks[it] for it in texts}}
+        plain = {it.name: it for mark, columns in alike.items() for it in plain_numbers(cells[:, columns], mark)}
         for signal, (index, mark) in zip(signals, marks.items(), strict=True):
-            yield signal, read_numbers(cells[:, index], mark, plain.get_column(str(index), default=None))
+            yield signal, read_numbers(cells[:, index], mark, plain.get(str(index)))
 
     def _groups(self, batch: RowBatch) -> Iterator[tuple[int, list[str], Rows]]:
         """The rows of each file and key."""
-        keys = [str(it.index) for it in self.survey.layout.keys]
+        if not (keys := [str(it.index) for it in self.survey.layout.keys]):
+            rows_of = np.split(np.arange(len(batch.files)), np.flatnonzero(np.diff(batch.files)) + 1)
+            yield from ((batch.files[its[0]], [], its) for its in rows_of)
+            return
         rows = batch.cells.select(*keys, file=batch.files).with_row_index("row")
         groups = rows.group_by("file", *keys, maintain_order=True).agg("row")
         ends = np.cumsum(groups["row"].list.len().to_numpy(), dtype=np.int64)

@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,7 +18,6 @@ from steadywatch.detectors.blocks import Values
 
 Flags = NDArray[np.bool_]
 Picked = NDArray[np.int64] | slice
-Cells = TypeVar("Cells", pl.Series, pl.Expr)
 
 _EXPONENT = "(?:[eE][-+]?[0-9]+)?"
 _PARTS = re.compile(rf"'?([-+]? ?(?=[.,]?[0-9])(?:[0-9.,]|[ '][0-9]{{3}})+{_EXPONENT})(-?) ?({UNIT_IN_CELL})?")
@@ -102,11 +101,13 @@ class MarkEvidence:
         return Mark(decimal, not given, self.comma_separated and decimal != "comma")
 
 
-def plain_numbers(cells: Cells, mark: Mark) -> Cells:
+def plain_numbers(cells: pl.DataFrame, mark: Mark) -> pl.DataFrame:
     """The quick way, for text: null where a cell needs more care."""
-    if mark.decimal != "point" and not mark.point_is_decimal:
-        cells = cells.str.replace(".", "?", literal=True).str.replace(",", "." if mark.decimal else "?", literal=True)
-    return cells.cast(pl.Float64, strict=False)
+    if mark.decimal == "point" or mark.point_is_decimal:
+        return cells.cast(pl.Float64, strict=False)
+    # Written out and read again, as that takes half the time of replacing the marks cell by cell.
+    text = cells.write_csv(separator=";").encode().translate(bytes.maketrans(b".,", b"?." if mark.decimal else b"??"))
+    return pl.read_csv(text, separator=";", schema=dict.fromkeys(cells.columns, pl.Float64), ignore_errors=True)
 
 
 def read_numbers(cells: pl.Series, mark: Mark = POINT, plain: pl.Series | None = None) -> Numbers:
@@ -117,7 +118,7 @@ def read_numbers(cells: pl.Series, mark: Mark = POINT, plain: pl.Series | None =
         return Numbers(cells.cast(pl.Float64).to_numpy(), filled, text)
     if plain is None or plain.null_count() > cells.null_count():
         cells = cells.cast(pl.String).str.strip_chars()
-        plain = plain_numbers(cells, mark)
+        plain = plain_numbers(cells.to_frame("0"), mark).to_series()
     if plain.null_count() == cells.null_count():
         return Numbers(plain.to_numpy(), filled, text)
     values, rows = plain.to_numpy(writable=True), np.flatnonzero(plain.is_null().to_numpy() & filled)
@@ -158,11 +159,11 @@ def undecided_mark(cell: str) -> UserError:
     return UserError(f"nothing in it shows whether {cell!r} has a decimal mark or a thousands mark: {cure}")
 
 
-def usual_unit(numbers: Numbers) -> str | None:
-    """The unit that a tag's cells are read in; None while it has no number."""
-    if not (good := ~np.isnan(numbers.values)).any() or numbers.units is None:
-        return "" if good.any() else None
-    counts = np.bincount(numbers.units[good])
+def usual_unit(numbers: Numbers) -> str:
+    """The unit that a tag's cells are read in."""
+    if numbers.units is None:
+        return ""
+    counts = np.bincount(numbers.units[~np.isnan(numbers.values)])
     used = {numbers.unit_names[code] for code in np.flatnonzero(counts)}
     return "" if len(used) > 1 and used <= _SHORT.keys() else numbers.unit_names[int(counts.argmax())]
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -79,9 +79,9 @@ def _distinct(keys: NDArray[Any]) -> tuple[Rows, Rows]:
 
 
 def _by_shape(cells: pl.Series, form_of: Callable[[str], Form | None]) -> list[_Alike]:
-    if not (width := min(int(cells.str.len_chars().fill_null(0).to_numpy().max(initial=0)), 2 * LONGEST_TIME)):
+    if not (width := min(cast("int", cells.str.len_chars().max() or 0), 2 * LONGEST_TIME)):
         return []
-    text = cells.fill_null("").str.head(width).str.pad_end(width).str.join("").item()
+    text = cells.to_frame().select(pl.first().fill_null("").str.head(width).str.pad_end(width).str.join("")).item()
     codes = np.frombuffer(text.encode(), np.uint8) if text.isascii() else np.frombuffer(text.encode("utf-32-le"), "<u4")
     digits = codes.reshape(-1, width) - ord("0")  # any other character is over 9, since these wrap round
     firsts, which = _distinct(np.maximum(digits, 9).view(f"S{width * digits.itemsize}").ravel())

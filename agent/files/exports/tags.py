@@ -36,7 +36,7 @@ class Origin:
         return _DATE_IN_NAME.sub("", self.short).strip("-_ .")
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Part:
     origin: Origin
     labels: dict[str, str]  # what its rows have in each column that may say whose they are
@@ -46,7 +46,7 @@ class Part:
     is_switch: bool = False
     shelf: Shelf = field(default_factory=list)
     autumn: RepeatedHour = field(default_factory=RepeatedHour)
-    cell_unit: str | None = None
+    cell_unit: str | None = None  # until it has a number
     numbers: int = 0
     texts: int = 0
     foreign: int = 0  # cells in another unit
@@ -68,14 +68,15 @@ class Part:
 
     def values(self, numbers: Numbers) -> Values:
         """Its next values, in one unit."""
-        self.cell_unit = usual_unit(numbers) if self.cell_unit is None else self.cell_unit
+        count = len(numbers.values) - int(np.count_nonzero(np.isnan(numbers.values)))
+        if count and self.cell_unit is None:
+            self.cell_unit = usual_unit(numbers)
         values, foreign = in_one_unit(numbers, self.cell_unit or self.unit)
-        self.numbers += int(np.count_nonzero(~np.isnan(values)))
+        self.numbers += int(np.count_nonzero(~np.isnan(values))) if foreign else count
         self.texts += int(np.count_nonzero(numbers.text))
         self.foreign += foreign
         return values
 
-    @cached_property
     def span(self) -> tuple[int, int]:
         ends = [end for it in self.shelf for end in (it.first, it.last)] + [int(it[0][0]) for it in self.autumn.rows]
         return min(ends), max(ends)
@@ -151,13 +152,13 @@ class Joiner:
 
     def _conflict(self, parts: list[Part]) -> bool:
         """Whether two of them cover mostly the same time with other readings. Exports that overlap agree."""
-        reach, *later = sorted(parts, key=lambda it: it.span)
-        for part in later:
-            start, end = part.span[0], min(part.span[1], reach.span[1])
-            shorter = min(it.span[1] - it.span[0] for it in (part, reach))
-            if 2 * (end - start) > shorter and self._differ(reach, part, start, end):
+        (first, last, reach), *later = sorted(((*it.span(), it) for it in parts), key=lambda it: it[:2])
+        for start, end, part in later:
+            overlaps = 2 * (min(end, last) - start) > min(end - start, last - first)
+            if overlaps and self._differ(reach, part, start, min(end, last)):
                 return True
-            reach = max(reach, part, key=lambda it: it.span[1])
+            if end > last:
+                first, last, reach = start, end, part
         return False
 
     def _differ(self, one: Part, other: Part, start: int, end: int) -> bool:

@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, islice
 
 import numpy as np
@@ -32,11 +32,15 @@ class Text:
     def __init__(self, source: Input, encoding: str | None) -> None:
         self._source, self._encoding = source, encoding or _encoding_of(source)
         self.first, self.share = next(self._read(), ("", 1.0))
-        self.lines = list(filter(str.strip, self.first.split("\n", HEAD_LINES)[:HEAD_LINES]))
-        if not self.lines:
+        if not (line := re.search(r"\S.{0,2000}", self.first)):
             raise NoRowsError("it is empty: export it again")
-        if re.match(r"(?i)\s*(<\?xml|<!doctype|<html|%PDF)|(.*?[\x01-\x08]){3}", self.lines[0][:2000]):
+        if re.match(r"(?i)<\?xml|<!doctype|<html|%PDF|(.*?[\x01-\x08]){3}", line[0]):
             raise NoTableError("it is no table of text, workbook or Parquet file: export it as CSV")
+
+    @cached_property
+    def lines(self) -> list[str]:
+        """The first ones that aren't blank."""
+        return [line[0] for line in islice(re.finditer(r"(?m)^[^\S\n]*\S.*", self.first), HEAD_LINES)]
 
     def chunks(self) -> Iterator[tuple[str, float]]:
         """Whole rows, with the share of the file that is then done."""
@@ -74,8 +78,8 @@ def _encoding_of(source: Input) -> str:
         sample = (sample + more).rstrip(bytes(range(128, 256))) if (more := content.read(8)) else sample
     from charset_normalizer import from_bytes
 
-    best = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "utf_16_le", "cp1252"], threshold=1).best()
-    if best is None:
+    found = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "utf_16_le", "cp1252"], threshold=1)
+    if not (best := min(found, key=lambda it: it.encoding != "utf_8", default=None)):  # `mÂ³` can score over `m³`
         raise NoTableError("it is not UTF-8, UTF-16 or cp1252 text: name its --encoding, or export it as CSV")
     return best.encoding
 
@@ -122,7 +126,7 @@ def _well_quoted(text: str, separator: str) -> str:
 
 class DelimitedGrid(Grid):
     def __init__(self, text: Text) -> None:
-        self._text, self._appended, lines = text, io.StringIO(newline=""), text.lines
+        self._text, self._appended, lines = text, [text.first], text.lines
         self._first: list[pl.DataFrame] = []  # several passes start with these
         self._edits: list[Callable[[str], str]] = []  # they turn lines into delimited ones
         if _is_usual(_WRAPPED, lines):
@@ -140,14 +144,14 @@ class DelimitedGrid(Grid):
         (*ours, data), (*its, rest) = (it.first.split("\n", rows) for it in (self._text, text))
         alike = [_STAMP.sub("", it) for it in ours] == [_STAMP.sub("", it) for it in its]
         alike &= _DATE_MARK.findall(data[:100])[:1] == _DATE_MARK.findall(rest[:100])[:1]
-        small = self._text.share == text.share == 1 and self._appended.tell() < 2 * CHUNK
+        small = self._text.share == text.share == 1 and sum(map(len, self._appended)) < 2 * CHUNK
         if fits := alike and small and not any(line.count('"') % 2 for line in its):
-            self._appended.write(f"{NEXT_FILE}\n{rest}")
+            self._appended.append(rest)
             self._first = []
         return fits
 
     def batches(self) -> Batches:
-        self._first = self._first or self._split(self._text.first + self._appended.getvalue())
+        self._first = self._first or self._split(f"{NEXT_FILE}\n".join(self._appended))
         yield from ((cells, self._text.share) for cells in self._first)
         yield from ((it, share) for chunk, share in islice(self._text.chunks(), 1, None) for it in self._split(chunk))
 
@@ -158,7 +162,7 @@ class DelimitedGrid(Grid):
 
 
 def _is_usual(pattern: re.Pattern[str], lines: list[str]) -> bool:
-    return 2 * sum(bool(pattern.match(line)) for line in lines) > len(lines)
+    return 2 * len(list(filter(None, map(pattern.match, lines)))) > len(lines)
 
 
 def _headings(lines: list[str]) -> dict[str, str]:

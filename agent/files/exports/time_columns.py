@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import zip_longest
 
 import numpy as np
+import polars as pl
 
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.files.exports import words
@@ -84,13 +85,13 @@ def _is_compact_date(column: Column, demanded: bool) -> bool:
     cells = column.filled
     if column.key in ("date", "datum", "yymmdd", "ddmmyy") and all(len(it) == 6 and it.isdigit() for it in cells):
         return len(set(cells)) < len(cells) and all(map(readings, set(cells)))
-    fitting = sum(bool((match := re.fullmatch(form, cell)) and readings(match[1])) for cell in cells)
+    fitting = sum(bool(match and readings(match[1])) for match in map(re.compile(form).fullmatch, cells))
     return fitting > 0.9 * len(cells) and (len(cells[0]) > 8 or demanded or not column.name or is_named)
 
 
 def _is_date_only(column: Column) -> bool:
     if column.kind is Kind.STAMP:
-        return sum(bool(re.search(MIDNIGHT, cell)) for cell in column.filled) > 0.9 * len(column.filled)
+        return bool(pl.Series(column.filled).str.contains(MIDNIGHT).sum() > 0.9 * len(column.filled))
     return column.kind is Kind.DATE or len(column.filled[0]) in (6, 8)
 
 

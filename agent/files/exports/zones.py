@@ -32,7 +32,7 @@ def parse_zone(name: str | None) -> tzinfo | None:
 
 
 def to_utc(stamps: Stamps, zone: tzinfo) -> tuple[Times, Times]:
-    """The earlier and the later instant that each time can mean."""
+    """The earlier and the later instant that each time can mean: one array, where none can mean two."""
     local = (stamps.offsets == LOCAL) & (stamps.times != NO_TIME)
     early, late = stamps.times.copy(), stamps.times.copy()
     if (offset := zone.utcoffset(None)) is not None:
@@ -47,7 +47,7 @@ def to_utc(stamps: Stamps, zone: tzinfo) -> tuple[Times, Times]:
         )
     early[local] = first.to_numpy()
     late[local] = clock.dt.replace_time_zone(str(zone), ambiguous="latest").dt.epoch("us").to_numpy()
-    return early, late
+    return early, late if (early != late).any() else early
 
 
 @dataclass
