@@ -1,6 +1,7 @@
 """`steadywatch compare`"""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -41,7 +42,7 @@ def compare(
     from steadywatch.agent.files.true_states import truth_path
 
     options = _options(window, tolerance)
-    with read_files(files, reading) as history:
+    with read_files(files, replace(reading, true_durations=bool(window))) as history:
         inputs = [*history.files, *map(truth_path, history.files)]
         check_outputs([report] if report else [], inputs)
         usable = _usable_tags(history)
@@ -113,8 +114,6 @@ def _compare_all(
     history: "History", tags: list[str], options: "TagOptions", states: "dict[str, TrueStates]"
 ) -> "list[Comparison]":
     """Each table is printed as it is done, as the forests take seconds a tag."""
-    from dataclasses import replace
-
     from steadywatch.agent.comparing import as_text, compare_tag, table
 
     comparisons = []

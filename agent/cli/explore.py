@@ -4,6 +4,7 @@ import signal
 import threading
 import webbrowser
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -37,7 +38,8 @@ def explore(
 
     settings = load_settings(config) if config else None
     draft = Draft(read_text(config), config.absolute().parent) if config else Draft()
-    request, server = Request(tuple(files), reading=reading, config=config), ExploreServer(listen)
+    request = Request(tuple(files), reading=replace(reading, true_durations=True), config=config)
+    server = ExploreServer(listen)
     with progress_bar() as progress:
         history = pipeline.read_history(request, settings, progress)
         pipeline.check_tags(history, report=True)

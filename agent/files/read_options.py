@@ -29,5 +29,6 @@ class ReadOptions:
     quality_column: str | None = None
     good_quality: tuple[str, ...] = ()
     sample_period: str | None = None  # for a file without times
+    true_durations: bool = False  # a window or the like is given, so the unit of the times can't be a guess
     switches: tuple[str, ...] = ()  # tags whose `ON` and `OFF` are 1 and 0; in others, `OFF` is no reading
     subscriptions: "tuple[Subscription, ...]" = ()  # mappings for JSON

@@ -94,6 +94,8 @@ def read_history(
         switches = tuple(tag for unit in units for tag in unit.options().switches)
         subscriptions = settings.mqtt.subscribe if settings and settings.mqtt else ()
         options = replace(request.reading, switches=switches, subscriptions=subscriptions)
+        if request.window or request.min_period or settings:
+            options = replace(options, true_durations=True)
         return read_files(request.files, options, partial(progress, "Reading"), read_lots)
     from steadywatch.agent.replay import influx
 

@@ -16,7 +16,9 @@ def summary(results: Results, *, periods: bool = True, most: int | None = None) 
     """With `most`, each table is cut to that many rows, and says which it shows."""
     parts = [_what_was_read(results), _tags(results, most), _units(results), _findings(results)]
     if periods:
-        parts += [_periods(results, most), _unit_periods(results, most)]
+        parts.append(_periods(results, most))
+    if periods or any(unit.options.kpis or unit.options.balances for unit in results.units.values()):
+        parts.append(_unit_periods(results, most))
     return "\n\n".join(filter(None, ("\n".join(map(_printable, part)) for part in parts))) + "\n"
 
 

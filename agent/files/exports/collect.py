@@ -95,7 +95,10 @@ class Collector:
         table = self.survey.table
         stamps = timing.read(cells, self.survey.order or "ymd", self.survey.mark(min(timing.columns, default=-1)))
         zone = parse_zone(table.options.timezone) if timing.dated else None
-        if timing.dated and (stated := self._zone_in_header(timing)) is not None and (zone or not stated):
+        stated = self._zone_in_header(timing) if timing.dated else None
+        if stated and not zone:
+            self._clocks.stated[stated] = table.name
+        elif stated is not None:
             zone = timezone(timedelta(microseconds=stated))
         self._clocks.saw(stamps, table.name, converted=zone is not None)
         return to_utc(stamps, zone) if zone and (stamps.offsets == LOCAL).any() else (stamps.times, stamps.times)

@@ -24,7 +24,8 @@ def with_keys(table: Table, order: DateOrder) -> Layout:
     # In a long table, a text beside a value says whose it is, unless it is a remark.
     long = (layout.long or generic) and not table.grid.unpivoted
     texts = [it for it in layout.maybe_keys if it.kind is not Kind.NUMBER]
-    sure = [it for it in layout.maybe_keys if it.names_source or (long and it in texts and not sample.is_remark(it))]
+    naming = [it for it in texts if (long or it.key in words.PLACE) and not sample.is_remark(it)]
+    sure = [it for it in layout.maybe_keys if it.names_source or it in naming]
     most = max(2, sample.rows.height / 2)
     candidates = [it for it in layout.maybe_keys if it.declared or sample.cells(it).n_unique() <= most]
     rank = {it: (it in texts + sure, sample.moments(it), it.key in _NAMING, it in sure) for it in candidates}
@@ -33,7 +34,7 @@ def with_keys(table: Table, order: DateOrder) -> Layout:
             column.declared
             or (column in sure and series <= most)
             or sample.explains_repeats(column, [it for it in candidates if it in texts])
-            or (series <= max(2, most / 2) and sample.takes_turns(column, layout.long))
+            or (series <= max(2, most / 2) and sample.takes_turns(column, layout.long, generic))
         ):
             sample.keys.append(column)
     keys, fixed = sample.keys, [it for it in sure if sample.series(it) == sample.series()]
@@ -91,7 +92,7 @@ class _Sample:
         named = bool(last_word & (words.REMARK | words.VALUE | words.UNIT)) or words.names_time(column.name)
         return named or (cells == "").sum() > len(cells) / 10 or cells.is_in(list(words.STATES)).sum() > len(cells) / 3
 
-    def takes_turns(self, column: Column, long: bool) -> bool:
+    def takes_turns(self, column: Column, long: bool, generic: bool) -> bool:
         """Whether its labels behave as sensors do that share no times, and not as states or counts."""
         if self.cells(column).str.to_lowercase().is_in(list(words.STATES)).any() or column.key.endswith("value"):
             return False
@@ -105,6 +106,16 @@ class _Sample:
             jumps=move.over(group).filter(turn).mean() > 3 * move.over(*group, label).mean(),
         ).row(0)
         remark = self.is_remark(column)
+        # `time,value,description`: each text has one stretch, and nothing else says whose the value is.
+        if (
+            generic
+            and not self.keys
+            and column.key in words.DESCRIPTION
+            and once
+            and turns
+            and self.cells(column).min()
+        ):
+            return True
         if column.kind is Kind.TEXT and not remark:
             return bool(starts_again or turns > 0.95 or (jumps and turns > 0.1))
         return bool(starts_again or (jumps and (turns > 0.6 or (long and once and not remark))))

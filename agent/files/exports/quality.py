@@ -13,6 +13,7 @@ from steadywatch.agent.files.exports.cells import as_text
 from steadywatch.agent.files.exports.numbers import Flags
 
 OPC_DA = range(192, 256)
+OPC_DA_NOT_GOOD = range(4, 96, 4)  # and 0
 OPC_UA_NOT_GOOD = 1 << 30
 USUAL_GOOD_CODES = (0, 1, 100, 128)  # OPC UA and IP.21; WinCC panels; a percentage; WinCC
 _FLAGS = {"true": 1, "yes": 1, "wahr": 1, "false": 0, "no": 0, "falsch": 0}
@@ -20,7 +21,7 @@ _BAD_LETTERS = {"e", "u", "s", "d"}  # FactoryTalk: error, uninitialised, stale,
 
 
 def code_of(text: str) -> int | None:
-    if match := re.fullmatch(r"(?:0x|16#)([0-9a-f]{1,8})", text):
+    if match := re.fullmatch(r"(?i)(?:0x|16#)([0-9a-f]{1,8})", text):
         return int(match[1], 16)
     if re.fullmatch(r"[-+]?\d{1,10}([.,]\d*)?(e[-+]?0*\d)?", text):
         number = float(text.replace(",", "."))
@@ -36,14 +37,21 @@ def is_verdict(text: str) -> bool:
 class Quality:
     column: int
     name: str
+    keys: list[int]  # those that may name a row's tag
     given: tuple[str, ...] = ()  # the user's good codes
     demanded: bool = False  # the user named the column
+    values: list[int] = field(default_factory=list)  # the columns that it speaks of
     counts: Counter[str] = field(default_factory=Counter)
+    moving: set[int | None] = field(default_factory=set)  # codes under which a tag has more than two values
     good: range = range(0)
 
     def gather(self, batch: pl.DataFrame) -> None:
         for cell, count in as_text(batch.to_series(self.column)).value_counts(name="n").head(1000).iter_rows():
             self.counts[cell.lower()] += count
+        if not self.certain and self._usual not in (None, *self.moving):
+            most = pl.max_horizontal(pl.col(str(it)).n_unique() for it in self.values)
+            groups = batch.group_by(pl.col(str(it)).alias(f"by {it}") for it in {self.column, *self.keys}).agg(n=most)
+            self.moving.update(map(code_of, as_text(groups.filter(pl.col("n") > 2)[f"by {self.column}"]).unique()))
 
     @property
     def codes(self) -> Counter[int]:
@@ -52,40 +60,56 @@ class Quality:
         )
 
     @property
-    def is_opc_da(self) -> bool:
-        return any(code in OPC_DA for code in self.codes)
+    def kind(self) -> str:
+        """The same for `FT101 quality` and `TT201 quality`, which one system wrote."""
+        return next((it for it in reversed(words.words(self.name)) if it in words.QUALITY), words.key(self.name))
+
+    @property
+    def _usual(self) -> int | None:
+        codes = self.codes
+        return next((it for it in USUAL_GOOD_CODES if codes[it] >= 0.75 * codes.total() > 0), None)
+
+    @property
+    def shown_good(self) -> int | None:
+        """A dead sensor's code is the usual one too, but its value holds. OPC DA, where 0 is bad, says `quality`."""
+        if any(code in OPC_DA for code in self.codes):
+            return OPC_DA[0]
+        if self._usual == 0 and not re.search("qual|calidad|^q$", self.kind):
+            return 0
+        is_opc_da = self._usual == 0 and any(code in OPC_DA_NOT_GOOD for code in self.codes)
+        return self._usual if self._usual in self.moving and not is_opc_da else None
 
     @property
     def certain(self) -> bool:
         """More rows would change nothing."""
-        return bool(self.given or any(map(words.GOOD_TEXT.match, self.counts)) or self.is_opc_da or self._by_name())
+        worded = any(map(words.GOOD_TEXT.match, self.counts))
+        return bool(self.given or worded or self.shown_good == OPC_DA[0] or self._by_name())
 
     def _by_name(self) -> range | None:
         last = {words.key(self.name), *words.words(self.name)[-1:]}
         return range(1, 2) if last & words.TRUE_IS_GOOD else range(1) if last & words.TRUE_IS_BAD else None
 
-    def settle(self, opc_da_elsewhere: bool) -> str:
-        """Choose the good codes, and say which. Nothing, if the column turns out to tell no quality."""
+    def settle(self, shown: set[int | None]) -> str:
+        """Choose the good codes, and say which, if it tells a quality. Columns of its kind have `shown` some."""
         codes, texts, empty = self.codes, self.counts.keys() - {""}, self.counts[""]
-        usual, count = max(codes.items(), key=lambda it: it[1], default=(-1, 0))
         flags = texts <= _FLAGS.keys() and "qual" in self.name.lower()
         letters = texts <= _BAD_LETTERS and empty > self.counts.total() / 2
         verdicts = 2 * sum(self.counts[it] for it in texts if is_verdict(it)) > self.counts.total() - empty
         if self.given:
             return f"{' and '.join(self.given)} as good"
-        if self.is_opc_da or (codes and (opc_da_elsewhere or "opcquality" in words.key(self.name))):
+        if codes and (OPC_DA[0] in shown or "opcquality" in words.key(self.name)):
             self.good, rule = OPC_DA, "192 to 255 as good"
         elif named := self._by_name():
             self.good, rule = named, f"{named[0]} as good"
         elif any(code >= OPC_UA_NOT_GOOD for code in codes):
             self.good, rule = range(OPC_UA_NOT_GOOD), "OPC UA status codes"
-        elif usual in USUAL_GOOD_CODES and count >= 0.75 * codes.total():
+        elif (usual := self._usual) is not None and shown - {None} == {usual}:
             self.good, rule = range(usual, usual + 1), f"{usual}, its usual code, as good (if not, give --good-quality)"
         elif not codes and (flags or letters or verdicts):
             self.good, rule = range(1, 2), "words such as Good and Bad"
         elif codes or self.demanded or (len(texts) > 1 and "qual" in self.name.lower()):
             seen = ", ".join(text for text, _ in self.counts.most_common(6) if text)
-            cure = "give --good-quality CODE, or --quality-column none"
+            cure = "give --good-quality CODE (192 for OPC DA, 0 for OPC UA), or --quality-column none"
             raise UserError(f"nothing in it shows which codes of the column {self.name!r} ({seen}) mean good: {cure}")
         return rule if self.good else ""
 

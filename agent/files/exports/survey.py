@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from steadywatch.agent.files.exports.cells import as_text
+from steadywatch.agent.files.exports.cells import Kind, as_text
+from steadywatch.agent.files.exports.columns import Column
 from steadywatch.agent.files.exports.dates import OrderEvidence, order_in_header, readings
 from steadywatch.agent.files.exports.keys import with_keys
 from steadywatch.agent.files.exports.numbers import Mark, MarkEvidence, read_numbers, undecided_mark
@@ -26,12 +27,12 @@ class Shared:
 
     dates: OrderEvidence = field(default_factory=OrderEvidence)
     marks: set[DecimalMark] = field(default_factory=set)
-    opc_da: set[str] = field(default_factory=set)  # names of quality columns
+    good: set[tuple[str, int | None]] = field(default_factory=set)  # a kind of quality column, and its good code
 
     def add(self, other: "Shared") -> None:
         self.dates.add((text, *clocks) for text, clocks in other.dates.days.items())
         self.marks |= other.marks
-        self.opc_da |= other.opc_da
+        self.good |= other.good
 
 
 class Survey:
@@ -41,14 +42,17 @@ class Survey:
         self._stamps = [it for it in layout.timings if it.form == "stamp"]
         self._dates, self._marks = OrderEvidence(), MarkEvidence(table.grid.separator == ",")
         self.order: DateOrder | None = options.date_order or (None if self._stamps else "ymd")
-        self.qualities = {
-            column: Quality(column.index, column.label, options.good_quality, bool(options.quality_column))
-            for column in dict.fromkeys(it.quality for it in layout.signals if it.quality)
-        }
+        keys = [it.index for it in layout.keys + layout.maybe_keys if it.names_source or it.kind is Kind.TEXT]
+        given = options.good_quality, bool(options.quality_column)
+        self.qualities: dict[Column, Quality] = {}
+        for signal in layout.signals:
+            if column := signal.quality:
+                quality = self.qualities.setdefault(column, Quality(column.index, column.label, keys, *given))
+                quality.values.append(signal.column.index)
         self.notes: list[str] = []
         self.left_out: dict[str, str] = {}
         self._look()
-        shared.add(Shared(self._dates, self._marks.marks, {it.name for it in self.qualities.values() if it.is_opc_da}))
+        shared.add(Shared(self._dates, self._marks.marks, {(it.kind, it.shown_good) for it in self.qualities.values()}))
 
     def _look(self) -> None:
         numeric = [it.column.index for it in self.layout.signals]
@@ -116,7 +120,7 @@ class Survey:
         left_out = {} if self.table.grid.unpivoted else self.layout.left_out
         self.left_out = {it.label: why for it, why in left_out.items() if it.name or it.filled}
         for column, quality in list(self.qualities.items()):
-            if rule := quality.settle(quality.name in self._shared.opc_da):
+            if rule := quality.settle({code for kind, code in self._shared.good if kind == quality.kind}):
                 self.left_out[column.label] = f"quality; read with {rule}"
             else:
                 self.left_out[column.label] = "text; to read it as quality, give --good-quality"

@@ -249,8 +249,6 @@ def _counted(columns: list[Column], options: ReadOptions) -> list[Timing]:
         return [Timing("number", (columns[0].index, columns[1].index), SERIAL)]
     if options.sample_period and not options.time_columns and all(it.counts_rows for it in columns):
         return []
-    names = (
-        f"{it.name} {it.unit} {re.findall('[a-zµ]*$', it.filled[-1])[0]}" for it in columns
-    )  # a unit may be in each
-    scales = (choose_scale(name, it.numbers, options.time_unit) for name, it in zip(names, columns, strict=True))
+    names = (f"{it.name} {it.unit} {re.findall('[a-zµ]*$', it.filled[-1])[0]}" for it in columns)  # or in each cell
+    scales = (choose_scale(name, it.numbers, options) for name, it in zip(names, columns, strict=True))
     return [Timing("number", (it.index,), scale) for it, scale in zip(columns, scales, strict=True)]

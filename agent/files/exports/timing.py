@@ -13,7 +13,7 @@ from steadywatch.agent.files.exports.cells import FIRST_DAY, MIDNIGHT, as_text
 from steadywatch.agent.files.exports.numbers import POINT, Mark, read_numbers
 from steadywatch.agent.files.exports.stamps import EARLIEST, LATEST, LOCAL, NO_TIME, Stamps, read_durations, read_stamps
 from steadywatch.agent.files.exports.words import words
-from steadywatch.agent.files.read_options import DateOrder
+from steadywatch.agent.files.read_options import DateOrder, ReadOptions
 from steadywatch.detectors.blocks import Times, Values
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE, SECOND
 
@@ -75,8 +75,8 @@ def counts_in(name: str) -> int:
     return SECOND if units == {"s"} else MINUTE if units == {"min"} else 0
 
 
-def choose_scale(name: str, numbers: Values, given: str | None) -> Scale:
-    if given == "excel":
+def choose_scale(name: str, numbers: Values, options: ReadOptions) -> Scale:
+    if (given := options.time_unit) == "excel":
         return SERIAL
     if given and given not in _UNITS:
         raise UserError(f"--time-unit {given!r} is unknown: give one of {', '.join(_SIZES)} or excel")
@@ -92,6 +92,9 @@ def choose_scale(name: str, numbers: Values, given: str | None) -> Scale:
         if re.search("dat[eu]", name.lower()):
             return SERIAL
         raise UserError(f"the time {numbers[0]:g} may be days or seconds: give --time-unit excel or --time-unit s")
+    if unit is None and options.true_durations:
+        cure = "give --time-unit s, ms, min or h"
+        raise UserError(f"nothing in it shows what its times count, and a window depends on that: {cure}")
     meaning = f"{unit} since the start" if unit else "seconds since the start (if not, give --time-unit)"
     return Scale(meaning, _SIZES[unit or "s"], dated=False)
 

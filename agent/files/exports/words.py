@@ -22,9 +22,13 @@ TAG = _words("""tag tags tagname tagpath tagid tagindex name varname variable va
     variabile datasource nome nombre nom kanal sensor sensorid sensorname""")
 SOURCE = _words("""device deviceid devicename station stationid stationname machine machineid asset assetid host node
     moteid meter meterid logger loggerid sourcekey equipment id""")
-REMARK = _words("""mode state status phase step stage comment comments note notes remark remarks batch lot operator
-    user shift label labels class event events alarm marker bemerkung kommentar live truth reason weekday crew team
-    trend direction description desc descr text beschreibung hinweis info message msg""")
+# These name a sensor where they hold text: under `Tank` or `Room`, numbers may be readings.
+PLACE = _words("location site plant building room tank vessel reactor digester standort anlage raum behälter")
+# These may say whose a reading is, where nothing else does.
+DESCRIPTION = _words("""label labels description desc descr text beschreibung comment comments note notes remark
+    remarks bemerkung kommentar hinweis info""")
+REMARK = DESCRIPTION | _words("""mode state status phase step stage batch lot operator user shift class event events
+    alarm marker live truth reason weekday crew team trend direction message msg""")
 VALUE = _words("""value values val v y valuey varvalue tagvalue pv reading measurement measurevalue result wert
     messwert istwert valore valor valeur waarde state floatvalue intvalue doublevalue realvalue numericvalue
     valuefloat valueint datavalue processvalue iptrendvalue 值 値 значение""")
@@ -49,7 +53,8 @@ DATE_PARTS = (
 DAY_OF_YEAR = _words("doy dayofyear yday yearday jday julian julianday juliandate jd")
 SWITCH = dict.fromkeys(_words("on true yes run running open opened active ein an wahr ja acceso marcia"), 1.0)
 SWITCH |= dict.fromkeys(_words("off false no stop stopped closed inactive aus falsch nein spento fermo"), 0.0)
-STATES = _words("idle standby auto automatic manual hand good bad ok okay normal fault error").union(SWITCH)
+STATES = _words("""idle standby auto automatic manual hand good bad ok okay normal fault error steady transient outlier
+    anomaly""").union(SWITCH)
 
 GOOD_TEXT = re.compile(r"(good|ok\b|okay|valid|normal|gut\b|gültig|buon|bon\b|bonne|buen|no ?error|pass)", re.I)
 BAD_TEXT = re.compile(

@@ -56,6 +56,7 @@ class Clocks:
 
     tables: dict[bool, str] = field(default_factory=dict)  # one with a zone, and one without
     changes: list[tuple[int, int]] = field(default_factory=list)
+    stated: dict[int, str] = field(default_factory=dict)  # offsets in headers that were not applied, and a table each
 
     def saw(self, stamps: Stamps, table: str, *, converted: bool) -> None:
         readable = stamps.times != NO_TIME
@@ -70,6 +71,10 @@ class Clocks:
 
     def add(self, other: "Clocks") -> None:
         self.tables, self.changes = other.tables | self.tables, self.changes + other.changes
+        self.stated |= other.stated
+        if len(self.stated) > 1:
+            tables = " and ".join([*self.stated.values()][:2])
+            raise UserError(f"the headers of {tables} give different offsets from UTC: give --timezone to apply them")
         if len(self.tables) == 2:
             mixed = f"some times have a zone (in {self.tables[True]}) and some have none (in {self.tables[False]})"
             raise UserError(f"{mixed}: give --timezone for those without")

@@ -44,6 +44,12 @@ def test_encodings_and_line_ends(read, encoding, end):
     assert result.units == {"Rührer": "Nm³/h"}
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("name", ["€", "m³", "P ±", "µS"])
+def test_a_lone_sign_is_not_garbled(read, name, encoding):
+    assert list(read(f"time;P;{name}\n2025-03-14 10:00;1.67;1.67\n".encode(encoding))) == ["P", name]
+
+
 def test_another_encoding_is_named(read):
     assert list(read(table("Расход").encode("cp1251"), encoding="cp1251")) == ["Расход"]
     with pytest.raises(UserError, match="--encoding"):

@@ -79,6 +79,26 @@ def test_a_remark_splits_no_sensor(read, column, texts):
     assert read(text).numbers == {"temp": ONE + FAR}
 
 
+@pytest.mark.parametrize("timing", TIMINGS)
+@pytest.mark.parametrize("column", ["Description", "label", "comment"])
+def test_a_remark_names_the_sensors_where_nothing_else_does(read, column, timing):
+    text = export(f"time;value;{column}", "{t};{v};{s}", ["Wall", "Roof"], timing, FAR)
+    assert read(text).numbers == {"Wall": ONE, "Roof": FAR}
+
+
+@pytest.mark.parametrize(
+    ("column", "texts"), [("comment", ["", "cleaned"]), ("label", ["steady", "transient"]), ("batch", ["B1", "B2"])]
+)
+def test_a_remark_on_the_only_sensor_does_not_split_it(read, column, texts):
+    text = export(f"time;value;{column}", "{t};{v};{s}", texts, "one after the other", FAR)
+    assert read(text).numbers == {"value": ONE + FAR}
+
+
+def test_a_place_tells_sensors_apart_in_a_wide_table(read):
+    result = read(export("time,location,U,I", "{t},{s},{v},1.5", ["north", "south"], "one after the other"))
+    assert (result.numbers["north/U"], result.numbers["south/U"]) == (ONE, TWO)
+
+
 def test_rooms_that_take_turns_are_told_apart_at_any_level(read):
     result = read(export("co,room,temp,time", "0,{s},{v},{t}", ["Kitchen", "Hall"], "by turns"))
     assert (result.numbers["Kitchen/temp"], result.numbers["Hall/temp"]) == (ONE, TWO)

@@ -107,6 +107,20 @@ def test_numbers_that_may_be_days_or_seconds_are_refused(read):
     assert read(table(45730, 45731), time_unit="excel").times["flow"][0] == "2025-03-14T00:00:00"
 
 
+def test_a_window_needs_to_know_what_the_times_count(read):
+    with pytest.raises(UserError, match="--time-unit"):
+        read(table(0, 1000), true_durations=True)
+    for text, unit in [(table(0, 1000), "ms"), (table(0, 1000, name="time (ms)"), None)]:
+        assert read(text, true_durations=True, time_unit=unit).times["flow"][1] == "1970-01-01T00:00:01"
+
+
+def test_headers_with_different_offsets_are_not_mixed(read):
+    files = {f"{hours}.csv": table(f"2025-11-0{hours} 10:00", name=f"Time, GMT-0{hours}:00") for hours in (4, 5)}
+    with pytest.raises(UserError, match="--timezone"):
+        read(files)
+    assert read(files, timezone="America/New_York").times["flow"] == ["2025-11-04T14:00:00Z", "2025-11-05T15:00:00Z"]
+
+
 def test_rows_without_times_need_a_period(read):
     text = "flow,heat\n3.5,1.5\n2.5,1.25\n4.5,1.75\n"
     with pytest.raises(UserError, match="--sample-period"):

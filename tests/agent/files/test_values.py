@@ -112,6 +112,28 @@ def test_codes_that_can_mean_either_are_refused(read):
     assert read(text, quality_column="none").numbers == {"flow": [1.5, 2.5]}
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["a;1.5;0", "b;2.5;0", "c;3.5;0"] * 9,
+        ["a;1.5;1"] * 9 + ["a;2.5;0", "a;3.5;0", "a;4.5;0"],
+        [f"a;{n}.5;{0 if n else 64}" for n in range(9)],
+    ],
+    ids=["held", "held under another code", "beside a code of OPC DA"],
+)
+def test_the_usual_code_may_be_that_of_a_dead_sensor(read, cells):
+    with pytest.raises(UserError, match="--good-quality"):
+        read(table(cells, "tag;value;Quality"))
+
+
+def test_the_quality_columns_of_one_system_speak_for_each_other(read):
+    header = "a;b;a quality;b quality"
+    assert read(table([f"{n}.5;7.5;0;0" for n in range(3)], header)).numbers["b"] == [7.5] * 3
+    assert read(table([f"7.5;{n}.5;192;0" for n in range(3)], header)).numbers["b"] == [None] * 3
+    with pytest.raises(UserError, match="--good-quality"):
+        read(table([f"{n}.5;{n}.5;0;1" for n in range(3)], header))
+
+
 def test_a_quality_belongs_to_its_own_column(read):
     result = read(table(["1.5;2.5;Good;Bad"], "a;b;a status;b status"))
     assert result.numbers == {"a": [1.5], "b": [None]}

@@ -70,24 +70,40 @@ def test_fleet_replay_writes_what_replay_writes(cluster, tmp_path):
     assert all(table.count(b"\n") > 20 for table in here[1:])
 
 
-def test_files_are_read_on_the_nodes(cluster, tmp_path, monkeypatch):
+def test_files_are_read_on_the_nodes(cluster, tmp_path, monkeypatch, capsys):
     from steadywatch.agent.errors import UserError
     from steadywatch.agent.files.exports import read_files
-    from steadywatch.agent.fleet import replay
+    from steadywatch.agent.fleet import reading
     from steadywatch.agent.fleet.cluster import joined
 
     monkeypatch.setattr("steadywatch.agent.files.exports.reader.LOT", 100)
     monkeypatch.setattr("steadywatch.agent.files.exports.lots._Reader", None)  # here, and not on the nodes
+    monkeypatch.setattr(reading, "_MOST_SENT", 0)
+    monkeypatch.chdir(tmp_path)
     for day in range(9, 15):  # only the last two show which is the day
         (tmp_path / f"{day}.csv").write_text(f"time;flow\n{day}/03/2025 10:00;{day},5\n")
     with joined(cluster.address):
-        with read_files([tmp_path], read_lots=replay.read_on_cluster) as history:
+        with read_files(["."], read_lots=reading.read_on_cluster) as history:
             times, values = history.read("flow")
         (tmp_path / "15.csv").write_text("time;flow\n03/15/2025 10:00;1,5\n15/03/2025 10:00;1,5\n")
         with pytest.raises(UserError, match=r"15\.csv: .*--date-order"):
-            read_files([tmp_path], read_lots=replay.read_on_cluster)
+            read_files([tmp_path], read_lots=reading.read_on_cluster)
     assert times.tolist() == [microseconds(f"2025-03-{day:02}T10:00:00Z") for day in range(9, 15)]
     assert values.tolist() == [day + 0.5 for day in range(9, 15)]
+    assert "This node reads" not in capsys.readouterr().err
+
+
+def test_another_file_at_the_same_path_is_not_read(cluster, tmp_path):
+    """Only the command sees `ours`, at the path where the nodes see a file of the same size and age."""
+    for folder, value in (("ours", 1.5), ("in", 2.5)):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "a.csv").write_text(f"time,flow\n2025-03-14 10:00,{value}\n")
+        os.utime(tmp_path / folder / "a.csv", (0, 0))
+    apart = ["unshare", "--mount", "sh", "-c", 'mount --bind ours in && "$@"', "sh"]
+    command = [*apart, *COMMAND, "fleet", "replay", "in", "--labels", "-", "--address", cluster.address]
+    result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=600)
+    assert "2025-03-14T10:00:00,flow,1.5," in result.stdout, result.stderr
+    assert "This node reads the files that not all nodes see: in/a.csv" in result.stderr
 
 
 class Plant:

@@ -202,3 +202,9 @@ def test_in_a_pipe_the_table_has_standard_output_to_itself_and_imports_stay_lean
     imported = {line.split("|")[-1].strip() for line in done.stderr.decode().splitlines()}
     assert "polars" in imported
     assert not imported & {"plotly", "steadywatch.agent.settings", "sklearn", "xlsxwriter", "influxdb_client"}
+
+
+def test_a_window_is_refused_for_times_without_a_unit(replay):
+    Path("in.csv").write_text("time,flow\n0,1.5\n1000,1.6\n2000,1.7\n")
+    assert "--time-unit" in replay("in.csv", "--window", "1min", refused=True).stderr
+    assert "count from 1970" in replay("in.csv", "--window", "1min", "--time-unit", "ms").stdout

@@ -63,6 +63,7 @@ def test_one_row_a_period_in_each_format(plant, ending, read):
     assert points["share"][0] == pytest.approx(0.6, abs=0.001)
     assert (points["closes"].to_list(), points["never"].null_count()) == ([True, False], 2)
     assert points["why"][0] == "never: division by zero"
+    assert "share 0.600" in summary(results, periods=False)
     assert "close in 1 of 2 periods" in summary(results)
     assert "Suspect: FT1 or FT2 or FT3 in 1" in summary(results)
 
