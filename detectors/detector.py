@@ -1,6 +1,5 @@
 """One tag's detector: the Python side of the compiled loop."""
 
-import importlib
 import threading
 from collections.abc import Callable
 from typing import Any, Self
@@ -14,12 +13,12 @@ from steadywatch.detectors.core.scales import SCRATCH
 from steadywatch.detectors.durations import DAY
 from steadywatch.detectors.events import LABELS, REASONS, Final, Outlier, Period, StateChange, TagEvent
 from steadywatch.detectors.explain import sentence
-from steadywatch.detectors.noise.adwin import trim_history
 from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.outliers.half_space import HalfSpaceTrees
 from steadywatch.detectors.readout import period_of, sample_of, state_of
 from steadywatch.detectors.state import OptionsChanged, snapshot
 from steadywatch.detectors.state.layout import NEVER, NOTES, OUTLIER_NOTE, PERIOD_NOTE, Note
+from steadywatch.detectors.state.records import repeated
 from steadywatch.detectors.state.settings import as_record, same_signal
 from steadywatch.detectors.state.snapshot import Saved, Snapshot
 
@@ -27,6 +26,7 @@ from steadywatch.detectors.state.snapshot import Saved, Snapshot
 FARTHEST_TIME = 3_660_000 * DAY
 
 _POSITION, _SETTLED, _NOTES, _THROUGH = range(4)
+_QUEUE, _RAWS = loop.QUEUE_FULL, loop.RAWS_FULL
 _NO_TIMES, _NO_VALUES, _NO_SAMPLES, _NO_FINALS = (
     np.zeros(0, np.int64),
     np.zeros(0),
@@ -45,11 +45,6 @@ class _Bench(threading.local):
 
 
 _bench = _Bench()
-
-
-def _doubled(rows: Rows) -> Rows:
-    """Two copies in a row: in a ring, every counter then finds its row under the wider mask."""
-    return np.tile(rows.view("u1"), 2).view(rows.dtype)
 
 
 class Detector:
@@ -73,9 +68,9 @@ class Detector:
 
     def _adopt(self, saved: Snapshot) -> None:
         """Go on from `saved`, under the present options."""
-        self._tag, self._entries, self._queue, self._trail, self.state = saved
-        self._call = self._tag.view(np.int64)[:4].data
-        self._record: Any = self._tag[0]
+        self._arrays, self.state = saved
+        self._call = self._arrays[0].view(np.int64).data
+        self._record: Any = self._arrays[0][0]
         latest = int(self._record["clock"]["latest"])
         self.latest = None if latest == NEVER else latest
         self._half_space: HalfSpaceTrees | None = None
@@ -125,9 +120,11 @@ class Detector:
 
     @property
     def pending(self) -> Rows:
-        """The rows that wait for their final labels, oldest first."""
-        ends = self._record["queue"]
-        return self._queue.take(range(ends["tail"], ends["head"]), mode="wrap")
+        """The time and value of the readings that wait for their final labels, oldest first."""
+        waiting = range(self._record["queue"]["tail"], self._record["queue"]["head"])
+        rows, raws = (self._arrays[ring].take(waiting, mode="wrap") for ring in (_QUEUE, _RAWS))
+        values = raws["value"] if self.options.cycle or self.options.totaliser else rows["judged"]
+        return np.rec.fromarrays([rows["time"], values], [("time", "i8"), ("value", "f8")])
 
     def update(self, time: int, value: float) -> list[TagEvent]:
         """Judge one reading. The first event is its `Sample`."""
@@ -146,7 +143,7 @@ class Detector:
             raise ValueError("the times must not decrease: sort the readings first")
         if len(times):
             self._begin(int(times[0]), int(times[-1]))
-        samples, room = np.empty(len(times), SAMPLE), np.empty(len(times) + len(self._queue), FINAL)
+        samples, room = np.empty(len(times), SAMPLE), np.empty(len(times) + len(self._arrays[_QUEUE]), FINAL)
         return self._block(samples, self._drive(times, values, samples, NEVER if through is None else through, room))
 
     def advance(self, time: int) -> list[TagEvent]:
@@ -191,14 +188,14 @@ class Detector:
         """Go on from `save`; under other options, as after `retune`. Raises `UnusableState`."""
         detector = cls(options, tag)
         state, before_advance, advanced_to, detector.stale_since = snapshot.load(saved)
-        if not same_signal(as_record(options)[0], state.tag[0]["options"]):
+        if not same_signal(as_record(options)[0], state.arrays[0][0]["options"]):
             raise OptionsChanged("the state was saved under options that judge another signal")
         detector._adopt(state)
         detector._before_advance, detector._advanced_to = before_advance, advanced_to
         return detector
 
     def _snapshot(self) -> Snapshot:
-        return Snapshot(self._tag, self._entries, self._queue, self._trail, self.state)
+        return Snapshot(self._arrays, self.state)
 
     def _begin(self, first: int, last: int) -> None:
         if self.latest is not None and first < self.latest:
@@ -215,7 +212,7 @@ class Detector:
 
     def _finish(self) -> list[TagEvent]:
         self._record["call"]["finishing"] = True
-        events = self._drive(_NO_TIMES, _NO_VALUES, _NO_SAMPLES, room=np.empty(len(self._queue), FINAL))
+        events = self._drive(_NO_TIMES, _NO_VALUES, _NO_SAMPLES, room=np.empty(len(self._arrays[_QUEUE]), FINAL))
         self._record["call"]["finishing"] = False
         self._before_advance = None
         return events
@@ -230,37 +227,28 @@ class Detector:
         call[_POSITION] = call[_SETTLED] = 0
         call[_THROUGH] = through
         while True:
-            status = loop.run(
-                self._tag, self._entries, self._queue, self._trail, times, values, samples, settled, notes, scratch
-            )
+            status = loop.run(*self._arrays, times, values, samples, settled, notes, scratch)
             if call[_NOTES]:
                 events += [self._event(note) for note in notes[: call[_NOTES]]]
                 call[_NOTES] = 0
             if status == loop.DONE:
                 break
             if status == loop.SETTLED_FULL:
-                settled = _doubled(settled)
-            else:
-                self._assist(status)
+                settled = repeated(settled, 2)
+            elif status == loop.SCORE_WANTED:
+                self._score_outside()
+            elif status != loop.NOTES_WAIT:
+                self._arrays[status] = repeated(self._arrays[status], 2)
         self.settled = settled[: call[_SETTLED]]
         if room is None:
             _bench.settled = settled
         return events
 
-    def _assist(self, status: int) -> None:
-        if status == loop.WINDOW_FULL:
-            self._entries = _doubled(self._entries)
-        elif status == loop.QUEUE_FULL:
-            self._queue = _doubled(self._queue)
-        elif status == loop.TRAIL_FULL:
-            self._trail = _doubled(self._trail)
-        elif status == loop.NOISE_CHANGED:
-            trim_history(self._record["noise"])
-        elif status == loop.SCORE_WANTED:
-            if self._half_space is None or self._half_space.is_outdated():
-                self._half_space = HalfSpaceTrees(self._record["forest"])
-            screen = self._record["screen"]
-            screen["score"] = self._half_space.score(*screen["asked"])
+    def _score_outside(self) -> None:
+        if self._half_space is None or self._half_space.is_outdated():
+            self._half_space = HalfSpaceTrees(self._record["forest"])
+        screen = self._record["screen"]
+        screen["score"] = self._half_space.score(*screen["asked"])
 
     def _finals(self) -> list[Final]:
         return [
@@ -284,7 +272,6 @@ class Detector:
 
 
 def warm_up(say: Callable[[str], object] = lambda _notice: None) -> None:
-    """Load or compile the loop, and import river, so that no reading has to wait for either."""
+    """Load or compile the loop, so that no reading has to wait for it."""
     with when_compiling(say):
         Detector().update(0, 0.0)
-    importlib.import_module("river.drift")

@@ -29,6 +29,8 @@ def kelly_share(window: Window, entries: Ring[Entry], fit: Fit, floor: float) ->
     level = fit.mean - drift * (fit.mean_t - start)
     squares = max(fit.xx - 2 * drift * fit.tx + drift * drift * fit.tt, 0.0)
     band = max(tuning.KELLY_T * math.sqrt(squares / (fit.count - 2)), floor)
+    if window.ceiling - level <= band and level - window.floor <= band:
+        return 1.0
     stride = (fit.count - 1) // tuning.KELLY_COUNTED + 1
     inside = counted = 0
     for i in range(window.tail, window.head, stride):

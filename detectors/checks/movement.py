@@ -10,7 +10,7 @@ from steadywatch.detectors.compiled import compiled, seldom
 from steadywatch.detectors.durations import HOUR
 from steadywatch.detectors.events import COUNT, CYCLE, NOISE, PAUSE, RANGE, STEP, TRANSIENT, TREND
 from steadywatch.detectors.numerics import at
-from steadywatch.detectors.state.layout import BOX_HIGH, Entry, Tag
+from steadywatch.detectors.state.layout import Entry, Tag
 from steadywatch.detectors.state.records import Ring
 
 _NEWEST_SHARE = 0.5  # of the pace so far, which the newest readings must keep up
@@ -25,10 +25,10 @@ def _present_rate(tag: Tag, entries: Ring[Entry]) -> float:
         return quick
     reach = min(2 * window.box_size, window.head - 1 - window.tail)
     newer, older = at(entries, window.head - 1), at(entries, window.head - 1 - reach)
-    change, span = newer.series[BOX_HIGH] - older.series[BOX_HIGH], newer.time - older.time
+    change, span = newer.box - older.box, newer.time - older.time
     doubt = tuning.PLAIN_NOISES * sigma * tag.noise.box + tuning.TINY
     if abs(change) > doubt and screen.stepped_at < older.time - span // 2:
-        ahead = math.copysign(1.0, change) * (screen.level - newer.series[BOX_HIGH])
+        ahead = math.copysign(1.0, change) * (screen.level - newer.box)
         return float(change / span) if ahead + 2 * sigma > _NEWEST_SHARE * abs(change) / 4 else 0.0
     # Too slow for that stretch to show: the window may, or the ladder.
     slow = tag.fit.slope if tag.said.slope == TRANSIENT else tag.move.rate

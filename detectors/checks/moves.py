@@ -5,7 +5,7 @@ So the crest of a swing and a pause in a start-up are no plateaus, however many 
 
 from steadywatch.detectors import tuning
 from steadywatch.detectors.compiled import compiled
-from steadywatch.detectors.state.layout import NEVER, Ladder, Move
+from steadywatch.detectors.state.layout import NEVER, Ladder, Move, Tag
 
 
 @compiled
@@ -38,6 +38,11 @@ def end_move(move: Move, ladder: Ladder, time: int) -> None:
     move.ended = time
     for rung in range(tuning.RUNGS):
         ladder.move[rung] = 0.0
+
+
+@compiled
+def window_in_force(tag: Tag) -> int:
+    return tag.clock.window if tag.options.window else max(tag.clock.window, tag.move.hold)
 
 
 @compiled

@@ -122,7 +122,8 @@ def _longest_fit(course: Course, known: int) -> tuple[Approach, int]:
 def _swings(course: Course, known: int, size: float) -> bool:
     """Whether the course has turned back by `size` several times."""
     turns, direction, high, low = 0, 0, 0.0, 0.0
-    for value in course.values[:known]:
+    for i in range(known):
+        value = course.values[i]
         high, low = max(high, value), min(low, value)
         now = 1 if value - low > size and direction <= 0 else -1 if high - value > size and direction >= 0 else 0
         if now:

@@ -9,12 +9,12 @@ from statistics import NormalDist
 
 from steadywatch.detectors import tuning
 from steadywatch.detectors.compiled import compiled
-from steadywatch.detectors.state.layout import (
-    Fit,
-    Noise,
-)
+from steadywatch.detectors.state.layout import Fit, Noise
 
 _Z = NormalDist().inv_cdf(0.995)
+_FIRST = (_Z**3 + _Z) / 4
+_SECOND = (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / 96
+_THIRD = (3 * _Z**7 + 19 * _Z**5 + 17 * _Z**3 - 15 * _Z) / 384
 
 
 @compiled
@@ -26,11 +26,7 @@ def slope_error(fit: Fit) -> float:
 @compiled
 def student_t(freedom: int) -> float:
     """Student's t at alpha = 0.01, two-sided, by the Cornish-Fisher series: within 2 % from 4 degrees of freedom."""
-    z = _Z
-    first = (z**3 + z) / 4
-    second = (5 * z**5 + 16 * z**3 + 3 * z) / 96
-    third = (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384
-    return z + (first + (second + third / freedom) / freedom) / freedom
+    return _Z + (_FIRST + (_SECOND + _THIRD / freedom) / freedom) / freedom
 
 
 @compiled

@@ -20,6 +20,7 @@ from steadywatch.detectors.events import (
 )
 from steadywatch.detectors.noise.tolerance import tolerance_of_mean
 from steadywatch.detectors.numerics import at
+from steadywatch.detectors.readings.derived import reading_at
 from steadywatch.detectors.readings.window import clear
 from steadywatch.detectors.state.layout import NEVER, Queue, Rings, Row, Tag, Verdict
 from steadywatch.detectors.state.records import Ring
@@ -37,7 +38,7 @@ def _decide(verdict: Verdict, row: Row, window: int) -> None:
         row.reason = NO_REASON
     elif is_judged(row) and row.time <= verdict.judged_until:
         row.label, row.reason = STEADY if row.time <= verdict.steady_until else TRANSIENT, NO_REASON
-        row.ahead = verdict.steady_level if verdict.steady_until - row.time >= window // 2 else math.nan
+        row.rise = verdict.steady_level - row.judged if verdict.steady_until - row.time >= window // 2 else math.nan
         row.tolerance = verdict.steady_tolerance
 
 
@@ -56,10 +57,11 @@ def settle_oldest(tag: Tag, rings: Rings) -> None:
         _decide(tag.verdict, row, tag.clock.window)
         queue.decided = queue.tail + 1
     if row.label == TRANSIENT and _was_only_wander(tag, row):
-        row.label, row.ahead, row.tolerance = STEADY, math.nan, tag.verdict.steady_tolerance
-    final.period = follow_period(tag, row, rings.notes)
-    final.time, final.value, final.judged = row.time, row.value, row.judged
-    final.term = row.counted if tag.options.cycle and not tag.options.totaliser else row.judged
+        row.label, row.rise, row.tolerance = STEADY, math.nan, tag.verdict.steady_tolerance
+    counted = at(rings.raws, queue.tail).counted
+    final.period = follow_period(tag, row, counted, rings.notes)
+    final.time, final.value, final.judged = row.time, reading_at(tag.options, rings, queue.tail), row.judged
+    final.term = counted if tag.options.cycle and not tag.options.totaliser else row.judged
     final.label, final.reason, final.held = row.label, row.reason, row.held
     tag.call.settled += 1
     queue.tail += 1
@@ -148,7 +150,7 @@ def _extend_back(verdict: Verdict, state: Queue, queue: Ring[Row], of_mean: floa
     for i in range(first, state.decided):
         row = at(queue, i)
         if row.label == TRANSIENT:
-            row.label, row.ahead, row.tolerance = STEADY, verdict.level, verdict.tolerance
+            row.label, row.rise, row.tolerance = STEADY, verdict.level - row.judged, verdict.tolerance
 
 
 @seldom

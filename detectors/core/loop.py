@@ -8,8 +8,10 @@ from steadywatch.detectors import blocks, durations, events, tuning
 from steadywatch.detectors.blocks import Times, Values
 from steadywatch.detectors.checks.hybrid import withhold
 from steadywatch.detectors.checks.movement import describe
+from steadywatch.detectors.checks.moves import window_in_force
 from steadywatch.detectors.checks.settling import foresee
 from steadywatch.detectors.compiled import cached, compiled, seldom, source_digest
+from steadywatch.detectors.compiled.memory import span
 from steadywatch.detectors.core.finals import break_off, settle_oldest
 from steadywatch.detectors.core.steps import enqueue, judge, open_tag, prepare, screen_row, set_scales, take_reading
 from steadywatch.detectors.events import (
@@ -27,15 +29,15 @@ from steadywatch.detectors.events import (
     WARMING_UP,
 )
 from steadywatch.detectors.numerics import at
-from steadywatch.detectors.readings.derived import is_derived
+from steadywatch.detectors.readings.derived import is_derived, reading_at
 from steadywatch.detectors.readings.window import expire
 from steadywatch.detectors.state import layout
-from steadywatch.detectors.state.layout import CHANGE_NOTE, NEVER, NOTES, Entry, Note, Point, Rings, Row, Tag
+from steadywatch.detectors.state.layout import CHANGE_NOTE, NEVER, NOTES, Entry, Note, Point, Raw, Rings, Row, Tag
 from steadywatch.detectors.state.notes import new_note
 from steadywatch.detectors.state.records import Ring
 
-# Why the loop stopped.
-DONE, NOTES_WAIT, WINDOW_FULL, QUEUE_FULL, TRAIL_FULL, SETTLED_FULL, SCORE_WANTED, NOISE_CHANGED, GO_ON = range(9)
+# Why the loop stopped. A full ring is named by its place among the arguments of `run`.
+DONE, WINDOW_FULL, QUEUE_FULL, RAWS_FULL, TRAIL_FULL, SETTLED_FULL, NOTES_WAIT, SCORE_WANTED, GO_ON = range(9)
 
 
 @compiled
@@ -54,7 +56,7 @@ def _say_state(tag: Tag, rings: Rings, time: int) -> None:
         _blank(said)
     said.time, said.value, said.live, said.reason = time, tag.sensor.value, verdict.state, verdict.reason
     said.level, said.tolerance = verdict.level, verdict.tolerance
-    said.window = tag.clock.window if tag.options.window else max(tag.clock.window, tag.move.hold)
+    said.window = window_in_force(tag)
     said.movement, said.size, said.cycle = NO_MOVEMENT, math.nan, 0
     said.steady_in, said.settles_at = 0, math.nan
     if verdict.state == TRANSIENT:
@@ -77,18 +79,18 @@ def _announce(tag: Tag, rings: Rings, time: int) -> None:
 
 
 @compiled
-def _write_unjudged(tag: Tag, sample: Any, row: Row) -> None:
+def _write_unjudged(tag: Tag, sample: Any, row: Row, value: float) -> None:
     _blank(sample)
-    sample.time, sample.value, sample.reason = row.time, row.value, row.reason or WARMING_UP
-    sample.judged = math.nan if is_derived(tag.options) else row.value
+    sample.time, sample.value, sample.reason = row.time, value, row.reason or WARMING_UP
+    sample.judged = math.nan if is_derived(tag.options) else value
     sample.tolerance, sample.window = tag.verdict.tolerance, tag.clock.window
 
 
 @compiled
-def _write_judged(tag: Tag, sample: Any, row: Row, suspect: bool) -> None:
+def _write_judged(tag: Tag, sample: Any, row: Row, value: float, suspect: bool) -> None:
     """A suspect isn't in the window, so the other checks' verdicts stand as they were."""
     state, screen = tag.verdict.state, tag.screen
-    sample.value, sample.judged, sample.forest_score = row.value, row.judged, screen.score
+    sample.value, sample.judged, sample.forest_score = value, row.judged, screen.score
     sample.forest = OUTLIER if suspect else UNKNOWN if state == UNKNOWN else STEADY
     if screen.held:
         sample.movement, sample.size = SPIKE, screen.miss
@@ -113,14 +115,15 @@ def _judge_next(tag: Tag, rings: Rings, samples: Ring[Any]) -> int:
     # The opening's earlier rows have had their live labels already.
     if state.cursor == state.head - 1 and not tag.call.finishing:
         _announce(tag, rings, row.time)
+        value = reading_at(tag.options, rings, state.cursor)
         if not row.held and state.prepared:
             samples[tag.call.position - 1] = tag.said
-            _write_judged(tag, samples[tag.call.position - 1], row, suspect)
+            _write_judged(tag, samples[tag.call.position - 1], row, value, suspect)
         elif not row.held:
-            _write_unjudged(tag, samples[tag.call.position - 1], row)
+            _write_unjudged(tag, samples[tag.call.position - 1], row, value)
     state.prepared = False
     state.cursor += 1
-    return NOISE_CHANGED if tag.noise.suspect_change else GO_ON
+    return GO_ON
 
 
 @seldom
@@ -128,7 +131,7 @@ def _hold_value(tag: Tag, rings: Rings) -> None:
     """A tag that is sent on change repeats its value, until it has been silent for too long."""
     clock = tag.clock
     if clock.next_held <= clock.held_until:
-        enqueue(tag.queue, rings.queue, clock.next_held, tag.sensor.accepted, NO_REASON, True)
+        enqueue(tag, rings, clock.next_held, tag.sensor.accepted, NO_REASON, True)
         clock.next_held += clock.period
     else:
         break_off(tag, rings, GAP)
@@ -160,12 +163,12 @@ def _take_up_options(tag: Tag, rings: Rings) -> None:
 @compiled
 def _take_next(tag: Tag, rings: Rings, samples: Ring[Any], time: int, value: float) -> None:
     state = tag.queue
-    take_reading(tag, rings.queue, time, value)
+    take_reading(tag, rings, time, value)
     tag.call.position += 1
     if state.opened:
         return
     row = at(rings.queue, state.head - 1)
-    _write_unjudged(tag, samples[tag.call.position - 1], row)
+    _write_unjudged(tag, samples[tag.call.position - 1], row, row.judged)
     if state.good >= tuning.OPENING or state.head >= tuning.WINDOW_PERIODS or tag.options.longest_silence:
         open_tag(tag, rings)
     elif state.head == 1 or row.reason == NO_REASON:
@@ -180,6 +183,8 @@ def _make_room(tag: Tag, rings: Rings) -> int:
         return NOTES_WAIT
     if tag.call.settled + pending > len(rings.settled):
         return SETTLED_FULL
+    if is_derived(tag.options) and len(rings.raws) < len(rings.queue):
+        return RAWS_FULL
     if pending == len(rings.queue) and tag.queue.cursor == tag.queue.head:
         if pending < tuning.MOST_PENDING:
             return QUEUE_FULL
@@ -190,12 +195,36 @@ def _make_room(tag: Tag, rings: Rings) -> int:
     return GO_ON
 
 
+@compiled
+def _go_on(tag: Tag, rings: Rings, times: Times, values: Values, samples: Ring[Any]) -> int:
+    """Do the next thing that is due."""
+    call, clock = tag.call, tag.clock
+    reading = call.position < len(times)
+    until = times[call.position] - 1 if reading else call.through
+    if call.retuned:
+        _take_up_options(tag, rings)
+    elif tag.queue.opened and tag.queue.cursor < tag.queue.head:
+        return _judge_next(tag, rings, samples)
+    elif clock.held_until != NEVER and min(clock.next_held, clock.held_until) <= until:
+        _hold_value(tag, rings)
+    elif reading:
+        _take_next(tag, rings, samples, times[call.position], values[call.position])
+    elif call.finishing and not tag.queue.opened and tag.queue.head:
+        open_tag(tag, rings)
+    else:
+        if call.finishing:
+            break_off(tag, rings, GAP)
+        return DONE
+    return GO_ON
+
+
 def _entry_point(digest: int) -> Callable[..., int]:
     @cached
     def run(
         state: Ring[Tag],
         entries: Ring[Entry],
         queue: Ring[Row],
+        raws: Ring[Raw],
         trail: Ring[Point],
         times: Times,
         values: Values,
@@ -204,29 +233,13 @@ def _entry_point(digest: int) -> Callable[..., int]:
         notes: Ring[Note],
         scratch: Values,
     ) -> int:
-        tag, rings = state[0], Rings(entries, queue, trail, settled, notes, scratch)
-        call, clock = tag.call, tag.clock
+        tag = span(state)[0]
+        rings = Rings(span(entries), span(queue), span(raws), span(trail), span(settled), span(notes), span(scratch))
         status = GO_ON if digest >= 0 else DONE
         while status == GO_ON:
             status = _make_room(tag, rings)
-            if status != GO_ON:
-                break
-            reading = call.position < len(times)
-            until = times[call.position] - 1 if reading else call.through
-            if call.retuned:
-                _take_up_options(tag, rings)
-            elif tag.queue.opened and tag.queue.cursor < tag.queue.head:
-                status = _judge_next(tag, rings, samples)
-            elif clock.held_until != NEVER and min(clock.next_held, clock.held_until) <= until:
-                _hold_value(tag, rings)
-            elif reading:
-                _take_next(tag, rings, samples, times[call.position], values[call.position])
-            elif call.finishing and not tag.queue.opened and tag.queue.head:
-                open_tag(tag, rings)
-            else:
-                if call.finishing:
-                    break_off(tag, rings, GAP)
-                status = DONE
+            if status == GO_ON:
+                status = _go_on(tag, rings, span(times), span(values), span(samples))
         return status
 
     return run

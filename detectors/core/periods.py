@@ -4,6 +4,7 @@ import math
 
 from steadywatch.detectors import tuning
 from steadywatch.detectors.blocks import NO_PERIOD
+from steadywatch.detectors.checks.moves import window_in_force
 from steadywatch.detectors.compiled import compiled, seldom
 from steadywatch.detectors.events import FROZEN, OUTLIER, STEADY, TRANSIENT
 from steadywatch.detectors.noise.tolerance import tolerance_is_given
@@ -23,13 +24,13 @@ def close_period(tag: Tag, notes: Ring[Note]) -> None:
 
 
 @compiled
-def _open(period: OpenPeriod, row: Row, window: int) -> None:
+def _open(period: OpenPeriod, row: Row, counted: float, window: int) -> None:
     period.open, period.flat, period.window = True, row.flat, window
     period.start = period.end = row.time
     period.samples = period.outliers = period.trailing = 0
     period.weight = period.mean_t = period.tt = period.tx = period.xx = 0.0
     period.mean = period.min = period.max = period.last = row.judged
-    period.counted = period.first_total = row.counted
+    period.counted = period.first_total = counted
 
 
 @compiled
@@ -47,15 +48,15 @@ def _weigh_in(period: OpenPeriod, time: int, value: float, weight: float) -> Non
 
 
 @compiled
-def _extend(period: OpenPeriod, options: Options, row: Row) -> None:
+def _extend(period: OpenPeriod, options: Options, row: Row, counted: float) -> None:
     if not options.longest_silence:
         _weigh_in(period, row.time, row.judged, 1.0)
     elif row.time > period.end:
         _weigh_in(period, (period.end + row.time) // 2, period.last, float(row.time - period.end))
     if options.totaliser:
-        period.counted = row.counted
+        period.counted = counted
     elif options.cycle and row.time > period.end:
-        period.counted += (row.counted - period.counted) * (row.time - period.end) / (row.time - period.start)
+        period.counted += (counted - period.counted) * (row.time - period.end) / (row.time - period.start)
     period.end, period.last, period.tolerance = row.time, row.judged, row.tolerance
     period.min, period.max = min(period.min, row.judged), max(period.max, row.judged)
     period.samples += not row.held
@@ -77,11 +78,12 @@ def _has_left(tag: Tag, row: Row) -> bool:
 
     The window ahead must be steady, or the foot of every ramp would become a period of its own.
     """
-    period, away = tag.period, abs(row.ahead - tag.period.mean)
+    period, ahead = tag.period, row.judged + row.rise - tag.period.mean
+    away = abs(ahead)
     if not away > row.tolerance:
         return False
     band = math.sqrt(row.tolerance**2 + _wander_of_mean(tag.noise, tag.fit, tolerance_is_given(tag.options)) ** 2)
-    side = math.copysign(1.0, row.ahead - period.mean)
+    side = math.copysign(1.0, ahead)
     here = side * (row.judged - period.mean)
     # A young period's mean is too uncertain to tell creep by, but not a step.
     young = row.time - period.start < tag.clock.window // 2
@@ -89,7 +91,7 @@ def _has_left(tag: Tag, row: Row) -> bool:
 
 
 @compiled
-def follow_period(tag: Tag, row: Row, notes: Ring[Note]) -> int:
+def follow_period(tag: Tag, row: Row, counted: float, notes: Ring[Note]) -> int:
     """Take a settled row, and return the start of its period. Outliers and bad readings neither end nor extend one."""
     period = tag.period
     if row.label == STEADY:
@@ -97,8 +99,8 @@ def follow_period(tag: Tag, row: Row, notes: Ring[Note]) -> int:
             # The last moments of a run-down to zero are no period of their own.
             period.open = period.open and not (row.flat and row.time - period.start < tag.clock.window // 2)
             close_period(tag, notes)
-            _open(period, row, tag.clock.window if tag.options.window else max(tag.clock.window, tag.move.hold))
-        _extend(period, tag.options, row)
+            _open(period, row, counted, window_in_force(tag))
+        _extend(period, tag.options, row, counted)
     elif row.label == OUTLIER:
         period.trailing += not row.held
     elif period.open and (row.label == TRANSIENT or row.reason == FROZEN):

@@ -66,8 +66,8 @@ def survey_window(tag: Tag, rings: Rings, time: int) -> None:
 def _note_cycle(ladder: Ladder, rung: int, x: Values, cycle: float, time: int) -> None:
     """Wide boxes beat against a quicker cycle: a small swing is no cycle of its own while a lower rung has one."""
     high, low = -math.inf, math.inf
-    for residual in x:
-        high, low = max(high, residual), min(low, residual)
+    for i in range(len(x)):
+        high, low = max(high, x[i]), min(low, x[i])
     for lower in range(rung):
         if time - ladder.cycled_at[lower] < len(x) * width(ladder, rung) and ladder.swing[lower] > 1.5 * (high - low):
             return
@@ -91,8 +91,8 @@ def _survey_rung(tag: Tag, rung: int, scratch: Values, time: int) -> None:
     if not (tag.options.window or tolerance_is_given(tag.options)) and len(x) * width(ladder, rung) > tag.clock.window:
         ladder.wander[rung] = slow_noise(noise, survey, x, ladder.wander[rung])
         noise.wander = 0.0
-        for wander in ladder.wander:
-            noise.wander = max(noise.wander, wander)
+        for each in range(tuning.RUNGS):
+            noise.wander = max(noise.wander, ladder.wander[each])
 
 
 @seldom

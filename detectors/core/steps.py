@@ -29,26 +29,27 @@ from steadywatch.detectors.readings.derived import derive, is_derived
 from steadywatch.detectors.readings.ladder import climb, fit_rungs
 from steadywatch.detectors.readings.sensor import follow_sensor, is_bad, stuck_for, update_interval
 from steadywatch.detectors.readings.window import expire, fit_line
-from steadywatch.detectors.state.layout import NEVER, Queue, Rings, Row, Tag
+from steadywatch.detectors.state.layout import NEVER, Rings, Row, Tag
 from steadywatch.detectors.state.records import Ring
 
 _DEVIATIONS_A_MEDIAN = 1.5  # of the distances from the median, for noise
 
 
 @compiled
-def enqueue(state: Queue, queue: Ring[Row], time: int, value: float, reason: int, held: bool) -> None:
-    row = at(queue, state.head)
-    row.time, row.value, row.judged, row.counted, row.ahead = time, value, value, value, math.nan
+def enqueue(tag: Tag, rings: Rings, time: int, value: float, reason: int, held: bool) -> None:
+    state = tag.queue
+    row, raw = at(rings.queue, state.head), at(rings.raws, state.head)
+    row.time, row.judged, row.rise, raw.value, raw.counted = time, value, math.nan, value, value
     row.label, row.reason, row.held, row.flat = UNKNOWN, reason, held, False
     state.head += 1
     state.good += reason == NO_REASON
 
 
 @compiled
-def take_reading(tag: Tag, queue: Ring[Row], time: int, value: float) -> None:
+def take_reading(tag: Tag, rings: Rings, time: int, value: float) -> None:
     clock, bad = tag.clock, is_bad(tag.sensor, tag.options, value)
     reason = DUPLICATE_TIME if time == clock.latest else BAD_VALUE if bad else NO_REASON
-    enqueue(tag.queue, queue, time, math.nan if bad else value, reason, False)
+    enqueue(tag, rings, time, math.nan if bad else value, reason, False)
     if reason == DUPLICATE_TIME:
         return
     if clock.latest != NEVER:
@@ -82,7 +83,7 @@ def open_tag(tag: Tag, rings: Rings) -> None:
     count = 0
     for i in range(tag.queue.tail, tag.queue.head):
         if is_judged(at(rings.queue, i)):
-            scratch[count] = at(rings.queue, i).value
+            scratch[count] = at(rings.queue, i).judged
             count += 1
     if count < tuning.OPENING or is_derived(tag.options):
         return
@@ -108,14 +109,14 @@ def _follow_clock(tag: Tag, rings: Rings, row: Row) -> None:
 
 @compiled
 def _follow_stuck(tag: Tag, rings: Rings, row: Row) -> None:
-    sensor = tag.sensor
-    follow_sensor(sensor, tag.clock.window, tag.screen.plain_gate, row.time, row.value)
+    sensor, value = tag.sensor, row.judged
+    follow_sensor(sensor, tag.clock.window, tag.screen.plain_gate, row.time, value)
     stuck = stuck_for(sensor, tag.clock, row.time) >= tag.clock.window
     if stuck and not (sensor.frozen or sensor.flat):
-        mark_stuck(tag.queue, rings.queue, sensor.flat_since, row.value == 0)
-        if row.value != 0:
+        mark_stuck(tag.queue, rings.queue, sensor.flat_since, value == 0)
+        if value != 0:
             break_off(tag, rings, WARMING_UP)
-    sensor.frozen, sensor.flat = stuck and row.value != 0, stuck and row.value == 0
+    sensor.frozen, sensor.flat = stuck and value != 0, stuck and value == 0
     row.reason, row.flat = FROZEN if sensor.frozen else tag.verdict.waiting, sensor.flat
 
 
@@ -124,13 +125,13 @@ def _derive_row(tag: Tag, rings: Rings, row: Row) -> None:
     """The first mean or rate stands for the rows that made it."""
     derived = tag.derived
     awaited = derived.since != NEVER and math.isnan(derived.judged)
-    derive(derived, rings.trail, tag.options, tag.clock, row.time, row.value)
+    derive(derived, rings.trail, tag.options, tag.clock, row.time, row.judged)
     first = tag.queue.decided if awaited and not math.isnan(derived.judged) else tag.queue.cursor
-    row.counted = derived.total
+    at(rings.raws, tag.queue.cursor).counted = derived.total
     for i in range(first, tag.queue.cursor + 1):
-        earlier = at(rings.queue, i)
-        earlier.judged = math.nan if math.isnan(earlier.value) else derived.judged
-        earlier.counted = earlier.counted if tag.options.totaliser else derived.mean
+        raw = at(rings.raws, i)
+        at(rings.queue, i).judged = math.nan if math.isnan(raw.value) else derived.judged
+        raw.counted = raw.counted if tag.options.totaliser else derived.mean
 
 
 @compiled

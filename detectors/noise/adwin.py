@@ -1,25 +1,41 @@
-"""Forgets the noise of a sensor that has changed, by ADWIN (Bifet and Gavaldà, 2007)."""
+"""ADWIN (Bifet and Gavaldà, 2007) on the logarithms of a tag's noise: has the sensor changed?
 
-from typing import Any
+The history is so short that every cut is tried, with no buckets.
+"""
 
-import numpy as np
+import math
 
-from steadywatch.detectors.tuning import NOISE_HISTORY, RECENT_SURVEYS
+from steadywatch.detectors.blocks import Values
+from steadywatch.detectors.compiled import compiled, seldom
+from steadywatch.detectors.tuning import RECENT_SURVEYS
 
-# ADWIN's bound has a term made for values in [0, 1]. On this scale it is small, and the logarithms' variance decides.
-_SCALE = 100.0
-_CONFIDENCE = 0.05
+# The bound has a term made for values in [0, 1]. On this scale it is small, and the logarithms' variance decides.
+SCALE = 100.0
+CONFIDENCE = 0.05
+SHORTEST = RECENT_SURVEYS - 2  # either side of a cut
+GRACE = 10
 
 
-def trim_history(noise: Any) -> None:
-    """Cut the history back to where ADWIN, built anew from it, finds the last change."""
-    from river.drift import ADWIN
+@compiled
+def _has_cut(values: Values) -> bool:
+    count, total, squares, older = len(values), 0.0, 0.0, 0.0
+    for i in range(count):
+        total, squares = total + values[i], squares + values[i] ** 2
+    variance, doubt = max(squares / count - (total / count) ** 2, 0.0), math.log(2 * math.log(count) / CONFIDENCE)
+    for cut in range(1, count - SHORTEST + 1):
+        older += values[cut - 1]
+        if cut >= SHORTEST:
+            weight = doubt * (1 / (cut - SHORTEST + 1) + 1 / (count - cut - SHORTEST + 1))
+            if abs(older / cut - (total - older) / (count - cut)) > math.sqrt(2 * weight * variance) + 2 / 3 * weight:
+                return True
+    return False
 
-    total, count = int(noise["total"]), int(noise["count"])
-    adwin = ADWIN(delta=_CONFIDENCE, clock=1, max_buckets=NOISE_HISTORY, min_window_length=RECENT_SURVEYS - 2)
-    for value in (_SCALE * np.log(noise["spreads"][np.arange(total - count, total) % NOISE_HISTORY])).tolist():
-        adwin.update(value)
-        if adwin.drift_detected:
-            noise["count"] = RECENT_SURVEYS
-            break
-    noise["suspect_change"] = False
+
+@seldom
+def has_changed(spreads: Values) -> bool:
+    """Whether ADWIN, fed the spreads from first to last, would cut them anywhere. It overwrites them."""
+    for i in range(len(spreads)):
+        spreads[i] = SCALE * math.log(spreads[i])
+        if i >= GRACE and _has_cut(spreads[: i + 1]):
+            return True
+    return False

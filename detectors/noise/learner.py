@@ -10,6 +10,7 @@ Throughout, `x` holds the survey's residuals, and `given` is the tolerance, or 0
 from steadywatch.detectors import tuning
 from steadywatch.detectors.blocks import Values
 from steadywatch.detectors.compiled import compiled, seldom
+from steadywatch.detectors.noise.adwin import has_changed
 from steadywatch.detectors.noise.survey import is_rhythmic
 from steadywatch.detectors.numerics import clamp, ranked
 from steadywatch.detectors.state.layout import Noise, Survey
@@ -57,7 +58,7 @@ def _add_to_history(noise: Noise, survey: Survey, memory: int, scratch: Values) 
     noise.total += 1
     noise.count = min(noise.count + 1, memory)
     for i in range(noise.count):
-        scratch[i] = noise.spreads[(noise.total - 1 - i) % NOISE_HISTORY]
+        scratch[i] = noise.spreads[(noise.total - noise.count + i) % NOISE_HISTORY]
     noise.usual = ranked(scratch, noise.count, (noise.count - 1) // 2)
     weight = 1.0 / min(noise.count, tuning.MEMORY)
     if noise.usual / tuning.NOISE_JUMP < survey.spread < noise.usual * tuning.NOISE_JUMP:
@@ -67,11 +68,13 @@ def _add_to_history(noise: Noise, survey: Survey, memory: int, scratch: Values) 
     noise.smooth += weight * (survey.smooth - noise.smooth)
     noise.box += weight * (survey.box - noise.box)
     noise.correlation += weight * (survey.correlation - noise.correlation)
+    if _looks_changed(noise) and has_changed(scratch[: noise.count]):
+        noise.count = tuning.RECENT_SURVEYS
 
 
 @compiled
 def _looks_changed(noise: Noise) -> bool:
-    """Whether the latest windows differ enough from the rest to be worth asking ADWIN, which lives in Python."""
+    """Whether the latest windows differ enough from the rest to be worth asking ADWIN."""
     if noise.count < 2 * tuning.RECENT_SURVEYS:
         return False
     louder = quieter = 0
@@ -132,7 +135,6 @@ def learn(noise: Noise, survey: Survey, x: Values, given: float, sufficed: float
     if wanders and (not wider or _is_white(survey) or noise.wider == tuning.RECENT_SURVEYS):
         _add_to_history(noise, survey, tuning.RECENT_SURVEYS if given else NOISE_HISTORY, scratch)
         noise.misses = 0
-        noise.suspect_change = _looks_changed(noise)
     elif given:
         noise.misses += 1
         noise.count = noise.count if noise.misses <= tuning.RECENT_SURVEYS else 0

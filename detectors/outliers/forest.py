@@ -47,7 +47,7 @@ def _draw(forest: Forest, points: Values) -> None:
     for i in range(TREE_SAMPLES):
         row = int(_uniform(forest) * known)
         for feature in range(2):
-            points[2 * i + feature] = forest.points[row, feature] + DITHER * (2 * _uniform(forest) - 1)
+            points[2 * i + feature] = forest.points[row][feature] + DITHER * (2 * _uniform(forest) - 1)
 
 
 @compiled
@@ -58,7 +58,7 @@ def _cut(forest: Forest, tree: int, node: int, points: Values, start: int, end: 
     for i in range(start, end):
         low, high = min(low, points[2 * i + feature]), max(high, points[2 * i + feature])
     cut = low + _uniform(forest) * (high - low)
-    forest.cut[tree, node] = 2 * math.floor(cut / 2) + feature
+    forest.cut[tree][node] = 2 * math.floor(cut / 2) + feature
     border = start
     for i in range(start, end):
         left = points[2 * i + feature] <= cut
@@ -89,7 +89,7 @@ def grow(forest: Forest, scratch: Values) -> None:
                     starts[first + width // 2] = _cut(forest, tree, node, points, start, end)
                     length[first] = length[first + width // 2] = STEPS_A_LEVEL * (depth + 1)
                 else:
-                    forest.cut[tree, node] = NO_CUT
+                    forest.cut[tree][node] = NO_CUT
                     starts[first + width // 2] = end
         for leaf in range(_LEAVES):
             length[leaf] += _UNBUILT_LENGTH[int(starts[leaf + 1] - starts[leaf])]
@@ -99,11 +99,11 @@ def grow(forest: Forest, scratch: Values) -> None:
 def _total_length(forest: Forest, first: int, second: int) -> int:
     total = 0
     for tree in range(TREES):
-        node = np.uint64(1)
+        node = 1
         for _ in range(DEPTH):
-            cut = forest.cut[tree, node]
-            node = node + node + np.uint64((second if cut & 1 else first) > cut)
-        total += int(forest.length[tree, node - np.uint64(_LEAVES)])
+            cut = forest.cut[tree][node]
+            node = 2 * node + ((second if cut & 1 else first) > cut)
+        total += forest.length[tree][node - _LEAVES]
     return total
 
 
@@ -125,15 +125,15 @@ def quick_score(forest: Forest, first: int, second: int) -> float:
     row, column = (first + DITHER // 2) // DITHER + middle, (second + DITHER // 2) // DITHER + middle
     if not (0 <= row < NEAR_CELLS and 0 <= column < NEAR_CELLS):
         return forest_score(forest, first, second)
-    if forest.near_lengths[row, column] == 0:
-        forest.near_lengths[row, column] = _total_length(forest, (row - middle) * DITHER, (column - middle) * DITHER)
-    return _score(forest.near_lengths[row, column])
+    if forest.near_lengths[row][column] == 0:
+        forest.near_lengths[row][column] = _total_length(forest, (row - middle) * DITHER, (column - middle) * DITHER)
+    return _score(forest.near_lengths[row][column])
 
 
 @compiled
 def remember(forest: Forest, first: int, second: int) -> None:
     row = forest.seen % FOREST_HISTORY
-    forest.points[row, 0], forest.points[row, 1] = first, second
+    forest.points[row][0], forest.points[row][1] = first, second
     forest.seen += 1
 
 
@@ -142,10 +142,10 @@ def refit(forest: Forest, scratch: Values) -> None:
     """Grow the trees, and set the score that is unusual among the points that they came from."""
     grow(forest, scratch)
     for cell in range(NEAR_CELLS**2):
-        forest.near_lengths[cell // NEAR_CELLS, cell % NEAR_CELLS] = 0
+        forest.near_lengths[cell // NEAR_CELLS][cell % NEAR_CELLS] = 0
     known, total, squares = min(max(forest.seen, 1), FOREST_HISTORY), 0.0, 0.0
     for row in range(known):
-        score = forest_score(forest, int(forest.points[row, 0]), int(forest.points[row, 1]))
+        score = forest_score(forest, int(forest.points[row][0]), int(forest.points[row][1]))
         total, squares = total + score / known, squares + score * score / known
     forest.unusual = total + tuning.UNUSUAL_DEVIATIONS * math.sqrt(max(squares - total * total, 0.0))
     forest.next_fit = forest.seen + min(max(forest.seen, FEWEST_POINTS), 4 * FOREST_HISTORY)

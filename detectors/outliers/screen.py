@@ -150,7 +150,7 @@ def _resolve(tag: Tag, rings: Rings, time: int, value: float) -> None:
                 tag.forest.next_fit = min(tag.forest.next_fit, tag.forest.seen + FEWEST_POINTS // 2)
             if not row.held:
                 sample = new_note(tag.call, rings.notes, OUTLIER_NOTE).sample
-                sample.time, sample.value = row.time, row.value
+                sample.time, sample.value = row.time, row.judged
         else:
             add(tag.window, rings.entries, row.time, row.judged, tag.clock.bin)
 

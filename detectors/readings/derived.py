@@ -9,13 +9,18 @@ from steadywatch.detectors import tuning
 from steadywatch.detectors.compiled import compiled, seldom
 from steadywatch.detectors.durations import HOUR
 from steadywatch.detectors.numerics import at, ranked
-from steadywatch.detectors.state.layout import NEVER, Clock, Derived, Options, Point
+from steadywatch.detectors.state.layout import NEVER, Clock, Derived, Options, Point, Rings
 from steadywatch.detectors.state.records import Ring
 
 
 @compiled
 def is_derived(options: Options) -> bool:
     return options.cycle > 0 or options.totaliser
+
+
+@compiled
+def reading_at(options: Options, rings: Rings, row: int) -> float:
+    return at(rings.raws, row).value if is_derived(options) else at(rings.queue, row).judged
 
 
 @compiled

@@ -25,7 +25,7 @@ def kept(ladder: Ladder, rung: int) -> int:
 @compiled
 def box_mean(ladder: Ladder, rung: int, age: int) -> float:
     """Age 0 is the last box that closed."""
-    return float(ladder.means[rung, (ladder.closed[rung] - 1 - age) % BOXES])
+    return float(ladder.means[rung][(ladder.closed[rung] - 1 - age) % BOXES])
 
 
 @compiled
@@ -71,7 +71,7 @@ def _close_boxes(ladder: Ladder, time: int) -> int:
             _clear(ladder, rung)
             continue
         for _ in range(passed):
-            ladder.means[rung, ladder.closed[rung] % BOXES] = mean
+            ladder.means[rung][ladder.closed[rung] % BOXES] = mean
             ladder.closed[rung] += 1
     return RUNGS
 

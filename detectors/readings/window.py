@@ -5,16 +5,7 @@ import math
 from steadywatch.detectors import tuning
 from steadywatch.detectors.compiled import compiled, seldom
 from steadywatch.detectors.numerics import at, middle
-from steadywatch.detectors.state.layout import (
-    BOX_HIGH,
-    BOX_LOW,
-    HIGH,
-    LOW,
-    NEVER,
-    Entry,
-    Fit,
-    Window,
-)
+from steadywatch.detectors.state.layout import BOX_HIGH, HIGH, NEVER, Entry, Fit, Window
 from steadywatch.detectors.state.records import Ring
 
 # Sums that have shrunk to this share of their peak have lost too many digits.
@@ -49,8 +40,11 @@ def recount(window: Window, entries: Ring[Entry]) -> None:
     latest = at(entries, window.head - 1)
     window.origin_time, window.origin = latest.time, latest.value
     window.t = window.x = window.tt = window.tx = window.xx = window.box_sum = 0.0
+    window.ceiling = window.floor = latest.value
     for i in range(window.tail, window.head):
-        _count_in(window, at(entries, i), 1.0)
+        entry = at(entries, i)
+        _count_in(window, entry, 1.0)
+        window.ceiling, window.floor = max(window.ceiling, entry.value), min(window.floor, entry.value)
     for i in range(max(window.tail, window.head - window.box_size), window.head):
         window.box_sum += at(entries, i).value - window.origin
     window.peak = window.xx
@@ -63,11 +57,19 @@ def _leader(window: Window, entries: Ring[Entry], series: int, place: int) -> in
 
 
 @compiled
-def _enter_leader(window: Window, entries: Ring[Entry], series: int, value: float) -> None:
+def _height(entry: Entry, series: int) -> float:
+    """Lows are turned over, so that every extreme is a maximum."""
+    if series < BOX_HIGH:
+        return entry.high if series == HIGH else -entry.low
+    return entry.box if series == BOX_HIGH else -entry.box
+
+
+@compiled
+def _enter_leader(window: Window, entries: Ring[Entry], series: int) -> None:
     """An older candidate that is no larger can never be the maximum again."""
-    at(entries, window.head).series[series] = value
+    height = _height(at(entries, window.head), series)
     first, end = window.first_leader[series], window.end_leader[series]
-    while end > first and at(entries, _leader(window, entries, series, end - 1)).series[series] <= value:
+    while end > first and _height(at(entries, _leader(window, entries, series, end - 1)), series) <= height:
         end -= 1
     at(entries, end).leaders[series] = window.head
     window.end_leader[series] = end + 1
@@ -86,11 +88,11 @@ def _append(window: Window, entries: Ring[Entry], time: int, value: float) -> No
     window.box_sum += value - window.origin
     if count >= window.box_size:
         window.box_sum -= at(entries, window.head - window.box_size).value - window.origin
-    box = window.origin + window.box_sum / min(count + 1, window.box_size)
-    _enter_leader(window, entries, HIGH, window.high)
-    _enter_leader(window, entries, LOW, -window.low)
-    _enter_leader(window, entries, BOX_HIGH, box)
-    _enter_leader(window, entries, BOX_LOW, -box)
+    entry.high, entry.low = window.high, window.low
+    entry.box = window.origin + window.box_sum / min(count + 1, window.box_size)
+    for series in range(4):
+        _enter_leader(window, entries, series)
+    window.ceiling, window.floor = max(window.ceiling, value), min(window.floor, value)
     window.high, window.low = -math.inf, math.inf
     window.head += 1
 
@@ -130,7 +132,7 @@ def extreme(window: Window, entries: Ring[Entry], series: int) -> float:
     first = window.first_leader[series]
     if first == window.end_leader[series]:
         return -math.inf
-    return float(at(entries, _leader(window, entries, series, first)).series[series])
+    return _height(at(entries, _leader(window, entries, series, first)), series)
 
 
 @compiled

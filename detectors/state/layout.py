@@ -13,7 +13,7 @@ from steadywatch.detectors.state.records import Array, Code, Record, Ring
 
 NEVER = -(1 << 62)
 
-# An entry's `series` hold what the spread check takes extremes of, and `leaders` the queues of the candidates for each.
+# What the spread check takes extremes of. The entries' `leaders` hold a queue of the candidates for each.
 HIGH, LOW, BOX_HIGH, BOX_LOW = range(4)
 
 # One step of the loop writes fewer than half of NOTES.
@@ -146,6 +146,8 @@ class Window(Record):
     before_previous: float
     high: float = -math.inf
     low: float = math.inf
+    ceiling: float = math.inf  # no entry's value lies beyond these two
+    floor: float = -math.inf
     first_leader: Annotated[Array, ("i8", 4)]
     end_leader: Annotated[Array, ("i8", 4)]
 
@@ -220,7 +222,6 @@ class Noise(Record):
     misses: int
     wider: int
     flat: int
-    suspect_change: bool
     swinging: bool
     swinging_until: int = NEVER
     # The span of the levels
@@ -380,27 +381,31 @@ class Tag(Record):
 
 
 class Row(Record):
-    """A reading that waits for its final label. `ahead` is the level of the steady window that starts at it.
-
-    `counted` is a cycle's plain mean, or a totaliser's count without its resets.
-    """
+    """A reading that waits for its final label. The steady window that starts at it lies `rise` above it."""
 
     time: int
-    value: float
     judged: float
-    counted: float
-    ahead: float = math.nan
     tolerance: float
+    rise: Annotated[float, "f4"] = math.nan
     label: Code
     reason: Code
     held: bool
     flat: bool
 
 
+class Raw(Record):
+    """The reading of a row that is judged by its mean or rate; and the plain mean, or the count without its resets."""
+
+    value: float
+    counted: float
+
+
 class Entry(Record):
     time: int
     value: float
-    series: Annotated[Array, ("f8", 4)]
+    high: float
+    low: float
+    box: float
     leaders: Annotated[Array, ("u2", 4)]  # the low bits of their counters
 
 
@@ -419,10 +424,11 @@ class Note(Record):
 
 
 class Rings(NamedTuple):
-    """What the loop uses beside the tag's own record. The first three are the tag's; the rest last for one call."""
+    """What the loop uses beside the tag's own record. The first four are the tag's; the rest last for one call."""
 
     entries: Ring[Entry]
     queue: Ring[Row]
+    raws: Ring[Raw]
     trail: Ring[Point]
     settled: Ring[Any]
     notes: Ring[Note]

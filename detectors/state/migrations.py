@@ -10,7 +10,7 @@ from steadywatch.detectors.blocks import Rows
 from steadywatch.detectors.events import StateChange
 from steadywatch.detectors.state import DamagedState
 from steadywatch.detectors.state.codec import Contents, decode, read, unwrap
-from steadywatch.detectors.state.layout import NEVER, Row, Tag
+from steadywatch.detectors.state.layout import NEVER, Entry, Raw, Row, Tag
 from steadywatch.detectors.state.records import in_layout
 
 
@@ -85,6 +85,27 @@ _TAG_1 = _record(
 
 def tag_contents(saved: bytes) -> Contents:
     """A tag's state in any format so far. Raises `DamagedState` or `NewerState`."""
+    contents = _in_any_format(saved)
+    for prefix in ("", "earlier_"):
+        if f"{prefix}tag" in contents.arrays and f"{prefix}raws" not in contents.arrays:
+            _narrow_rings(contents.arrays, prefix)
+    return contents
+
+
+def _narrow_rings(arrays: dict[str, Rows], prefix: str) -> None:
+    """Entries had four `series`, and rows held what only a cycle or a totaliser needs."""
+    wide, rows, options = arrays[f"{prefix}entries"], arrays[f"{prefix}queue"], arrays[f"{prefix}tag"]["options"]
+    entries = arrays[f"{prefix}entries"] = in_layout(wide, Entry)
+    entries["high"], entries["low"], entries["box"] = (wide["series"][:, :3] * (1, -1, 1)).T
+    queue = arrays[f"{prefix}queue"] = in_layout(rows, Row)
+    if "judged" in (rows.dtype.names or ()):
+        queue["rise"] = rows["ahead"] - rows["judged"]
+    else:
+        queue["judged"] = rows["value"]
+    arrays[f"{prefix}raws"] = in_layout(rows if options["cycle"] or options["totaliser"] else rows[:1], Raw)
+
+
+def _in_any_format(saved: bytes) -> Contents:
     if saved[:1] == b"\x01" and len(saved) > _ENGINE_1.size:
         _, stale, since = _ENGINE_1.unpack_from(saved)
         contents = _from_1(saved[_ENGINE_1.size :])
@@ -101,16 +122,15 @@ def _from_1(saved: bytes) -> Contents:
     facts, arrays = {"advanced_to": head["advanced_to"]}, {}
     for prefix, part in zip(("", "earlier_"), head["parts"], strict=False):
         facts[f"{prefix}state"] = part["state"] and StateChange(*part["state"])._asdict()
-        tag = read(body, _TAG_1, 1)
+        arrays[f"{prefix}tag"] = _upgraded(read(body, _TAG_1, 1))
         arrays[f"{prefix}entries"] = read(body, _ENTRY_1, part["entries"])
-        arrays[f"{prefix}tag"], arrays[f"{prefix}queue"] = _upgraded(tag, read(body, _ROW_1, part["queue"]))
+        arrays[f"{prefix}queue"] = read(body, _ROW_1, part["queue"])
     return Contents(facts, arrays)
 
 
-def _upgraded(old: Rows, old_queue: Rows) -> tuple[Rows, Rows]:
+def _upgraded(old: Rows) -> Rows:
     """Work out the fields that format 1 lacked, or used otherwise."""
-    new, queue = in_layout(old, Tag), in_layout(old_queue, Row)
-    queue["judged"] = queue["counted"] = queue["value"]
+    new = in_layout(old, Tag)
     tag, verdict = new[0], new[0]["verdict"]
     tag["options"]["use_drift"] = tag["options"]["use_screen"] = True
     tag["queue"]["decided"], tag["period"]["window"] = tag["queue"]["tail"], tag["clock"]["window"]
@@ -120,4 +140,4 @@ def _upgraded(old: Rows, old_queue: Rows) -> tuple[Rows, Rows]:
     verdict["lenient_until"] = (
         tag["clock"]["latest"] + tag["clock"]["window"] if old[0]["verdict"]["was_steady"] else NEVER
     )
-    return new, queue
+    return new

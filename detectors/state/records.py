@@ -40,20 +40,18 @@ def _kind(hint: Any) -> Any:
     return get_args(hint)[1] if get_origin(hint) is Annotated else getattr(hint, "dtype", hint)
 
 
-def copy(rows: Rows) -> Rows:
-    """As bytes: numpy copies records field by field, many times slower."""
-    return rows.view("u1").copy().view(rows.dtype)
-
-
-def blank(record: type[Record], count: int) -> Rows:
-    return np.tile(record.first.view("u1"), count).view(record.dtype)
+def repeated(rows: Rows, times: int = 1) -> Rows:
+    """Copied as bytes, as numpy is slow with fields. Doubled, a ring has every row under the wider mask too."""
+    copies = np.empty(times * len(rows), rows.dtype)
+    copies.view("u1").reshape(times, rows.nbytes)[:] = rows.view("u1")
+    return copies
 
 
 def in_layout(stored: Rows, record: type[Record]) -> Rows:
     """Rows of any earlier layout of `record`, in today's."""
     if stored.dtype == record.dtype:
-        return stored.view(record.dtype)
-    rows = blank(record, len(stored))
+        return repeated(stored.view(record.dtype))
+    rows = repeated(record.first, len(stored))
     _copy_by_name(stored, rows)
     return rows
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 from steadywatch.detectors.blocks import Rows
 from steadywatch.detectors.options import ABLATIONS, TagOptions
 from steadywatch.detectors.state.layout import Options
-from steadywatch.detectors.state.records import copy
+from steadywatch.detectors.state.records import repeated
 
 
 @lru_cache(maxsize=256)
@@ -19,7 +19,7 @@ def as_record(options: TagOptions) -> Rows:
         "scored_outside": options.outlier_detector == "half_space_trees",
         **{f"use_{check}": check not in options.without for check in ABLATIONS},
     }
-    record = copy(Options.first)
+    record = repeated(Options.first)
     for name in Options.__annotations__:
         record[name] = worked_out[name] if name in worked_out else getattr(options, name) or 0
     return record

@@ -5,28 +5,26 @@ from typing import Any, NamedTuple
 from steadywatch.detectors.blocks import Rows
 from steadywatch.detectors.events import StateChange
 from steadywatch.detectors.state import codec
-from steadywatch.detectors.state.layout import NEVER, Entry, Point, Row, Tag
+from steadywatch.detectors.state.layout import NEVER, Entry, Point, Raw, Row, Tag
 from steadywatch.detectors.state.migrations import tag_contents
-from steadywatch.detectors.state.records import Record, blank, copy, in_layout
+from steadywatch.detectors.state.records import Record, in_layout, repeated
 
-_FIRST_RING = 16
+# In the order in which the loop takes them, with their first lengths.
 _ARRAYS: dict[str, tuple[type[Record], int]] = {
     "tag": (Tag, 1),
-    "entries": (Entry, _FIRST_RING),
-    "queue": (Row, _FIRST_RING),
+    "entries": (Entry, 16),
+    "queue": (Row, 16),
+    "raws": (Raw, 1),
     "trail": (Point, 2),
 }
 
 
 class Snapshot(NamedTuple):
-    tag: Rows
-    entries: Rows
-    queue: Rows
-    trail: Rows
+    arrays: list[Rows]
     state: StateChange | None
 
     def copy(self) -> "Snapshot":
-        return Snapshot(**{name: copy(getattr(self, name)) for name in _ARRAYS}, state=self.state)
+        return Snapshot([repeated(rows) for rows in self.arrays], self.state)
 
 
 class Saved(NamedTuple):
@@ -39,7 +37,7 @@ class Saved(NamedTuple):
 
 
 def fresh() -> Snapshot:
-    return Snapshot(**{name: blank(*kind) for name, kind in _ARRAYS.items()}, state=None)
+    return Snapshot([repeated(record.first, length) for record, length in _ARRAYS.values()], None)
 
 
 def dump(saved: Saved) -> bytes:
@@ -48,7 +46,7 @@ def dump(saved: Saved) -> bytes:
     for prefix, snapshot in (("", saved.now), ("earlier_", saved.earlier)):
         if snapshot:
             facts[f"{prefix}state"] = snapshot.state and snapshot.state._asdict()
-            arrays |= {prefix + name: getattr(snapshot, name) for name in _ARRAYS}
+            arrays |= {prefix + name: rows for name, rows in zip(_ARRAYS, snapshot.arrays, strict=True)}
     return codec.encode(facts, arrays)
 
 
@@ -59,8 +57,11 @@ def load(saved: bytes) -> Saved:
 
 
 def _snapshot(contents: codec.Contents, prefix: str) -> Snapshot:
-    arrays = {
-        name: in_layout(contents.arrays.get(prefix + name, blank(*kind)), kind[0]) for name, kind in _ARRAYS.items()
-    }
+    arrays = [
+        in_layout(contents.arrays[prefix + name], record)
+        if prefix + name in contents.arrays
+        else repeated(record.first, length)
+        for name, (record, length) in _ARRAYS.items()
+    ]
     state = contents.facts[f"{prefix}state"]
-    return Snapshot(**arrays, state=state and StateChange(**state))
+    return Snapshot(arrays, state and StateChange(**state))

@@ -2,25 +2,27 @@
 
 import numpy as np
 import pytest
-from numba import njit
+from river.drift import ADWIN
 from scipy import stats
 from sklearn.ensemble import IsolationForest
 
 from steadywatch.detectors import numerics, tuning
 from steadywatch.detectors.checks import slope
+from steadywatch.detectors.compiled import entry_point
+from steadywatch.detectors.compiled.memory import span
 from steadywatch.detectors.detector import Detector
 from steadywatch.detectors.durations import HOUR, MINUTE, SECOND
+from steadywatch.detectors.noise import adwin
 from steadywatch.detectors.outliers import forest
-from steadywatch.detectors.state.snapshot import fresh
+from steadywatch.detectors.state.layout import Forest
 from tests.detectors.streams import judge, minutes, noisy
 
 UNSCREENED = frozenset({"screen"})
 
-# The loop's parts can be called only from compiled code.
-forest_score = njit(lambda trees, miss, change: forest.forest_score(trees, miss, change))
-grow = njit(lambda trees, scratch: forest.grow(trees, scratch))
-ranked = njit(lambda values, count, rank: numerics.ranked(values, count, rank))
-student_t = njit(lambda freedom: slope.student_t(freedom))
+forest_score = entry_point(lambda trees, miss, change: forest.forest_score(span(trees)[0], miss, change))
+grow = entry_point(lambda trees, scratch: forest.grow(span(trees)[0], span(scratch)))
+has_changed = entry_point(lambda spreads: adwin.has_changed(span(spreads)))
+ranked = entry_point(lambda values, count, rank: numerics.ranked(span(values), count, rank))
 
 
 def uneven_walk(count, level=0.0, seed=0):
@@ -105,12 +107,23 @@ def test_period_statistics_are_numpys_without_the_outliers():
 
 @pytest.mark.parametrize("freedom", [4, 10, 58, 5000])
 def test_students_t(freedom):
-    assert student_t(freedom) == pytest.approx(stats.t.ppf(0.995, freedom), rel=0.02 if freedom < 10 else 0.001)
+    assert slope.student_t(freedom) == pytest.approx(stats.t.ppf(0.995, freedom), rel=0.02 if freedom < 10 else 0.001)
 
 
 def test_ranked_is_the_sorted_value():
     values = np.random.default_rng(0).integers(0, 9, 40).astype(float)
     assert [ranked(values, 30, rank) for rank in range(30)] == sorted(values[:30])
+
+
+def test_adwin_is_rivers():
+    random, theirs = np.random.default_rng(0), []
+    for _ in range(300):
+        spreads = np.exp(random.normal(0, random.uniform(0.02, 0.3), random.integers(12, tuning.NOISE_HISTORY + 1)))
+        spreads[-random.integers(3, 9) :] *= random.uniform(0.4, 2.5)
+        model = ADWIN(adwin.CONFIDENCE, clock=1, max_buckets=len(spreads), min_window_length=adwin.SHORTEST)
+        theirs.append(any(model.update(adwin.SCALE * np.log(each)) or model.drift_detected for each in spreads))
+        assert has_changed(spreads) == theirs[-1]
+    assert 50 < sum(theirs) < 250
 
 
 def unbuilt_depth(size):
@@ -137,24 +150,24 @@ def test_forest_scores_are_scikit_learns_on_the_same_trees():
     random = np.random.default_rng(0)
     model = IsolationForest(n_estimators=tuning.TREES, max_samples=tuning.TREE_SAMPLES, random_state=0)
     model.fit(20 * random.standard_normal((500, 2)))
-    ours = fresh().tag[0]["forest"]
+    ours = Forest.first.copy()
     for number, estimator in enumerate(model.estimators_):
-        copy_tree(estimator.tree_, ours, number)
+        copy_tree(estimator.tree_, ours[0], number)
     points = 2 * random.integers(-45, 45, (300, 2))
     assert [forest_score(ours, *point) for point in points] == pytest.approx(-model.score_samples(points), 0.003)
 
 
 def test_grown_trees_rank_points_as_scikit_learns_do():
     random = np.random.default_rng(1)
-    tag = fresh().tag[0]
+    trees = Forest.first.copy()
     history = np.rint(25 * random.standard_normal((tuning.FOREST_HISTORY, 2)))
-    tag["forest"]["points"], tag["forest"]["seen"] = history, len(history)
+    trees["points"], trees["seen"] = history, len(history)
     model = IsolationForest(n_estimators=300, max_samples=tuning.TREE_SAMPLES, random_state=0).fit(history)
     points = (40 * random.standard_normal((300, 2))).clip(-120, 120).astype(int)
     scores = []
     for _ in range(300 // tuning.TREES):  # as many trees as theirs, or chance would hide a bias
-        grow(tag["forest"], np.zeros(500))
-        scores.append([forest_score(tag["forest"], *point) for point in points])
+        grow(trees, np.zeros(500))
+        scores.append([forest_score(trees, *point) for point in points])
     ours, theirs = np.mean(scores, axis=0), -model.score_samples(points)
     assert np.corrcoef(ours, theirs)[0, 1] > 0.985
     assert abs(ours.mean() - theirs.mean()) < 0.01
