@@ -3,8 +3,8 @@
 import math
 import re
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from functools import cache, lru_cache, partial
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 from pydantic_core import from_json
 
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from steadywatch.agent.payloads.sparkplug import Sparkplug
 
 _SHORT_PAYLOAD = 200
-_read_time = lru_cache(maxsize=256, typed=True)(read_time)  # the tags of one scan share a time
 
 
 class _Route(NamedTuple):
@@ -40,6 +39,10 @@ def topic_pattern(topic_filter: str) -> re.Pattern[str]:
     return re.compile(rf"(?!\$){pattern}" if topic_filter[0] in "+#" else pattern, re.DOTALL)
 
 
+def _needs_its_zone(_moment: object) -> NoReturn:
+    raise ValueError("a time with no offset takes the full path")
+
+
 class Decoder:
     """No payload makes it raise. `latest` gives a tag's latest time, or None if the agent has no such tag."""
 
@@ -50,19 +53,22 @@ class Decoder:
         limits: Limits,
         latest: Callable[[str], int | None] = lambda _tag: None,
     ) -> None:
-        self._limits, self._latest, self._own_output = (
-            limits,
-            latest,
-            (f"{own_prefix}/", f"{own_prefix}/".replace(".", "/")),
-        )
-        self._short = min(_SHORT_PAYLOAD, limits.payload_size)
-        self._routes = [_Route(rule, topic_pattern(rule.topic), JsonMapping(rule, latest)) for rule in rules]
-        self._plain: set[str] = set()  # topics that need no mapping and are tags already
+        self._latest, self._own_output = latest, (f"{own_prefix}/", f"{own_prefix}/".replace(".", "/"))
         self._sparkplug: Sparkplug | None = None
-        if any(rule.format == "sparkplug" for rule in rules):
-            from steadywatch.agent.payloads import sparkplug
+        self.follow(rules, limits)
 
-            self._sparkplug = sparkplug.Sparkplug(limits)
+    def follow(self, rules: Sequence[Subscription], limits: Limits) -> None:
+        """New settings. The Sparkplug births stay."""
+        self._limits, self._short = limits, min(_SHORT_PAYLOAD, limits.payload_size)
+        self._routes = [_Route(rule, topic_pattern(rule.topic), JsonMapping(rule, self._latest)) for rule in rules]
+        self._plain: set[str] = set()  # topics that need no mapping and are tags already
+        place = _needs_its_zone if any(rule.timezone for rule in rules) else None
+        self._read_time = lru_cache(256, typed=True)(partial(read_time, place=place))  # a scan's tags share a time
+        if any(rule.format == "sparkplug" for rule in rules):
+            from steadywatch.agent.payloads.sparkplug import Sparkplug
+
+            self._sparkplug = self._sparkplug or Sparkplug(limits)
+            self._sparkplug.limits = limits
 
     def decode(self, topic: str, payload: bytes, retained: bool, arrived: int) -> Decoded:
         if topic in self._plain and len(payload) <= self._short:
@@ -70,7 +76,7 @@ class Decoder:
             try:
                 message = from_json(payload)
                 if type(message) is dict and len(message) == 2 and type(message["value"]) in (float, int):
-                    time, value = _read_time(message["time"]), float(message["value"])
+                    time, value = self._read_time(message["time"]), float(message["value"])
                     if math.isfinite(value):
                         return Decoded([(topic, time, value)], origin=topic)
             except (ValueError, TypeError, KeyError, OverflowError, Rejected):
@@ -85,16 +91,20 @@ class Decoder:
         found.rejections = [Rejection(reason, f"{topic[:200]!r}: {why}") for reason, why in found.rejections]
         return found
 
+    def interrupt(self) -> None:
+        """The connection was lost, and messages may have been."""
+        if self._sparkplug:
+            self._sparkplug.interrupt()
+
     def save(self) -> dict[str, bytes | None]:
-        """The Sparkplug births that have changed since the last call, by sender. None removes one."""
-        changes = self._sparkplug.save() if self._sparkplug else {}
-        return {sender: None if text is None else text.encode() for sender, text in changes.items()}
+        """What has changed since the last call of what Sparkplug senders have declared. None removes an entry."""
+        return self._sparkplug.save() if self._sparkplug else {}
 
     def restore(self, sender: str, saved: bytes) -> None:
         """Raises ValueError if it is damaged."""
         try:
             if self._sparkplug:
-                self._sparkplug.restore(sender, saved.decode())
+                self._sparkplug.restore(sender, saved)
         except (TypeError, LookupError, AttributeError, OverflowError) as error:
             raise ValueError(f"the birth of {sender!r} is damaged") from error
 

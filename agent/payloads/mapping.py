@@ -14,10 +14,12 @@ from steadywatch.agent.payloads.found import MOST_READINGS, Found
 from steadywatch.agent.payloads.paths import ABSENT, Match, Scope, look_up, matches
 from steadywatch.agent.payloads.subscription import GOOD_CODES, PLACEHOLDER, Subscription
 from steadywatch.agent.payloads.values import place_in_zone, read_time, read_value
+from steadywatch.detectors.durations import DAY, HOUR
 
 _LONGEST_BARE_VALUE = 100
 _MOST_REMARKS = 100
 _MOST_NAMES = 100_000
+_NO_ZONE = "its times have no offset and are read as UTC: if they are local, set timezone under [agent]"
 _ASK_CHECK = "`steadywatch check` prints a mapping that fits"
 
 
@@ -190,7 +192,10 @@ class JsonMapping:
 
         def place(moment: datetime) -> int:
             self.saw_local_time = True
-            return place_in_zone(moment, self._zone, arrived, self._latest(tag))
+            time = place_in_zone(moment, self._zone, arrived, self._latest(tag))
+            if not self._rule.timezone and HOUR // 2 < abs(time - arrived) < DAY:
+                self.remarks[_NO_ZONE] = None
+            return time
 
         return read_time(written, self._rule.time_unit, place)
 

@@ -2,22 +2,25 @@
 
 import json
 import math
+import sys
 import zlib
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
 from steadywatch.agent.decoded import Rejected, Rejection
 from steadywatch.agent.limits import Limits
+from steadywatch.agent.payloads.births import Birth, Node
 from steadywatch.agent.payloads.found import MOST_READINGS, Found
 from steadywatch.agent.payloads.sparkplug_schema import Payload
 from steadywatch.agent.payloads.subscription import Subscription
-from steadywatch.detectors.durations import MINUTE
+from steadywatch.detectors.durations import MINUTE, SECOND
 
 NAMESPACE = "spBv1.0"
 REBIRTH_PAUSE = MINUTE
+_QUEUED = 2 * SECOND  # a message this old has waited at the broker, which would have kept a birth too
 _COMPRESSED = b"SPBV1.0_COMPRESSED"
 _ZLIB_OR_GZIP = zlib.MAX_WBITS | 32
 _SESSIONS_KEPT = 8
@@ -46,37 +49,13 @@ class _Address(NamedTuple):
         return f"{self.group}/{self.node}"
 
 
-@dataclass(slots=True)
-class _Birth:
-    """`session` is the node's bdSeq, which ties a death to the birth that it ends. `earlier` holds those before it.
-
-    `doubted`: messages have been missed since, and a later birth may have been among them.
-    """
-
-    names: dict[int, str] = field(default_factory=dict)
-    types: dict[str, int] = field(default_factory=dict)
-    session: int | None = None
-    earlier: list[int] = field(default_factory=list)
-    doubted: bool = False
-
-    def ends_with(self, death: int | None) -> bool:
-        """Another session's will counts only if it may be that of a birth which we missed."""
-        if death is None or self.session in (None, death):
-            return True
-        return self.doubted and death not in self.earlier
-
-    @property
-    def size(self) -> int:
-        return 1 + max(len(self.names), len(self.types))
-
-
 class Sparkplug:
     def __init__(self, limits: Limits) -> None:
-        self._limits = limits
-        self._births: dict[str, dict[str, _Birth]] = {}  # by edge node, then by device
+        self.limits = limits
+        self._nodes: dict[str, Node] = {}
         self._declared = 0
         self._changed: set[_Address] = set()
-        self._next_seq: dict[str, int] = {}
+        self._heard: set[str] = set()  # the nodes that have changed
         self._asked: dict[str, int] = {}
 
     def read(self, rule: Subscription, topic: str, payload: bytes, retained: bool, arrived: int) -> Found:
@@ -86,80 +65,106 @@ class Sparkplug:
             return found
         if levels[0] != NAMESPACE or len(levels) < 4 or _LEVELS.get(levels[2]) != len(levels) or not all(levels):
             raise Rejected("unmapped", f"the topic is not {NAMESPACE}/GROUP/TYPE/NODE[/DEVICE]")
-        kind, address, message = levels[2], _Address(levels[1], *levels[3:]), _parse(payload, self._limits.payload_size)
+        kind, address, message = levels[2], _Address(levels[1], *levels[3:]), _parse(payload, self.limits.payload_size)
+        node = self._nodes.get(address.edge) or Node()
+        away = node.away
+        if not retained and kind not in ("NBIRTH", "NDEATH"):
+            # The numbers run over all of a node's messages, its devices' too.
+            hears_all = rule.topic.endswith("#") and rule.topic.count("/") <= 4
+            found.lost = node.follow(message.seq, message.timestamp * 1000, hears_all)
+            if away and rule.rebirth and arrived - node.time < _QUEUED:  # it can be asked, so leave nothing to chance
+                node.doubt([])
         if kind.endswith("DEATH"):
-            self._bury(rule, address, message, found)
+            if address.device or node.births.get("", Birth()).ends_with(_session(message)):
+                found.deaths = [tag for dead in self._drop(node, address).items() for tag in _signals(rule, *dead)]
             return found
         if kind.endswith("BIRTH"):
-            self._learn(address, message, retained)
-        birth = self._births.get(address.edge, {}).get(address.device)
-        if missed := self._missed_some(rule, address, kind, message, found):
-            self._doubt(rule, address, just_born=birth if kind.endswith("BIRTH") else None)
-        if birth and birth.doubted and birth.names and self._contradicts(birth, message):
-            self._unlearn_aliases(address, birth)
-            found.deaths += _signals(rule, address, birth)
-        self._read_metrics(rule, address, birth or _Birth(), message, found)
-        if rule.rebirth and (missed or birth is None or found.rejections):
+            self._learn(node, address, message, retained)
+        self._read_metrics(rule, address, self._trusted(node, address, message), message, found)
+        if found.rejections and node.in_doubt.get(address.device) is False:
+            node.in_doubt[address.device] = True
+            found.deaths = _signals(rule, address, node.births.get(address.device, Birth()))
+        if node.births:
+            self._heard.add(address.edge)
+        unsure = node.in_doubt or address.device not in node.births
+        if rule.rebirth and kind != "NBIRTH" and (away or unsure or found.rejections):
             self._ask_rebirth(address, arrived, found)
         if kind.endswith("DATA") and not (found.readings or found.rejections):
             found.rejections.append(Rejection("unreadable", "the message holds no number"))
         return found
 
-    def save(self) -> dict[str, str | None]:
-        changed, self._changed = self._changed, set()
-        births = {"/".join(address): self._births.get(address.edge, {}).get(address.device) for address in changed}
-        return {key: json.dumps(asdict(birth)) if birth else None for key, birth in births.items()}
+    def interrupt(self) -> None:
+        for node in self._nodes.values():
+            node.interrupt()
 
-    def restore(self, key: str, saved: str) -> None:
-        stored = json.loads(saved.removeprefix("1"))
+    def save(self) -> dict[str, bytes | None]:
+        """What has changed since the last call: births by GROUP/NODE/DEVICE, and nodes by GROUP/NODE."""
+        changes: dict[str, Any] = {}
+        for address in self._changed:
+            birth = self._nodes.get(address.edge, Node()).births.get(address.device)
+            changes["/".join(address)] = birth and asdict(birth)
+        for edge in self._heard:
+            node = self._nodes.get(edge)
+            changes[edge] = node and [node.seq, node.time, node.pause, node.in_doubt]
+        self._changed, self._heard = set(), set()
+        return {key: state and json.dumps(state).encode() for key, state in changes.items()}
+
+    def restore(self, key: str, saved: bytes) -> None:
+        stored, address = json.loads(saved.removeprefix(b"1")), _Address(*key.split("/"))
+        node = self._nodes.setdefault(address.edge, Node(away=True))
+        if key == address.edge:
+            seq, time, pause, in_doubt = stored
+            node.seq, node.time, node.pause = seq and int(seq), int(time), int(pause)
+            node.in_doubt = dict(in_doubt)
+            return
         if isinstance(stored, list):  # format 1
             stored = dict(zip(("names", "types", "session"), stored, strict=False))
-        address = _Address(*key.split("/"))
-        names = {int(alias): str(name) for alias, name in stored["names"].items()}
-        types = {name: int(kind) for name, kind in stored["types"].items()}
-        self._keep(address, _Birth(names, types, stored["session"], list(stored.get("earlier", ())), doubted=True))
-        self._changed.discard(address)
+        types = {sys.intern(name): int(kind) for name, kind in stored["types"].items()}
+        names = {int(alias): sys.intern(name) for alias, name in stored["names"].items()}
+        birth = node.births[address.device] = Birth(names, types, stored["session"], [*stored.get("earlier", ())], True)
+        self._declared += birth.size
 
-    def _learn(self, address: _Address, message: Any, retained: bool) -> None:
-        birth = _Birth(session=_session(message))
-        for name, metric in self._flattened(message.metrics, _Birth()):
-            if name and len(name) <= self._limits.tag_length:
+    def _learn(self, node: Node, address: _Address, message: Any, retained: bool) -> None:
+        birth = Birth(session=_session(message))
+        for name, metric in self._flattened(message.metrics, Birth()):
+            if name and len(name) <= self.limits.tag_length:
                 birth.types[name] = metric.datatype
                 if metric.HasField("alias"):
                     birth.names[metric.alias] = name
         # A node's birth begins a session, whose devices declare themselves anew. Retained ones come in any order.
-        before = self._drop(address, devices_too=not retained).get(address)
+        before = self._drop(node, address, devices_too=not retained).get(address)
         if before and before.session is not None:
             birth.earlier = [*before.earlier, before.session][-_SESSIONS_KEPT:]
-        if self._declared + birth.size > _DECLARED_PER_TAG * self._limits.tags:
+        if self._declared + birth.size > _DECLARED_PER_TAG * self.limits.tags:
             raise Rejected("too_many_tags", "the births declare too many metrics: raise limits.tags")
-        self._keep(address, birth)
-
-    def _keep(self, address: _Address, birth: _Birth) -> None:
-        self._births.setdefault(address.edge, {})[address.device] = birth
+        if retained:  # it is the latest birth, however many messages have followed it
+            node.seq, node.time, node.away = None, 0, False
+        elif not address.device:
+            node.seq, node.time, node.away = message.seq, message.timestamp * 1000, False
+        node.births[address.device], self._nodes[address.edge] = birth, node
         self._declared += birth.size
         self._changed.add(address)
 
-    def _drop(self, address: _Address, devices_too: bool = True) -> dict[_Address, _Birth]:
-        births = self._births.get(address.edge, {})
-        devices = [each for each in births if each == address.device or (devices_too and not address.device)]
-        dropped = {address._replace(device=device): births.pop(device) for device in devices}
+    def _drop(self, node: Node, address: _Address, devices_too: bool = True) -> dict[_Address, Birth]:
+        devices = [each for each in node.births if each == address.device or (devices_too and not address.device)]
+        dropped = {address._replace(device=device): node.births.pop(device) for device in devices}
+        node.in_doubt = {device: told for device, told in node.in_doubt.items() if device in node.births}
         self._declared -= sum(birth.size for birth in dropped.values())
         self._changed.update(dropped)
-        if not births:
-            self._births.pop(address.edge, None)
-            self._next_seq.pop(address.edge, None)
+        if address.edge in self._nodes:
+            self._heard.add(address.edge)
+            if not node.births:
+                del self._nodes[address.edge]
         return dropped
 
-    def _doubt(self, rule: Subscription, address: _Address, just_born: _Birth | None) -> None:
-        """Where the node can be asked for its births, no alias is trusted until they come."""
-        for device, birth in self._births[address.edge].items():
-            if birth is not just_born:
-                birth.doubted = True
-                if rule.rebirth:
-                    self._unlearn_aliases(address._replace(device=device), birth)
+    def _trusted(self, node: Node, address: _Address, message: Any) -> Birth:
+        """The sender's birth, without its aliases if they are in doubt."""
+        birth = node.births.get(address.device, Birth())
+        if birth.dated and address.device not in node.in_doubt and self._contradicts(birth, message):
+            node.doubt([])
+        return Birth(types=birth.types) if address.device in node.in_doubt else birth
 
-    def _contradicts(self, birth: _Birth, message: Any) -> bool:
+    def _contradicts(self, birth: Birth, message: Any) -> bool:
         """Whether an alias is new, or has another name or type than the birth gave it."""
         for name, metric in self._flattened(message.metrics, birth):
             if metric.HasField("alias"):
@@ -170,21 +175,7 @@ class Sparkplug:
                     return True
         return False
 
-    def _unlearn_aliases(self, address: _Address, birth: _Birth) -> None:
-        self._declared -= birth.size
-        birth.names = {}
-        self._keep(address, birth)
-
-    def _bury(self, rule: Subscription, address: _Address, message: Any, found: Found) -> None:
-        node = self._births.get(address.edge, {}).get("")
-        if address.device:
-            self._missed_some(rule, address, "DDEATH", message, found)
-        elif node and not node.ends_with(_session(message)):
-            return
-        for dead, birth in self._drop(address).items():
-            found.deaths += _signals(rule, dead, birth)
-
-    def _read_metrics(self, rule: Subscription, address: _Address, birth: _Birth, message: Any, found: Found) -> None:
+    def _read_metrics(self, rule: Subscription, address: _Address, birth: Birth, message: Any, found: Found) -> None:
         for name, metric in self._flattened(message.metrics, birth):
             kind = metric.datatype or birth.types.get(name, 0)
             holder = metric.WhichOneof("value")
@@ -192,16 +183,18 @@ class Sparkplug:
                 kind = _BOOLEAN if holder == "boolean_value" else 10
             if not name or (not kind and holder in _INTEGER_HOLDERS):
                 cure = "" if rule.rebirth else ": restart the node, or set rebirth = true"
-                found.rejections.append(Rejection("unknown_alias", f"no birth has declared this metric{cure}"))
+                found.rejections.append(
+                    Rejection("unknown_alias", f"the birth of this metric may have been missed{cure}")
+                )
             elif _is_signal(name, kind):
                 found.stored |= metric.is_historical
                 time = (metric.timestamp or message.timestamp) * 1000 or None
                 found.readings.append((_tag(rule, address, name), time, _value(metric, holder, kind)))
 
-    def _flattened(self, metrics: Any, birth: _Birth, parent: str = "", depth: int = 1) -> Iterator[tuple[str, Any]]:
+    def _flattened(self, metrics: Any, birth: Birth, parent: str = "", depth: int = 1) -> Iterator[tuple[str, Any]]:
         """Each metric with its name, which is empty if not known. A template's members are named below it."""
-        if depth > self._limits.nesting:
-            raise Rejected("too_deep", f"templates nest deeper than {self._limits.nesting} levels (limits.nesting)")
+        if depth > self.limits.nesting:
+            raise Rejected("too_deep", f"templates nest deeper than {self.limits.nesting} levels (limits.nesting)")
         for metric in metrics:
             if metric.name:
                 name = parent + metric.name.decode(errors="replace")
@@ -211,21 +204,10 @@ class Sparkplug:
             if name and metric.HasField("template_value") and not metric.template_value.is_definition:
                 yield from self._flattened(metric.template_value.metrics, birth, f"{name}/", depth + 1)
 
-    def _missed_some(self, rule: Subscription, address: _Address, kind: str, message: Any, found: Found) -> bool:
-        """A lost message may have been a birth. The count runs over all of a node's messages, so we need them all."""
-        if not (rule.topic.endswith("#") and rule.topic.count("/") <= 4 and address.edge in self._births):
-            return False
-        expected = self._next_seq.get(address.edge)
-        self._next_seq[address.edge] = (message.seq + 1) % 256
-        missed: bool = kind != "NBIRTH" and message.HasField("seq") and message.seq != expected
-        if missed and expected is not None and (ahead := (message.seq - expected) % 256) < 128:  # else it is a repeat
-            found.lost = ahead
-        return missed
-
     def _ask_rebirth(self, address: _Address, arrived: int, found: Found) -> None:
         if abs(arrived - self._asked.get(address.edge, 0)) < REBIRTH_PAUSE:
             return
-        if len(self._asked) >= self._limits.tags:
+        if len(self._asked) >= self.limits.tags:
             self._asked.clear()
         self._asked[address.edge] = arrived
         request = Payload(timestamp=arrived // 1000)
@@ -262,7 +244,7 @@ def _is_signal(name: str, kind: int) -> bool:
     return kind in _NUMBERS and name != "bdSeq" and not name.startswith(_HOUSEKEEPING)
 
 
-def _signals(rule: Subscription, address: _Address, birth: _Birth) -> list[str]:
+def _signals(rule: Subscription, address: _Address, birth: Birth) -> list[str]:
     return [_tag(rule, address, name) for name, kind in birth.types.items() if _is_signal(name, kind)]
 
 

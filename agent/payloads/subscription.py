@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from steadywatch.agent.fields import Names, OneOrMore, Table, Text, Zone
+from steadywatch.agent.payloads.usual import word
 
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 GOOD_CODES: dict[str, tuple[int, ...]] = {
@@ -16,10 +17,6 @@ GOOD_CODES: dict[str, tuple[int, ...]] = {
 }
 _JSON_KEYS = ("list", "value", "time", "time_unit", "timezone", "quality", "good")
 _SPARKPLUG_NAMES = ("group", "node", "device", "metric")
-
-
-def _letters(word: str) -> str:
-    return re.sub("[^a-z0-9]", "", word.lower())
 
 
 def _path_or_off(given: object) -> object:
@@ -50,7 +47,7 @@ class Subscription(Table):
     @property
     def plain(self) -> bool:
         """Whether it has no mapping."""
-        return self.model_fields_set <= {"topic", "qos", "format"}
+        return self.model_fields_set <= {"topic", "qos", "format", "timezone"}
 
     @property
     def many_fields(self) -> bool:
@@ -82,8 +79,8 @@ class Subscription(Table):
     def _plain_codes(cls, good: tuple[Any, ...]) -> tuple[Any, ...]:
         if not good or not all(isinstance(code, int | str) for code in good):
             raise ValueError(f"list the good codes, such as [192, 216], or name one of {', '.join(GOOD_CODES)}")
-        for word in good:
-            if close := [name for name in GOOD_CODES if name != word and _letters(name) == _letters(str(word))]:
+        for code in good:
+            if close := [name for name in GOOD_CODES if name != code and word(name) == word(str(code))]:
                 raise ValueError(f"did you mean {close[0]}?")
         return good
 
@@ -114,8 +111,6 @@ class Subscription(Table):
         if any("*" in path for path in (self.list or "", *names)):
             raise ValueError('a * belongs in value, as in value = "Payload.*.Value"; in tag, {field} stands for it')
         if self.tag and not names and (self.list or set(self.topic) & set("+#")):
-            raise ValueError(
-                f'all readings would share one tag: for a key of the payload, write tag = "{{{self.tag}}}"'
-            )
+            raise ValueError(f'all readings would share one tag: for a payload\'s key, write tag = "{{{self.tag}}}"')
         if self.tag and (len(self.value) > 1 or self.value[0].endswith("*")) and "field" not in names:
             raise ValueError('value names several fields, so tag must hold {field}, as in "{topic}/{field}"')

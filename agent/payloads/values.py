@@ -68,9 +68,9 @@ def is_time(given: object) -> bool:
 
 
 def place_in_zone(moment: datetime, zone: ZoneInfo, arrived: int, latest: int | None) -> int:
-    """The repeated autumn hour is told by the arrival, or for readings from the past by their order."""
+    """In the repeated autumn hour, a reading that follows on is of the first pass; else its arrival or order tells."""
     first, second = (_microseconds(moment.replace(tzinfo=zone, fold=fold)) for fold in (0, 1))
-    if second <= first:
+    if second <= first or (latest is not None and 0 < first - latest < (second - first) / 2):
         return first
     if abs(first - arrived) < DAY:
         # Nothing arrives before it is measured, but the two clocks may differ a little.

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from steadywatch.agent.connectors.hazard.settings import HazardSettings
 from steadywatch.agent.connectors.influx.settings import InfluxSettings
@@ -116,15 +116,13 @@ class Settings(Table):
         tables = [self.defaults, self.tags[pattern], *(self.tags[glob] for glob in wider if matches(pattern, glob))]
         return any(table.window for table in tables)
 
-    def _check_options(self) -> None:
-        """Each table with those that it inherits from. Globs that only overlap can clash in a tag not yet known."""
-        tables = {"defaults": self.defaults.given()} | {f'tags."{name}"': self._given(name) for name in self.tags}
-        for key, given in tables.items():
-            try:
-                if "longest_silence" in given and "window" in given:
-                    TagOptions(window=given["window"], longest_silence=given["longest_silence"])
-            except ValueError as error:
-                raise ValueError(f"{key}.longest_silence: {error}: shorten it, or lengthen the window") from None
+    @field_validator("mqtt")
+    @classmethod
+    def _on_the_plants_clock(cls, mqtt: MqttSettings | None, info: ValidationInfo) -> MqttSettings | None:
+        if not (mqtt and (zone := getattr(info.data.get("agent"), "timezone", None))):
+            return mqtt
+        rules = (rule.model_copy(update={"timezone": rule.timezone or zone}) for rule in mqtt.subscribe)
+        return mqtt.model_copy(update={"subscribe": tuple(rules)})
 
     @field_validator("units")
     @classmethod
@@ -136,12 +134,16 @@ class Settings(Table):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        cure = "a tag that is sent on change has no sample period to learn a window from: add window"
-        if self.defaults.longest_silence and not self.defaults.window:
-            raise ValueError(f"defaults.longest_silence: {cure}")
-        for pattern, table in self.tags.items():
-            if table.longest_silence and not self._surely_has_window(pattern):
-                raise ValueError(f'tags."{pattern}".longest_silence: {cure}')
-        self._check_options()
+        """Each table with those that it inherits from. Globs that only overlap can clash in a tag not yet known."""
+        tables = [("defaults", self.defaults.given(), bool(self.defaults.window))]
+        tables += [(f'tags."{name}"', self._given(name), self._surely_has_window(name)) for name in self.tags]
+        for key, given, has_window in (table for table in tables if "longest_silence" in table[1]):
+            if not has_window:
+                cure = "a tag that is sent on change has no sample period to learn a window from: add window"
+                raise ValueError(f"{key}.longest_silence: {cure}")
+            try:
+                TagOptions(window=given["window"], longest_silence=given["longest_silence"])
+            except ValueError as error:
+                raise ValueError(f"{key}.longest_silence: {error}: shorten it, or lengthen the window") from None
         self.plan().check_accuracies()
         return self

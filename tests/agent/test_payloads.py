@@ -149,14 +149,22 @@ def test_times_equal_replays(tmp_path, spell):
         assert [each.readings[0][1] for each in live] == history.read("a")[0].tolist()
 
 
-@pytest.mark.parametrize("delay", [SECOND, 400 * 1440 * MINUTE])
-def test_local_times_run_on_through_the_repeated_autumn_hour(delay):
-    decoder = make_decoder({"timezone": "Europe/Berlin"})
+@pytest.mark.parametrize("delay", [SECOND, 60 * MINUTE, 400 * 1440 * MINUTE])
+@pytest.mark.parametrize(("own", "plants"), [({"timezone": "Europe/Berlin"}, "Asia/Tokyo"), ({}, "Europe/Berlin")])
+def test_local_times_run_on_through_the_repeated_autumn_hour(own, plants, delay):
+    decoder = make_decoder(own, agent={"timezone": plants})
     start = 1_729_985_400 * SECOND  # 2024-10-27 01:30 in Berlin
-    for step, clock in enumerate(["01:30", "02:00", "02:30", "02:00", "02:30", "03:00"]):
+    for step, clock in enumerate(["01:30", "01:50", *["02:10", "02:30", "02:50"] * 2, "03:10"]):
         payload = json.dumps({"time": f"2024-10-27 {clock}:00", "value": 1}).encode()
-        time = start + step * 30 * MINUTE
+        time = start + step * 20 * MINUTE
         assert told(decoder.decode("a", payload, False, time + delay)) == [("a", time, 1)]
+
+
+def test_local_times_with_no_zone_are_remarked_on():
+    payloads = (json.dumps({"time": iso(T + hours * 60 * MINUTE, zoned=False), "value": 1}) for hours in (0, 2))
+    utc, local = (make_decoder().decode("a", payload.encode(), False, NOW).remarks for payload in payloads)
+    assert not utc
+    assert "set timezone" in local[0]
 
 
 KEYS = st.sampled_from(["time", "value", "values", "id", "v", "t", "fields", "name", "metrics"])

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from steadywatch.agent.payloads.sparkplug_schema import Payload
-from steadywatch.detectors.durations import MINUTE
+from steadywatch.detectors.durations import MINUTE, SECOND
 from tests.support.agents import AgentProcess, Listener, client_of, mqtt_settings
 from tests.support.decoding import BAD, NOW, make_decoder, told
 from tests.support.servers import Mosquitto
@@ -41,7 +41,7 @@ MESSAGES = {
     "device birth": message("DBirth", 1, CH4),
     "data": message("NData", 2, {"alias": 0, "value": 351.0, "timestamp": MS + 50}, SERIAL | {"name": None}),
     "device data": message("DData", 3, {"alias": 7, "value": 54.2}),
-    "null": message("NData", 4, {"alias": 0}),
+    "null": message("NData", 4, {"alias": 0, "timestamp": MS + 60}),
     "named": message("NData", 5, {"name": "flow", "value": 1.5}, {"name": "count", "datatype": "INT16", "value": -1}),
     "qualities": message("NBirth", 0, *({"name": name, "value": 1.0} for name in "abc"), quality=[192, 0, 500]),
     "rebirth": message("NBirth", 9, session(4), {"name": "level", "alias": 0, "value": 2.0}),
@@ -57,6 +57,11 @@ MESSAGES = {
     "template birth": message("NBirth", 0, {"name": "rpm", "value": 9.0}, template={"name": "pump", "alias": 4}),
     "template data": message("NData", 1, {"name": "rpm", "value": 8.0}, template={"alias": 4}),
 }
+
+
+def topic_of(name):
+    kind = MESSAGES[name]["kind"].upper()
+    return f"spBv1.0/plant/{kind}/edge" + ("/analyser" if kind.startswith("D") else "")
 
 
 def pysparkplug(*arguments, given=""):
@@ -77,9 +82,7 @@ def payloads():
 def send(payloads):
     def send(decoder, *names, arrived=NOW):
         for name in names:
-            kind = MESSAGES[name]["kind"].upper()
-            topic = f"spBv1.0/plant/{kind}/edge" + ("/analyser" if kind.startswith("D") else "")
-            decoded = decoder.decode(topic, payloads[name], False, arrived)
+            decoded = decoder.decode(topic_of(name), payloads[name], False, arrived)
         return decoded
 
     return send
@@ -93,9 +96,9 @@ def test_births_name_the_tags_and_data_use_the_aliases(send):
     decoder = sparkplug()
     assert told(send(decoder, "birth")) == [("plant/edge/flow", T, 350.5)]
     assert told(send(decoder, "device birth")) == [("plant/edge/analyser/gas/ch4", T + 1000, 54.1)]
-    assert told(send(decoder, "null")) == [("plant/edge/flow", T + 4000, BAD)]
     assert told(send(decoder, "data")) == [("plant/edge/flow", T + 50_000, 351.0)]
     assert told(send(decoder, "device data")) == [("plant/edge/analyser/gas/ch4", T + 3000, 54.2)]
+    assert told(send(decoder, "null")) == [("plant/edge/flow", T + 60_000, BAD)]
 
 
 def test_every_type_of_number(send):
@@ -115,11 +118,11 @@ def test_without_a_birth_nothing_is_guessed(send):
 
 def test_aliases_survive_a_restart(send):
     before = sparkplug()
-    send(before, "birth", "device birth")
+    send(before, "birth", "device birth", "data")
     after = sparkplug(before.save())
     assert told(send(after, "device data")) == [("plant/edge/analyser/gas/ch4", T + 3000, 54.2)]
     assert sorted(send(after, "death").deaths) == ["plant/edge/analyser/gas/ch4", "plant/edge/flow"]
-    assert list(after.save().values()) == [None, None]
+    assert list(after.save().values()) == [None, None, None]
 
 
 def test_a_new_birth_replaces_the_aliases_and_outlives_the_old_will(send):
@@ -134,27 +137,86 @@ def test_saved_aliases_that_the_data_contradict_are_dropped(send, data):
     before = sparkplug()
     send(before, "birth")
     after = sparkplug(before.save())
-    decoded = send(after, data)
-    assert decoded.deaths == ["plant/edge/flow"]
-    assert "plant/edge/flow" not in [tag for tag, *_ in decoded.readings]
-    assert told(send(after, "flow data")) == ["unknown_alias"]
+    first, second = send(after, data), send(after, "data")
+    assert [*first.deaths, *second.deaths] == ["plant/edge/flow"]
+    assert "plant/edge/flow" not in [tag for tag, *_ in first.readings + second.readings]
     assert told(send(after, "rebirth", "flow data")) == [("plant/edge/level", T + 10_000, 7.0)]
 
 
-def test_with_rebirth_no_saved_alias_is_trusted(send):
-    before = sparkplug()
-    send(before, "birth")
-    after = sparkplug(before.save(), rebirth=True)
-    decoded = send(after, "flow data")
-    assert (told(decoded), len(decoded.requests)) == (["unknown_alias"], 1)
-    assert told(send(after, "rebirth", "flow data")) == [("plant/edge/level", T + 10_000, 7.0)]
+def node_says(decoder, seq, second, *born, delay=0):
+    """A birth gives these names the aliases 0 and 1. Data are for both aliases."""
+    metrics = [{"alias": alias, "double_value": alias} for alias in range(2)]
+    for metric, name in zip(metrics, born, strict=False):
+        metric |= {"name": name.encode(), "datatype": 10}
+    payload = Payload(timestamp=MS + 1000 * second, seq=seq, metrics=metrics).SerializeToString()
+    topic = f"spBv1.0/g/{'NBIRTH' if born else 'NDATA'}/n"
+    return decoder.decode(topic, payload, False, T + (second + delay) * SECOND)
+
+
+def named(decoded):
+    return [tag.removeprefix("g/n/") for tag, *_ in decoded.readings]
+
+
+def after_five_messages(interruption, **rule):
+    decoder = sparkplug(**rule)
+    node_says(decoder, 0, 0, "a", "b")
+    for number in range(1, 5):
+        node_says(decoder, number, number)
+    if interruption == "reconnection":
+        decoder.decoder.interrupt()
+    return sparkplug(decoder.save(), **rule) if interruption == "restart" else decoder
+
+
+@pytest.mark.parametrize("interruption", ["restart", "reconnection", "none"])
+@pytest.mark.parametrize(("seq", "lost"), [(1, 1), (4, 4), (6, 1), (200, 195)])
+def test_after_a_missed_message_no_alias_counts_until_the_next_birth(interruption, seq, lost):
+    decoder = after_five_messages(interruption)
+    decoded = node_says(decoder, seq, 10)
+    assert (named(decoded), decoded.deaths, decoded.lost, decoded.requests) == ([], ["g/n/a", "g/n/b"], lost, [])
+    assert "rebirth = true" in decoded.rejections[0].detail
+    assert not any(named(node_says(decoder, (seq + step) % 256, 10 + step)) for step in range(1, 300))
+    node_says(decoder, 0, 400, "b", "a")
+    assert named(node_says(decoder, 1, 401)) == ["b", "a"]
+
+
+def test_doubt_outlasts_a_restart():
+    before = after_five_messages("none")
+    node_says(before, 7, 7)
+    assert not named(node_says(sparkplug(before.save()), 8, 8))
+
+
+@pytest.mark.parametrize("interruption", ["restart", "reconnection"])
+@pytest.mark.parametrize("topic", ["spBv1.0/#", "spBv1.0/g/+/n"])
+def test_aliases_count_after_an_interruption_only_if_number_and_time_follow_on(interruption, topic):
+    cases = [(5, 30), (5, 3600), (6, 6)]
+    found = [named(node_says(after_five_messages(interruption, topic=topic), *case)) for case in cases]
+    assert found == [["a", "b"], [], []]
+
+
+def test_a_message_that_comes_twice_or_is_overtaken_leaves_the_aliases():
+    decoder = after_five_messages("restart")
+    found = [len(named(node_says(decoder, number, number))) for number in (3, 4, 5, 7, 6, 8)]
+    assert found == [2, 2, 2, 0, 2, 2]
+
+
+def test_numbers_that_say_nothing_are_no_gap():
+    unnumbered = sparkplug()
+    node_says(unnumbered, 0, 0, "a", "b")
+    assert named(node_says(unnumbered, 0, 1)) == ["a", "b"]
+    assert named(node_says(after_five_messages("none", topic="spBv1.0/g/+/n"), 9, 9)) == ["a", "b"]
+
+
+def test_with_rebirth_only_a_backlog_is_trusted_after_a_restart():
+    for delay, expected in [(0, []), (30, ["a", "b"])]:
+        decoded = node_says(after_five_messages("restart", rebirth=True), 5, 5, delay=delay)
+        assert (named(decoded), len(decoded.requests)) == (expected, 1)
 
 
 def test_the_running_agent_follows_births_and_deaths_also_while_it_is_down(tmp_path, payloads):
     def node_sends(*names):
         with client_of(broker) as client:
             for name in names:
-                client.request(f"spBv1.0/plant/{MESSAGES[name]['kind'].upper()}/edge", payloads[name])
+                client.request(topic_of(name), payloads[name])
             client.send("end", b"")
             client.flush()
 
@@ -166,19 +228,19 @@ def test_the_running_agent_follows_births_and_deaths_also_while_it_is_down(tmp_p
         Listener(broker) as listener,
         AgentProcess(tmp_path, mqtt_settings(broker, topic="spBv1.0/#")) as agent,
     ):
-        node_sends("birth")
-        agent.wait_for(lambda: values("flow"), "the birth's reading")
+        node_sends("birth", "device birth", "data", "device data")
+        agent.wait_for(lambda: values("analyser/gas/ch4") == {54.1, 54.2}, "the readings")
         assert agent.stop() == 0
         agent.start()
         node_sends("null")
-        agent.wait_for(lambda: values("flow") == {350.5, None}, "a reading under a saved alias")
+        agent.wait_for(lambda: values("flow") == {350.5, 351.0, None}, "a reading under a saved alias")
         assert agent.stop() == 0
         node_sends("rebirth", "flow data")
         agent.start()
         agent.wait_for(lambda: values("level") == {2.0, 7.0}, "readings under the new alias")
         node_sends("later death")
         agent.wait_for(lambda: listener.last("state/plant/edge/level")["reason"] == "stale", "the death")
-        assert values("flow") == {350.5, None}
+        assert values("flow") == {350.5, 351.0, None}
 
 
 def test_only_the_death_of_the_living_session_counts_unless_a_birth_may_have_been_missed(send):

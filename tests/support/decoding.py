@@ -36,9 +36,9 @@ class Guarded:
         return decoded
 
 
-def make_decoder(*subscriptions, latest=None, saved=None, **limits):
+def make_decoder(*subscriptions, latest=None, saved=None, agent=None, **limits):
     mqtt = {"url": "mqtt://127.0.0.1", "subscribe": [{"topic": "#", **each} for each in subscriptions or [{}]]}
-    decoder = Guarded(parse_settings({"mqtt": mqtt, "limits": limits}), latest or {})
+    decoder = Guarded(parse_settings({"mqtt": mqtt, "limits": limits, "agent": agent or {}}), latest or {})
     for key, state in (saved or {}).items():
         if state is not None:
             decoder.restore(key, state)

@@ -26,7 +26,7 @@ FIRST_SECONDS = 1.0  # in which a backlog begins to come
 FEW = 10  # messages at once: a backlog comes in larger helpings
 REMINDER_SECONDS = 600.0
 _BIRTHS = "decoder/birth/"
-_QOS_0_CURE = "check the node's link and, with Mosquitto, set queue_qos0_messages true"
+_QOS_0_CURE = "set the subscription's rebirth = true and, with Mosquitto, queue_qos0_messages true"
 _CONTESTED = (
     "the broker keeps throwing the agent off, as it does when two clients have one id and each gets part of the "
     "readings: give each its own mqtt.client_id, and don't copy the state folder's client-id"
@@ -46,6 +46,8 @@ def overlap(one: str, other: str) -> bool:
 class MqttSource(Source):
     def __init__(self, broker: MqttSettings, client_id: str, host: Host) -> None:
         self._client_id, self._host = client_id, host
+        self._decoder = Decoder(broker.subscribe, broker.prefix, host.limits, host.latest)
+        host.restore(_BIRTHS, self._decoder.restore)
         self.follow(broker)
         self._asked = broker  # the settings whose subscriptions the broker was last asked for
         self._subscribed: list[str] = json.loads(host.store.notes("mqtt/").get("filters", b"[]"))
@@ -61,8 +63,7 @@ class MqttSource(Source):
 
     def follow(self, settings: MqttSettings) -> None:
         """The next `read` changes the subscriptions on the open connection, so that the others miss nothing."""
-        self._decoder = Decoder(settings.subscribe, settings.prefix, self._host.limits, self._host.latest)
-        self._host.restore(_BIRTHS, self._decoder.restore)
+        self._decoder.follow(settings.subscribe, self._host.limits)
         self._filters = [subscription.topic for subscription in settings.subscribe]
         # Where filters overlap, a broker may send a copy for each. Their identifiers tell the copies apart.
         overlapping = any(overlap(*pair) for pair in combinations(self._filters, 2))
@@ -120,6 +121,7 @@ class MqttSource(Source):
             self._host.store.losses.report("broker_session", what)
         if self._forgotten or (self._subscribed and not connection.session_present):
             yield Decoded(missed=True)
+        self._decoder.interrupt()
         self._backlog = BacklogWatch(self._host, time.time_ns() // 1000)
         self._queued, self._greeted_at = connection.session_present, time.monotonic()
         self._most_owed, self._forgotten = 0, False
@@ -162,11 +164,12 @@ class MqttSource(Source):
         decoded = self._decoder.decode(message.topic, message.payload, message.retain, now)
         decoded.resent = "retained" if message.retain else "duplicate" if message.dup else None
         decoded.queued = self._queued
-        if self._backlog and not self._backlog.done and not message.retain:
+        if self._backlog and not message.retain:
             self._backlog.see(decoded.readings, self._queued, now)
+            self._backlog = None if self._backlog.done else self._backlog
         if type(decoded) is Found:
-            if decoded.lost and not message.retain:
-                what = f"{decoded.lost} messages before one on {message.topic[:200]!r} never came: {_QOS_0_CURE}"
+            if decoded.lost:
+                what = f"messages before one on {message.topic[:200]!r} never came: {_QOS_0_CURE}"
                 self._host.store.losses.report("sparkplug_sequence", what, decoded.lost)
             for remark in decoded.remarks:
                 log.warning("%r: %s", message.topic[:200], remark)
