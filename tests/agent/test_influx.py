@@ -317,15 +317,15 @@ def test_reading_from_a_server_that_takes_only_a_few_days_at_a_time(settings, mo
     """As InfluxDB 3 Core, whose limit counts the files that hold the range."""
     times = [T * 1000 + hour * 3600 * 10**9 for hour in range(400)]
     write_lines(settings, [f"flow,at=x value={i} {time}" for i, time in enumerate(times)])
-    query = InfluxHttp.query
+    query = InfluxHttp.series
 
     def limited(http, influxql):
         span = [int(each) for each in re.findall(r"time [<>=]+ (-?\d+)", influxql)]
         if span and sum(span[0] <= time < span[1] for time in times) > 72:
-            return Answer(500, "Query would exceed file limit of 432 parquet files")
+            raise UserError(http.explain(Answer(500, "Query would exceed file limit of 432 parquet files")))
         return query(http, influxql)
 
-    monkeypatch.setattr(InfluxHttp, "query", limited)
+    monkeypatch.setattr(InfluxHttp, "series", limited)
     with read_influx(settings, measurement="flow", page=50) as history:
         assert history.read("x")[1].tolist() == list(range(400))
 

@@ -7,9 +7,8 @@ from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic_core import from_json
 
-from steadywatch.agent.connectors.influx.http import InfluxHttp
+from steadywatch.agent.connectors.influx.http import InfluxHttp, quoted
 from steadywatch.agent.connectors.influx.lines import MEASUREMENT, tag_name
 from steadywatch.agent.connectors.influx.settings import InfluxSettings
 from steadywatch.agent.errors import UserError
@@ -19,13 +18,9 @@ from steadywatch.detectors.plan import matches
 
 PAGE = 200_000  # values
 _LAST = 2**63 - 2
-_TOO_LONG = re.compile("file limit|time range", re.IGNORECASE)
+_TOO_LONG = re.compile("file limit|time range", re.IGNORECASE)  # InfluxDB 3 Core reads about three days at once
 _SHORTEST_SLICE = 10 * MINUTE * 1000  # what one of InfluxDB 3's files holds, in nanoseconds
 _Slice = tuple[int, int]
-
-
-class _TooLongError(UserError):
-    """InfluxDB 3 Core reads only about three days' files for one query."""
 
 
 class _Series(NamedTuple):
@@ -89,11 +84,6 @@ def _choose(found: list[_Series], patterns: Sequence[str], measurement: str) -> 
     return chosen
 
 
-def _quoted(text: str, quote: str = '"') -> str:
-    """An identifier, or with single quotes a string. InfluxDB 3 ignores bound parameters before 3.7."""
-    return quote + text.replace("\\", "\\\\").replace(quote, f"\\{quote}").replace("\n", "\\n") + quote
-
-
 def _within(start: int, end: int) -> str:
     return f"time >= {start} AND time < {end}"
 
@@ -105,13 +95,13 @@ class _Reader:
         self._http, self._measurement, self._whole = http, measurement, (start, end)
         self._slices: list[_Slice] = []  # those that hold readings, each short enough for one query
         self._own = measurement == MEASUREMENT
-        self._from = f"FROM {_quoted(measurement)}"
+        self._from = f"FROM {quoted(measurement)}"
 
     def fields(self) -> tuple[list[str], list[tuple[str, str]]]:
         """The fields that hold numbers, and those left out."""
-        kinds = self._rows(f"SHOW FIELD KEYS {self._from}")
+        kinds = self._http.rows(f"SHOW FIELD KEYS {self._from}")
         if not kinds:
-            known = ", ".join(row[0] for row in self._rows("SHOW MEASUREMENTS LIMIT 20")) or "none"
+            known = ", ".join(row[0] for row in self._http.rows("SHOW MEASUREMENTS LIMIT 20")) or "none"
             raise UserError(f"the bucket has no measurement {self._measurement!r}; it has {known}")
         if self._own:
             return ["live"], []
@@ -132,11 +122,11 @@ class _Reader:
 
     def _counted(self, fields: list[str], start: int, end: int) -> list[tuple[str, dict[str, Any]]]:
         """Each field's count in each series. A range that the server finds too long is halved."""
-        rest = f"{self._from} WHERE {_within(start, end)} GROUP BY *"
+        rest, ask = f"{self._from} WHERE {_within(start, end)} GROUP BY *", self._http.series
         try:
-            found = [(f, series) for f in fields for series in self._ask(f"SELECT count({_quoted(f)}::field) {rest}")]
-        except _TooLongError:
-            if end - start <= _SHORTEST_SLICE:
+            found = [(f, series) for f in fields for series in ask(f"SELECT count({quoted(f)}::field) {rest}")]
+        except UserError as error:
+            if end - start <= _SHORTEST_SLICE or not _TOO_LONG.search(str(error)):
                 raise
             middle = (start + end) // 2
             return self._counted(fields, start, middle) + self._counted(fields, middle, end)
@@ -157,11 +147,12 @@ class _Reader:
 
     def copy(self, series: _Series, builder: HistoryBuilder, page: int) -> Iterator[int]:
         """Yields each page's number of rows. A page starts after the last one's time: OFFSET would scan them again."""
-        columns = ", ".join(f"{_quoted(field)}::field" for field in [*series.tags, *["unit", "live"] * self._own])
-        same = "".join(f" AND {_quoted(key)}::tag = " + _quoted(value, "'") for key, value in series.keys.items())
+        columns = ", ".join(f"{quoted(field)}::field" for field in [*series.tags, *["unit", "live"] * self._own])
+        same = "".join(f" AND {quoted(key)}::tag = " + quoted(value, "'") for key, value in series.keys.items())
+        select = f"SELECT {columns} {self._from}"
         limit = max(1, page // (3 if self._own else len(series.tags)))
         for start, end in self._slices:
-            while rows := self._rows(f"SELECT {columns} {self._from} WHERE {_within(start, end)}{same} LIMIT {limit}"):
+            while rows := self._http.rows(f"{select} WHERE {_within(start, end)}{same} LIMIT {limit}"):
                 self._add(series, rows, builder)
                 yield len(rows)
                 if len(rows) < limit:
@@ -177,25 +168,3 @@ class _Reader:
                 builder.add(name, times, values, next(filter(None, cells[1]), ""))
             else:
                 builder.add(name, times[~np.isnan(values)], values[~np.isnan(values)])
-
-    def _rows(self, influxql: str) -> list[list[Any]]:
-        return [row for series in self._ask(influxql) for row in series.get("values", [])]
-
-    def _ask(self, influxql: str) -> list[dict[str, Any]]:
-        answer = self._http.query(influxql)
-        if not answer.ok:
-            raise _failure(self._http.explain(answer))
-        try:
-            results = [result for line in answer.body.splitlines() if line for result in from_json(line)["results"]]
-        except (ValueError, KeyError, TypeError):
-            raise UserError("the server's answer is not InfluxQL's: check influxdb.url") from None
-        for result in results:
-            if "error" in result:
-                raise _failure(f"InfluxDB could not answer ({result['error'][:300]}): check influxdb.bucket")
-        if results and results[-1].get("partial"):
-            raise UserError("InfluxDB cut its answer short: see its log, and try a shorter time range")
-        return [series for result in results for series in result.get("series", [])]
-
-
-def _failure(problem: str) -> UserError:
-    return _TooLongError(problem) if _TOO_LONG.search(problem) else UserError(problem)

@@ -1,10 +1,12 @@
 """Requests to InfluxDB through influxdb-client: one at a time, never batched or retried behind our back."""
 
-import json
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from pydantic_core import from_json
+
 from steadywatch.agent.connectors.influx.settings import InfluxSettings
+from steadywatch.agent.errors import UserError
 
 NO_ANSWER, RESET = 0, -1
 LONGEST_WAIT = 3600.0
@@ -31,10 +33,16 @@ class Answer(NamedTuple):
         return 200 <= self.status < 300
 
 
+def quoted(text: str, quote: str = '"') -> str:
+    """An identifier, or with single quotes a string. InfluxDB 3 ignores bound parameters before 3.7."""
+    return quote + text.replace("\\", "\\\\").replace(quote, f"\\{quote}").replace("\n", "\\n") + quote
+
+
 class InfluxHttp:
     def __init__(self, settings: InfluxSettings) -> None:
         self._settings = settings
         self._token, self._tls = settings.token(), settings.tls_context()
+        self.database, _, self._policy = settings.bucket.partition("/")
         self._client: Any = None
 
     def write(self, lines: bytes) -> Answer:
@@ -51,13 +59,27 @@ class InfluxHttp:
         # InfluxDB 2 answers a wrong path with 200 and its own web page.
         return Answer(NO_ANSWER, "a web page answered, not the API") if answer.body.lstrip()[:1] == b"<" else answer
 
-    def query(self, influxql: str) -> Answer:
-        """The body has one JSON document a line. Chunks get past the server's limit on rows."""
-        database, _, policy = self._settings.bucket.partition("/")
-        query = {"db": database, "q": influxql, "epoch": "ns", "chunked": "true"}
-        pairs = [*query.items(), *([("rp", policy)] if policy else [])]
+    def series(self, influxql: str) -> list[dict[str, Any]]:
+        """The answer to one statement, asked for in chunks to get past the server's limit on rows. Raises UserError."""
+        query = {"db": self.database, "q": influxql, "epoch": "ns", "chunked": "true"}
+        pairs = [*query.items(), *([("rp", self._policy)] if self._policy else [])]
         options = {"query_params": pairs, "_preload_content": False, "_return_http_data_only": True}
-        return self._ask(lambda api: api.call_api("/query", "GET", **options))
+        method = "POST" if influxql.startswith("DELETE") else "GET"
+        if not (answer := self._ask(lambda api: api.call_api("/query", method, **options))).ok:
+            raise UserError(self.explain(answer))
+        try:
+            results = [result for line in answer.body.splitlines() if line for result in from_json(line)["results"]]
+        except (ValueError, KeyError, TypeError):
+            raise UserError("the server's answer is not InfluxQL's: check influxdb.url") from None
+        for result in results:
+            if "error" in result:
+                raise UserError(f"InfluxDB could not answer ({self._clean(result['error'])}): check influxdb.bucket")
+        if results and results[-1].get("partial"):
+            raise UserError("InfluxDB cut its answer short: see its log, and try a shorter range")
+        return [series for result in results for series in result.get("series", [])]
+
+    def rows(self, influxql: str) -> list[list[Any]]:
+        return [row for series in self.series(influxql) for row in series.get("values", [])]
 
     def explain(self, answer: Answer) -> str:
         """The cause and the cure."""
@@ -109,7 +131,7 @@ class InfluxHttp:
 def _message(body: bytes | None) -> object:
     text = (body or b"").decode(errors="replace")
     try:
-        told = json.loads(text)
+        told = from_json(text)
         return told.get("message") or told["error"]
     except (ValueError, AttributeError, KeyError):
         return text

@@ -52,7 +52,7 @@ _UNWRITABLE = re.compile(r"[\n\r]|\\(?=[ ,=]|\Z)|%(?=0A|0D|5C|25)")
 _ENCODED = re.compile("%(0A|0D|5C|25)")
 
 
-@lru_cache(maxsize=1 << 16)
+@lru_cache(maxsize=4096)
 def tag_value(name: str) -> str:
     r"""
     >>> print(tag_value("gas flow,1"), tag_value("C:\\"))
@@ -66,14 +66,13 @@ def tag_name(stored: str) -> str:
     return _ENCODED.sub(lambda found: chr(int(found[1], 16)), stored)
 
 
-def event_lines(events: Iterable[News], units: Mapping[str, str] | Callable[[str], str] | None = None) -> list[bytes]:
-    """`units` gives each tag's engineering unit. An `Outlier` has no line, as its `Final` follows."""
-    unit_of = units if callable(units) else (units or {}).get
+def event_lines(events: Iterable[News], unit_of: Callable[[str], str] = lambda _tag: "") -> list[bytes]:
+    """`unit_of` gives each tag's engineering unit. An `Outlier` has no line, as its `Final` follows."""
     lines: list[str] = []
     for event in events:
         if isinstance(event, Sample):
             if event.reason != "duplicate_time":  # it would overwrite the first reading of that time
-                lines.append(_sample(event, unit_of(event.tag) or ""))
+                lines.append(_sample(event, unit_of(event.tag)))
         elif isinstance(event, Final):
             if event.reason != "duplicate_time":
                 # As in the labels table, the reason for a live `unknown` stays unless the final label has its own.

@@ -25,7 +25,7 @@ _NOTHING_SENT = re.compile("requires points|no data|empty", re.IGNORECASE)
 class InfluxSink:
     """`unit_of` gives a tag's engineering unit. Raises UserError if a secret can't be read; connects only to write."""
 
-    def __init__(self, settings: InfluxSettings, unit_of: Callable[[str], str] | None = None) -> None:
+    def __init__(self, settings: InfluxSettings, unit_of: Callable[[str], str] = lambda _tag: "") -> None:
         self._http = InfluxHttp(settings)
         self._unit_of = unit_of
         self._timeout = settings.timeout / SECOND

@@ -22,6 +22,12 @@ def config(server, replay, monkeypatch):
     return write_settings(f"{UNIT}[influxdb]\n{table}")
 
 
+def write(server, lines):
+    with closing(HTTPConnection(HOST, server.direct_port)) as connection:
+        connection.request("POST", f"/write?db={server.bucket}&precision=s", "\n".join(lines))
+        assert connection.getresponse().status == 204
+
+
 def test_results_go_in_and_replay_the_same_from_there(replay, server, config):
     write_export("in.csv", {"flow [kg/h]": flow(), "heat [°C]": [*heat()[:200], "Bad", *heat()[201:]]})
     for _ in range(2):
@@ -40,11 +46,36 @@ def test_results_go_in_and_replay_the_same_from_there(replay, server, config):
     assert Path("again.csv").read_bytes() == Path("labels.csv").read_bytes()
 
 
+def test_a_replay_replaces_the_periods_and_states_of_its_own_tags_and_times(replay, server, config):
+    def stored():
+        kinds = ("state", "period", "unit", "unit_period")
+        return {kind: server.query(f"SELECT * FROM steadywatch_{kind} GROUP BY *") for kind in kinds}
+
+    months = ("march.csv", "may.csv")
+    Path("may.csv").write_text(Path(write_export("march.csv")).read_text("utf-8").replace("-03-", "-05-"), "utf-8")
+    march, april = 1_740_787_200, 1_740_787_200 + 40 * 86_400
+    others = [
+        f'steadywatch_period,tag=other end="{at(50)}" {march + 60}',
+        f'steadywatch_period,tag=flow end="{at(9000)}" {march + 659 * 60}',
+        f'steadywatch_period,tag=flow end="{at(41 * 1440)}" {april}',
+    ]
+    write(server, others)
+    replay(*months, *config, *GIVEN, "--to-influxdb")
+    alone = stored()
+    assert sum(period["samples"] is None for period in alone["period"]) == len(others)
+    replay(*months, *config, "--window", "15min", "--tolerance", "1", "--to-influxdb")
+    assert all(points != alone[kind] for kind, points in stored().items())
+    assert "keeps" not in replay(*months, *config, *GIVEN, "--to-influxdb").stdout
+    assert stored() == alone
+
+    server.query(f"CREATE RETENTION POLICY archive ON {server.bucket} DURATION INF REPLICATION 1")
+    assert "keeps any earlier periods" in replay(*months, *config, *GIVEN, "--to-influxdb").stdout
+    server.query(f"DROP RETENTION POLICY archive ON {server.bucket}")
+
+
 def test_a_time_range_of_another_programs_measurement(replay, server, config):
     lines = [f"scada,line=A flow={value},heat=80 {1_740_787_200 + 60 * minute}" for minute, value in enumerate(flow())]
-    with closing(HTTPConnection(HOST, server.direct_port)) as connection:
-        connection.request("POST", f"/write?db={server.bucket}&precision=s", "\n".join(lines))
-        assert connection.getresponse().status == 204
+    write(server, lines)
     chosen = ("--measurement", "scada", "--tag", "*flow", "--start", "2025-03-01 02:00", "--end", at(120))
     done = replay("--from-influxdb", *config, *chosen, "--timezone", "Europe/Rome", "--labels", "labels.csv")
     assert [(row["tag"], row["time"], float(row["value"])) for row in rows("labels.csv")] == [
