@@ -7,6 +7,7 @@ from steadywatch.agent.ports import Host
 from steadywatch.detectors.durations import HOUR, SECOND
 
 SHORTEST_QUEUE = 100  # no broker's limit is lower, so a gap after fewer messages is the sender's
+DEFAULT_QUEUE = 1_000  # Mosquitto's. Readings without a time show no gap, but a backlog of just this length
 GAP = 5  # times the longest step within the backlog
 PAUSE = SECOND // 20
 QUEUE_CURE = "with Mosquitto, set max_queued_messages 0 and persistence true"
@@ -25,11 +26,13 @@ class BacklogWatch:
         self.done = False
         self._host, self._connected_at = host, connected_at
         self._messages, self._last_at, self._ended = 0, connected_at, False
+        self._paused_at_default = False
         self._tags: dict[str, _Queued] = {}
         self._missing: list[int] = []  # for each tag that is live again, how many readings it lacks
 
     def see(self, readings: Iterable[tuple[str, int | None, float]], queued: bool, now: int) -> None:
         paused, self._last_at = now - self._last_at > PAUSE, now
+        self._paused_at_default |= paused and self._messages == DEFAULT_QUEUE
         timed = sorted((tag, time) for tag, time, _ in readings if time is not None)
         if paused and self._messages >= SHORTEST_QUEUE and any(self._lacks(*reading) for reading in timed):
             self._ended = True  # sooner than the source can know
@@ -45,6 +48,9 @@ class BacklogWatch:
             self._judge()
         elif not queued and (self._messages < SHORTEST_QUEUE or not self._tags or now > self._connected_at + HOUR):
             self.done = True
+            if not self._tags and self._paused_at_default and self._messages < 1.1 * DEFAULT_QUEUE:
+                what = f"the backlog ends after {DEFAULT_QUEUE:,} messages, so the broker's queue was likely full"
+                self._host.store.losses.report("broker_queue", f"{what}: {QUEUE_CURE}")
 
     def _lacks(self, tag: str, time: int) -> int:
         """How many readings are missing before this one."""

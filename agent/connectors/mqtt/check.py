@@ -28,12 +28,13 @@ def check(broker: MqttSettings, trial: Trial) -> Iterator[str]:
         for subscription in broker.subscribe:
             connection.subscribe(subscription.topic, qos=0)
         topics = ", ".join(subscription.topic for subscription in broker.subscribe)
-        yield f"{broker.url}, MQTT {connection.version}, " + (
-            f"subscribed to {topics}" if topics else "for output only"
-        )
+        purpose = f"subscribed to {topics}" if topics else "for output only"
+        yield f"{broker.url}, MQTT {connection.version}, {purpose}"
         yield from (f"{lack}." for lack in connection.lacks)
         if connection.version != "5":
-            yield "MQTT 3.1.1 has no expiry: after a power cut, `online` stays retained until the agent is back."
+            yield "MQTT 3.1.1 keeps a dead agent's states: have their readers heed the `expires` in each."
+        if any(rule.format == "sparkplug" and not rule.rebirth for rule in broker.subscribe):
+            yield "Without rebirth = true, a missed message leaves a Sparkplug node's aliases unread until its birth."
         if trial.may_publish:
             yield _measure_queue(broker)
         elif topics:

@@ -5,7 +5,7 @@ import time
 STRIKES = 5
 STRIKES_FOR_A_NEW_TOPIC = 3
 MEMORY_SECONDS = 3600.0
-_MOST_TOPICS = 500_000
+_BITS = 1 << 25  # one for each topic, by its hash: a set would take 400 bytes a tag
 
 
 class HangUps:
@@ -14,18 +14,18 @@ class HangUps:
     def __init__(self) -> None:
         self.strikes = 0  # hang-ups in a row on the first record
         self.shunned: dict[bytes, float] = {}  # since when
-        self._borne: set[int] = set()
+        self._borne = bytearray(_BITS // 8)
 
     def confirmed(self, topic: bytes) -> None:
         self.strikes = 0
-        if len(self._borne) > _MOST_TOPICS:
-            self._borne.clear()
-        self._borne.add(hash(topic))
+        byte, bit = divmod(hash(topic) % _BITS, 8)
+        self._borne[byte] |= 1 << bit
 
     def blames(self, topic: bytes) -> bool:
         """The broker hung up with a message on this topic first in line. Whether that is now sure to be why."""
         self.strikes += 1
-        new = hash(topic) not in self._borne
+        byte, bit = divmod(hash(topic) % _BITS, 8)
+        new = not self._borne[byte] & 1 << bit
         if self.strikes < (STRIKES_FOR_A_NEW_TOPIC if new else STRIKES):
             return False
         if new:

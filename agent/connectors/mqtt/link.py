@@ -4,6 +4,7 @@ import queue
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from steadywatch.agent.connectors.mqtt.connection import Connection
 from steadywatch.agent.connectors.mqtt.handshake import BrokerError
@@ -68,11 +69,9 @@ class Link:
             self._hang_up_on_latecomer()
 
     def _hang_up_on_latecomer(self) -> None:
-        try:
+        with suppress(queue.Empty):
             if isinstance(answer := self._answers.get_nowait(), Connection):
                 answer.abandon()
-        except queue.Empty:
-            pass
 
     @property
     def contested(self) -> bool:

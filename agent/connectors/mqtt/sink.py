@@ -17,6 +17,8 @@ from steadywatch.agent.connectors.mqtt.topics import Topics, split_record
 from steadywatch.agent.logs import log
 from steadywatch.agent.ports import Drain, Host, News, Source, Status
 from steadywatch.agent.state.outbox import RECORDS_A_ROW, Outbox
+from steadywatch.agent.times import iso
+from steadywatch.detectors.durations import SECOND
 from steadywatch.detectors.events import StateChange, UnitChange
 
 TURN_SECONDS = 0.05
@@ -30,7 +32,7 @@ _PACKET_OVERHEAD = 16
 class MqttDrain(Drain):
     """Only the present is retained. A backlog goes out unretained, then every current state, and then `online`.
 
-    Where retained messages can expire, they do, and the states are said again in time.
+    Retained messages expire, and the states are said again in time. MQTT 3.1.1 can only have them say when they do.
     """
 
     def __init__(self, broker: MqttSettings, client_id: str, host: Host, source: Source | None) -> None:
@@ -121,10 +123,8 @@ class MqttDrain(Drain):
             self._heard = self._heard or not self._source or bool(self._source.status().connected)
             if self._heard:
                 self._say_status(connection, online=True)
-        if overdue and connection.version == "5":
+        if overdue:
             self._say_states()
-        elif overdue:
-            self._set_mark()
 
     def _say_status(self, connection: Connection, online: bool) -> None:
         self._in_flight[self._presence.say(connection, online)] = _STATUS
@@ -136,9 +136,6 @@ class MqttDrain(Drain):
         self.outbox.add(list(self._topics.lasting.values()))
         self._leftovers, self._lost_as_said = [], self.outbox.lost
         self._lifetime = max(self._presence.lifetime, 2 * len(states) // REPEATS_A_SECOND)
-        self._set_mark()
-
-    def _set_mark(self) -> None:
         self._mark, self._mark_due = self.outbox.end, time.monotonic() + self._lifetime / 2
 
     def _send(self, connection: Connection) -> None:
@@ -162,7 +159,10 @@ class MqttDrain(Drain):
                 self._settle([record], cause, skipped=1)
             else:
                 retain = retain and not (self._behind and payload)
-                message_id = connection.publish(topic, payload, retain, self._lifetime if retain and payload else 0)
+                lifetime = self._lifetime if retain and payload else 0
+                if lifetime and connection.version != "5":
+                    payload = b'%b,"expires":"%b"}' % (payload[:-1], iso(int(time.time() + lifetime) * SECOND).encode())
+                message_id = connection.publish(topic, payload, retain, lifetime)
                 in_flight[message_id] = (self._next, topic, record)
                 self._next += 1
                 room -= 1
@@ -207,8 +207,7 @@ class MqttDrain(Drain):
             connection.patience = FAREWELL_SECONDS
             with suppress(BrokerError):
                 if connection.version != "5":  # nothing would expire
-                    for record in self._topics.withdrawals(self._states(), time.time_ns() // 1000):
-                        topic, payload, _ = split_record(record)
+                    for topic, payload in self._topics.withdrawals(self._states(), time.time_ns() // 1000):
                         connection.send(topic.decode(), payload, retain=True)
                 connection.send(self._topics.status, OFFLINE, retain=True)
                 connection.flush()

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 from steadywatch.agent.connectors.mqtt.outlooks import Outlooks
@@ -28,20 +29,15 @@ def topic_name(name: str) -> str:
     return escaped.replace("/", "%2F") if name.count("/") >= DEEPEST_NAME else escaped
 
 
+@lru_cache(maxsize=4096)
+def _spellings(tag: str) -> tuple[str, str]:
+    return topic_name(tag), json.dumps(tag)
+
+
 def split_record(record: bytes) -> tuple[bytes, bytes, bool]:
     """The topic, the payload, and whether it is retained."""
     head, _, payload = record.partition(b"\t")
     return head[1:], payload, head[0] == ord(_RETAINED)
-
-
-def withdrawn(state: StateChange | UnitChange, now: int, why: str) -> StateChange | UnitChange:
-    if isinstance(state, UnitChange):
-        return UnitChange(state.unit, "unknown", now, (), now)
-    return StateChange(state.tag, "unknown", now, "stale", why, state.window, state.tolerance)
-
-
-def _number(value: float) -> float | None:
-    return value if math.isfinite(value) else None
 
 
 def _tag_row(event: StateChange | Period) -> dict[str, Any]:
@@ -53,7 +49,6 @@ class Topics:
         self.status = f"{prefix}/status"
         self._prefix, self._final_labels = prefix, final_labels
         self.lasting: dict[bytes, bytes] = {}  # by topic, the retained records that are not states
-        self._names: dict[str, tuple[str, str]] = {}  # each tag in a topic, and in JSON
         self._outlooks = Outlooks()
 
     def encode(self, events: Iterable[News]) -> list[bytes]:
@@ -80,7 +75,7 @@ class Topics:
     def _reading(self, kind: str, event: Sample | Final | Outlier, rest: str) -> bytes:
         """Written out, as it runs for every sample and `json.dumps` takes three times as long."""
         tag, when, value = event[:3]
-        names = self._names.get(tag) or self._names.setdefault(tag, (topic_name(tag), json.dumps(tag)))
+        names = _spellings(tag)
         payload = f'{{"time":"{iso(when)}","tag":{names[1]},"value":{value if math.isfinite(value) else "null"}{rest}}}'
         return f"{_PASSING}{self._prefix}/{kind}/{names[0]}\t{payload}".encode()
 
@@ -105,21 +100,25 @@ class Topics:
     def _other(self, news: Result | Gone) -> bytes:
         """An empty message removes a retained one."""
         if isinstance(news, Gone):
-            self._names.pop(news.name, None)
             self._outlooks.forget(news.kind, news.name)
             return self._record(_RETAINED, "state" if news.kind == "tag" else "unit", news.name, None)
-        fields = {key: _number(value) if isinstance(value, float) else value for key, value in news.fields.items()}
+        fields = {key: it if isinstance(it, str) or math.isfinite(it) else None for key, it in news.fields.items()}
         content = {**news.names, "time": iso(news.time), **fields} if fields else None
-        record = self._record(
-            _RETAINED if news.lasting else _PASSING, news.kind, "/".join(news.names.values()), content
-        )
+        flag = _RETAINED if news.lasting else _PASSING
+        record = self._record(flag, news.kind, "/".join(news.names.values()), content)
         if news.lasting and fields:
             self.lasting[split_record(record)[0]] = record
         elif news.lasting:
             self.lasting.pop(split_record(record)[0], None)
         return record
 
-    def withdrawals(self, states: Iterable[StateChange | UnitChange], now: int) -> list[bytes]:
+    def withdrawals(self, states: Iterable[StateChange | UnitChange], now: int) -> list[tuple[bytes, bytes]]:
         """For an agent that stops: each state as `unknown`, and each other retained message removed."""
-        unknown = [withdrawn(state, now, "the agent has stopped") for state in states if state.state != "unknown"]
-        return self.encode(unknown) + [b"%b%b\t" % (_RETAINED.encode(), topic) for topic in self.lasting]
+        unknown = [
+            UnitChange(state.unit, "unknown", now, (), now)
+            if isinstance(state, UnitChange)
+            else StateChange(state.tag, "unknown", now, "stale", "the agent has stopped", state.window, state.tolerance)
+            for state in states
+            if state.state != "unknown"
+        ]
+        return [split_record(record)[:2] for record in self.encode(unknown)] + [(topic, b"") for topic in self.lasting]

@@ -8,6 +8,7 @@ import threading
 import time
 import tracemalloc
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from itertools import pairwise
 from types import SimpleNamespace
 
@@ -78,10 +79,14 @@ def test_what_is_retained_lasts_while_the_agent_lives_and_expires_after_a_power_
         wait_for(lambda: not any(retained(broker, topic) for topic in ("status", "state/plant/a", "unit/u")))
 
 
-def test_where_nothing_expires_a_stopping_agent_withdraws_its_states(tmp_path, broker):
-    with running(tmp_path, mqtt_settings(broker, 'protocol = "3.1.1"') + STEADY):
+def test_where_nothing_expires_states_say_when_they_do_and_a_stopping_agent_withdraws_them(tmp_path, broker):
+    with running(tmp_path, mqtt_settings(broker, 'protocol = "3.1.1"\nkeepalive = "2s"') + STEADY):
         publish(broker, lately(100))
-        wait_for(lambda: state(broker) == "steady")
+        wait_for(lambda: state(broker) == state(broker, "unit/u") == "steady")
+        for topic in ("state/plant/a", "unit/u"):
+            first = retained(broker, topic)["expires"]
+            assert datetime.fromisoformat(first).timestamp() <= time.time() + 3
+            wait_for(lambda topic=topic, first=first: retained(broker, topic)["expires"] > first)
     wait_for(lambda: retained(broker, "status") == "offline")
     assert state(broker) == state(broker, "unit/u") == "unknown"
 
@@ -187,6 +192,21 @@ def test_a_backlog_that_ends_in_a_gap_is_a_loss(tmp_path, protocol, queue, lost)
             publish(broker, readings[600:])
             wait_for(lambda: agent.health().readings == before + 2)
             assert losses(agent) == lost
+
+
+@pytest.mark.parametrize(("protocol", "queue"), [("5", 1000), ("3.1.1", 1000), ("3.1.1", 0)])
+def test_a_backlog_without_times_is_a_loss_if_it_just_fills_mosquittos_default_queue(tmp_path, protocol, queue):
+    with Mosquitto(tmp_path, extra=f"max_queued_messages {queue}") as broker:
+        settings = mqtt_settings(broker, f'protocol = "{protocol}"')
+        with running(tmp_path, settings):
+            pass
+        send(broker, [("plant/a", "1.5")] * 1200)
+        with running(tmp_path, settings) as agent:
+            wait_for(lambda: agent.health().readings >= (queue or 1200))
+            time.sleep(1.2)  # the backlog ends with a silence
+            send(broker, [("plant/b", "1.5")])
+            wait_for(lambda: agent.health().readings > (queue or 1200))
+            assert losses(agent) == ({"broker_queue": 1} if queue else {})
 
 
 def test_a_session_outlasts_the_agent(tmp_path, broker):

@@ -48,7 +48,7 @@ def test_every_topic(tmp_path, broker):
         assert listener.messages("live/plant/a")[80] == live | {"live": "unknown"}
         assert listener.messages("label/plant/a")[80] == live | {"label": "unknown"}
         assert listener.messages("outlier/plant/a") == [{"time": "2025-01-01T01:10:00Z", "tag": "plant/a", "value": 99}]
-        states = [state for state, _ in groupby(listener.messages("state/plant/a"))]
+        states = [state for state, _ in groupby(each | {"expires": 0} for each in listener.messages("state/plant/a"))]
         assert [state["state"] for state in states] == ["unknown", "steady", "transient", "steady"]
         assert (states[1]["window"], states[1]["window_seconds"], states[1]["tolerance"]) == ("30min", 1800, 0.3)
         assert "±0.3" in states[2]["why"]
@@ -59,7 +59,7 @@ def test_every_topic(tmp_path, broker):
         assert row.keys() == {"unit_name", "start", "end", "tag", "samples", "mean", "std_error"}
         assert (row["unit_name"], row["end"]) == ("line #1", period["end"])
         assert ("transient", ["plant/a"]) in [(u["state"], u["blocking"]) for u in listener.messages("unit/line %231")]
-        assert retained(broker, "state/plant/a") == states[-1]
+        assert retained(broker, "state/plant/a") | {"expires": 0} == states[-1]
         assert retained(broker, "status") == "online"
         assert retained(broker, "unit/line %231")
         assert retained(broker, "live/plant/a") is retained(broker, "period/plant/a") is None
