@@ -80,6 +80,7 @@ class _Trial:
         self._settings, self.limits, self.messages, self.seconds = settings, settings.limits, messages, seconds
         self.state_dir, self.may_publish = settings.agent.state_dir, may_publish
         self._declared: dict[str, Mapping[str, Any]] = {}
+        self._plan = settings.plan(declared=self._declared.get)
 
     def describe(self, decoded: Decoded) -> list[str]:
         self._declared |= decoded.declared or {}
@@ -109,7 +110,10 @@ class _Trial:
 
     def _reading(self, reading: Reading, arrived: int, played_back: bool) -> str:
         tag, when, value = reading
-        options = self._settings.plan(declared=self._declared.get).options(tag)
+        try:
+            options = self._plan.options(tag)
+        except ValueError as error:  # tables that are each sound may clash in one tag
+            raise UserError(f"the settings of {tag} clash: {error}") from None
         window = f"window {format_duration(options.window)}" if options.window else "every time scale"
         notes = [window, f"tolerance {options.tolerance or 'learned'}"]
         for name, unit in self._settings.units.items():

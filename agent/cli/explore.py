@@ -31,10 +31,11 @@ def explore(
     """
     from steadywatch.agent.replay import pipeline
     from steadywatch.agent.replay.progress import progress_bar
-    from steadywatch.agent.settings.loading import load_settings, read_text
+    from steadywatch.agent.settings.loading import load_settings
     from steadywatch.agent.views.explore.draft import Draft
     from steadywatch.agent.views.explore.server import ExploreServer
     from steadywatch.agent.views.explore.session import Session
+    from steadywatch.detectors.library.settings_file import read_text
 
     settings = load_settings(config) if config else None
     draft = Draft(read_text(config), config.absolute().parent) if config else Draft()

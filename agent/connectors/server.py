@@ -3,17 +3,28 @@
 import os
 import re
 import ssl
+from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar, Self
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from pydantic import field_validator, model_validator
 
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.fields import Location, Text
 from steadywatch.agent.ports import Connector
+from steadywatch.detectors.library.settings_file import read_text
 
 _LONGEST_SECRET = 65_535
+
+
+def split_url(url: str) -> SplitResult | None:
+    """None unless it has a host and a port that can be connected to."""
+    with suppress(ValueError):
+        parts = urlsplit(url.strip())
+        if (parts.hostname or "").encode("idna") and parts.port != 0 and " " not in parts.netloc:
+            return parts
+    return None
 
 
 class WithSecrets(Connector):
@@ -28,13 +39,12 @@ class WithSecrets(Connector):
         key = f"{self.TABLE}.{name}_{'file' if file else 'env'}"
         if file:
             try:
-                with file.open(encoding="utf-8-sig") as stream:
-                    secret = stream.read(_LONGEST_SECRET + 1).strip("\r\n")
+                secret = read_text(file).strip("\n")
             except OSError as error:
                 cure = "give the path of a readable file, relative to the settings file"
                 raise UserError(f"{key}: cannot read the file ({error.strerror}): {cure}") from None
-            except UnicodeError:
-                raise UserError(f"{key}: the file is not UTF-8 text: save it as UTF-8") from None
+            except ValueError:
+                secret = ""
         elif variable:
             if variable not in os.environ:
                 shown = variable if re.fullmatch("[A-Z][A-Z0-9]*(_[A-Z0-9]+)+", variable) else "that it names"
@@ -45,6 +55,28 @@ class WithSecrets(Connector):
         if not secret.strip() or not secret.isprintable() or len(secret) > _LONGEST_SECRET:
             raise UserError(f"{key}: the {name} is empty, or is not one line of text: store it alone, on one line")
         return secret
+
+    @model_validator(mode="after")
+    def _one_home_a_secret(self) -> Self:
+        for name in ("password", "token", "key_password"):
+            if {f"{name}_file", f"{name}_env"} <= self.model_fields_set:
+                raise ValueError(f"{name}_file and {name}_env are both given: keep one")
+        return self
+
+
+class WithLogin(WithSecrets):
+    username: Text | None = None
+    password_file: Location | None = None
+    password_env: Text | None = None
+
+    def password(self) -> str | None:
+        return self._secret("password")
+
+    @model_validator(mode="after")
+    def _named(self) -> Self:
+        if (self.password_file or self.password_env) and not self.username:
+            raise ValueError("a password needs a username: add one")
+        return self
 
 
 class Server(WithSecrets):
@@ -100,23 +132,13 @@ class Server(WithSecrets):
     def _usable_url(cls, url: str) -> str:
         if "@" in url or "?" in url:
             raise ValueError("leave credentials out of the address: they come from a file or the environment")
-        try:
-            parts = urlsplit(url.strip())
-            (parts.hostname or "").encode("idna")
-            usable = parts.scheme in cls.PORTS and parts.hostname and parts.port != 0 and " " not in parts.netloc
-        except ValueError:
-            usable = False
-        if not usable:
+        if not (parts := split_url(url)) or parts.scheme not in cls.PORTS:
             raise ValueError(f'write an address such as "{cls.EXAMPLE}", or with {list(cls.PORTS)[1]}:// for TLS')
         return parts.geturl().rstrip("/")
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        given = self.model_fields_set
-        for name in ("password", "token", "key_password"):
-            if {f"{name}_file", f"{name}_env"} <= given:
-                raise ValueError(f"{name}_file and {name}_env are both given: keep one")
-        if not self.tls and (unused := given & {"ca_file", "cert_file", "key_file"}):
+        if not self.tls and (unused := self.model_fields_set & {"ca_file", "cert_file", "key_file"}):
             raise ValueError(f"{min(unused)} is for TLS: start the url with {list(self.PORTS)[1]}://")
         if self.key_file and not self.cert_file:
             raise ValueError("key_file needs cert_file, the client's certificate")

@@ -2,20 +2,18 @@
 
 import difflib
 import re
-import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
-from charset_normalizer import from_bytes
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.fields import Table
 from steadywatch.agent.settings.model import Settings
+from steadywatch.detectors.library.settings_file import read_tables
 
-LARGEST_FILE = 16_000_000
 _MOST_MISTAKES = 20
 
 _CURES = {
@@ -35,45 +33,17 @@ _CURES = {
     "dict_type": 'must hold tables: write [{key}."NAME"] on a line, and its keys below it',
     "value_error": "{error}",
 }
-_TOML_CURES = {
-    "Invalid value": 'text and durations need straight quotes, as in "90min"; true and false are lower case',
-    "Expected newline": 'text and durations need quotes, as in "90min" or "0.75%", and decimals a point',
-    "Expected ']'": 'a name with other characters than letters, digits, _ and - needs quotes: [tags."plant/FT101"]',
-    "Cannot declare": "a table may appear once; several subscriptions each start with [[mqtt.subscribe]]",
-    "Cannot overwrite": "a key may appear once in its table",
-    "Unescaped": "text with backslashes needs single quotes",
-    "Invalid hex": "text with backslashes needs single quotes",
-}
-
-
-def read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as stream:
-            content = stream.read(LARGEST_FILE + 1)
-    except OSError as error:
-        raise UserError(f"cannot read the settings {path} ({error.strerror}): give the path of a TOML file") from None
-    if len(content) > LARGEST_FILE:
-        raise UserError(f"{path} is over {LARGEST_FILE // 10**6} MB, the limit for settings: is it the right file?")
-    readings = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
-    text = min(readings, key=lambda it: it.encoding != "utf_8", default=None)  # "m³" can score better as "mÂ³"
-    if text is None:
-        raise UserError(f"{path} is not text: give a TOML file, saved as UTF-8")
-    return re.sub("\r\n?", "\n", str(text))
 
 
 def load_settings(path: Path | str) -> Settings:
     """Read and validate the file. It reads no secret and no certificate."""
-    path = Path(path)
-    lines = read_text(path).split("\n")
     try:
-        tables = tomllib.loads("\n".join(lines))
-    except (ValueError, RecursionError) as error:
-        cures = [cure for start, cure in _TOML_CURES.items() if str(error).startswith(start)]
-        cure = cures[0] if cures else 'each line is a [table], a key = "value" or a # comment'
-        if (line := re.search(r"at line (\d+)", str(error))) and "\u00a0" in lines[int(line[1]) - 1]:
-            cure = "the line holds a non-breaking space, as pasted from a page: type its spaces again"
-        raise UserError(f"{path} is not valid TOML: {error}: {cure}") from None
-    return parse_settings(tables, path.absolute().parent, source=str(path))
+        tables = read_tables(Path(path))
+    except OSError as error:
+        raise UserError(f"cannot read the settings {path} ({error.strerror}): give the path of a TOML file") from None
+    except ValueError as error:
+        raise UserError(str(error)) from None
+    return parse_settings(tables, Path(path).absolute().parent, source=str(path))
 
 
 def parse_settings(tables: Mapping[str, Any], folder: Path = Path(), source: str = "the settings") -> Settings:

@@ -1,6 +1,5 @@
 """From `label_table`'s arguments, and the tables of a settings file, to the engine's plan."""
 
-import tomllib
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
@@ -9,14 +8,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer import from_bytes
-
+from steadywatch.detectors.library.settings_file import read_tables
 from steadywatch.detectors.library.terms import Terms, duration, tag_options
 from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Plan, UnitOptions, is_glob, matches, unmet
 
 Config = str | PathLike[str] | Mapping[str, Any]
 UnitTerms = UnitOptions | Mapping[str, Any] | Sequence[str]
+TABLES = {"defaults", "tags", "units", "agent", "limits", "mqtt", "opcua", "simulator", "influxdb", "hazard"}
 _DURATIONS = {"min_period", "kpi_interval"}
 
 
@@ -28,7 +27,9 @@ def make_plan(
     units: Mapping[str, UnitTerms],
 ) -> Plan:
     """`present` holds the tags and their engineering units. The arguments win over the settings."""
-    settings = _tables(config)
+    settings = read_tables(Path(config)) if isinstance(config, str | PathLike) else config or {}
+    if strays := settings.keys() - TABLES:
+        raise ValueError(f"unknown key {min(strays)!r}: options go under [defaults], [tags.NAME] or [units.NAME]")
     defaults, tables = settings.get("defaults", {}), settings.get("tags", {})
     groups = {name: _unit(name, unit) for name, unit in {**settings.get("units", {}), **units}.items()}
     lacking = {name: unit.lacks(present) for name, unit in groups.items()}
@@ -49,17 +50,6 @@ def make_plan(
     plan = Plan(options, groups, interims=False)
     plan.check_accuracies()
     return plan
-
-
-def _tables(config: Config | None) -> Mapping[str, Any]:
-    if config is None or isinstance(config, Mapping):
-        return config or {}
-    readings = from_bytes(Path(config).read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
-    text = min(readings, key=lambda it: it.encoding != "utf_8", default=None)  # "m³" can score better as "mÂ³"
-    try:
-        return tomllib.loads(str(text))
-    except tomllib.TOMLDecodeError as error:
-        raise ValueError(f"{config} is not valid TOML: {error}") from None
 
 
 def _unit(name: str, unit: UnitTerms) -> UnitOptions:

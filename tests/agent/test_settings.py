@@ -10,6 +10,7 @@ from steadywatch.agent.payloads.subscription import Subscription
 from steadywatch.agent.settings import Settings, load_settings
 from steadywatch.agent.settings.tags import TagSettings
 from steadywatch.detectors.durations import HOUR, MINUTE
+from steadywatch.detectors.library import config
 from steadywatch.detectors.options import TagOptions, Tolerance
 from steadywatch.detectors.plan import RunningWhen, UnitOptions
 from tests.support.servers import make_certificates, require
@@ -109,7 +110,7 @@ def test_as_windows_saves_it(load, encoding, unit):
         (SUBSCRIBE.replace("plant/#", "plant#"), "mqtt.subscribe[1].topic: + and # must each be a whole level"),
         (SUBSCRIBE.replace("plant/#", "plant/*"), "MQTT has no * wildcard"),
         (SUBSCRIBE.replace("plant/#", "$share/g/#"), "shared subscription"),
-        (SUBSCRIBE.replace("plant/#", "steadywatch/#"), "choose another prefix"),
+        (SUBSCRIBE.replace("plant/#", "steadywatch/#"), "change the prefix"),
         (SUBSCRIBE.replace("plant/#", "spBv1.0/g/DDATA/#"), "births and deaths too"),
         (SUBSCRIBE + 'tag = "id"', 'write tag = "{id}"'),
         (SUBSCRIBE + 'tag = "{id}"\nvalue = "*"', "tag must hold {field}"),
@@ -140,6 +141,12 @@ def test_a_misplaced_secret_is_refused_and_not_repeated(load, text):
     assert "hunter2" not in str(refusal.value)
 
 
+def test_the_library_knows_the_same_tables():
+    assert set(Settings.model_fields) == config.TABLES
+    with pytest.raises(ValueError, match=r"unknown key 'window': options go under \[defaults\]"):
+        config.make_plan({"flow": ""}, {"window": "1h"}, {}, {}, {})
+
+
 def test_secrets_are_read_only_when_asked_for(load, tmp_path, monkeypatch):
     settings = load(f'{MQTT}username = "me"\npassword_file = "pw"\n{INFLUX}token_env = "INFLUX_TOKEN"')
     monkeypatch.delenv("INFLUX_TOKEN", raising=False)
@@ -149,6 +156,9 @@ def test_secrets_are_read_only_when_asked_for(load, tmp_path, monkeypatch):
     (tmp_path / "pw").write_bytes(b"\xef\xbb\xbfhunter2 \r\n")
     assert (settings.mqtt.password(), settings.influxdb.token()) == ("hunter2 ", "hunter2")
     assert "hunter2" not in repr(settings)
+    for encoding in ("utf-8", "utf-16", "cp1252"):
+        (tmp_path / "pw").write_text("Gärrest³\r\n", encoding)
+        assert settings.mqtt.password() == "Gärrest³"
 
 
 def test_an_encrypted_key_needs_its_password(load, tmp_path, monkeypatch):

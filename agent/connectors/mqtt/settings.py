@@ -5,14 +5,14 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import field_validator, model_validator
 
-from steadywatch.agent.connectors.server import Server
-from steadywatch.agent.fields import Duration, Location, OneOrMore, Text
+from steadywatch.agent.connectors.server import Server, WithLogin
+from steadywatch.agent.fields import Duration, OneOrMore, Text
 from steadywatch.agent.payloads.subscription import Subscription
 from steadywatch.agent.ports import Host, Parts, Trial
 from steadywatch.detectors.durations import DAY, HOUR, SECOND
 
 
-class MqttSettings(Server):
+class MqttSettings(Server, WithLogin):
     """With no `subscribe`, the broker is for output only. With no `client_id`, one is made and kept with the state."""
 
     TABLE = "mqtt"
@@ -22,17 +22,11 @@ class MqttSettings(Server):
 
     prefix: str = "steadywatch"
     final_labels: bool = False
-    username: Text | None = None
-    password_file: Location | None = None
-    password_env: Text | None = None
     client_id: Text | None = None
     protocol: Literal["auto", "5", "3.1.1"] = "auto"
     keepalive: Duration = 30 * SECOND
     session_expiry: Duration = 7 * DAY
     subscribe: Annotated[tuple[Subscription, ...], OneOrMore] = ()
-
-    def password(self) -> str | None:
-        return self._secret("password")
 
     @property
     def reads(self) -> bool:
@@ -82,13 +76,9 @@ class MqttSettings(Server):
 
     @model_validator(mode="after")
     def _can_work(self) -> Self:
-        if (self.password_file or self.password_env) and not self.username:
-            raise ValueError("a password needs a username: add one")
         topics = [subscription.topic for subscription in self.subscribe]
         if repeated := [topic for topic in topics if topics.count(topic) > 1]:
             raise ValueError(f"subscribe lists {repeated[0]!r} twice: keep one, as a message has one mapping")
         if own := [topic for topic in topics if f"{topic}/".startswith(f"{self.prefix}/")]:
-            raise ValueError(
-                f"{own[0]!r} lies under the agent's own output, which it never reads: choose another prefix"
-            )
+            raise ValueError(f"{own[0]!r} lies under the agent's own output, which it never reads: change the prefix")
         return self

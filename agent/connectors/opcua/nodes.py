@@ -24,25 +24,21 @@ class Variable(NamedTuple):
     declared: dict[str, Any]
 
 
-class Found(NamedTuple):
-    """`problems` are sentences about what the settings name and the server lacks."""
-
-    variables: dict[str, Variable]
-    problems: list[str]
-
-
-async def find(client: Client, settings: OpcUaSettings, most_tags: int) -> Found:
+async def find(client: Client, settings: OpcUaSettings, most_tags: int) -> tuple[dict[str, Variable], list[str]]:
+    """The variables by tag, and sentences about what the settings name and the server lacks."""
     namespaces = await client.get_namespace_array()
-    found = Found({}, [])
-    nodes = {tag: _node_id(text, namespaces) for tag, text in settings.nodes.items()}
-    for (tag, node), variable in zip(nodes.items(), await _describe(client, list(nodes.values())), strict=True):
-        if isinstance(variable, str):
-            found.problems.append(f"{tag} = {settings.nodes[tag]} {variable}")
-        else:
-            found.variables[tag] = variable._replace(node=node)
+    named = await _describe(client, {tag: _node_id(text, namespaces) for tag, text in settings.nodes.items()})
+    variables = {tag: each for tag, each in named.items() if isinstance(each, Variable)}
+    problems = [f"{tag} = {settings.nodes[tag]} {each}" for tag, each in named.items() if isinstance(each, str)]
     for rule in settings.browse:
-        await _find_below(client, rule, _node_id(rule.under, namespaces), most_tags, found)
-    return found
+        below, whole = await _browse(client, rule, _node_id(rule.under, namespaces), most_tags)
+        numbers = {tag: each for tag, each in (await _describe(client, below)).items() if isinstance(each, Variable)}
+        if not whole:
+            problems.append(f"there are too many nodes under {rule.under}: browse a node further down")
+        elif not numbers:
+            problems.append(f"no number under {rule.under} matches {', '.join(rule.match)}")
+        variables |= {tag: each for tag, each in numbers.items() if tag not in variables}
+    return variables, problems
 
 
 def _node_id(text: str, namespaces: Sequence[str]) -> Any:
@@ -57,7 +53,8 @@ def _node_id(text: str, namespaces: Sequence[str]) -> Any:
     return node if fits else ua.NodeId()
 
 
-async def _find_below(client: Client, rule: Browse, root: Any, most_tags: int, found: Found) -> None:
+async def _browse(client: Client, rule: Browse, root: Any, most_tags: int) -> tuple[dict[str, Any], bool]:
+    """The variables that the rule names, and whether all nodes were seen."""
     wanted: dict[str, Any] = {}
     level, seen = [(rule.prefix, root)], {root}
     while level and len(seen) <= NODES_A_TAG * most_tags:
@@ -66,27 +63,16 @@ async def _find_below(client: Client, rule: Browse, root: Any, most_tags: int, f
             for child in children:
                 node, tag = _local(child.NodeId), f"{path}{child.BrowseName.Name}"
                 # Namespace 0 holds the server's own diagnostics.
-                if node.NamespaceIndex and node not in seen and not _is_property(child):
+                if node.NamespaceIndex and node not in seen and child.ReferenceTypeId != ua.NodeId(_IDS.HasProperty):
                     seen.add(node)
                     level.append((f"{tag}/", node))
                     if child.NodeClass == ua.NodeClass.Variable and rule.names(tag):
                         wanted.setdefault(tag, node)
-    described = zip(wanted, await _describe(client, list(wanted.values())), strict=True)
-    numbers = {tag: variable for tag, variable in described if isinstance(variable, Variable)}
-    if level:
-        found.problems.append(f"there are too many nodes under {rule.under}: browse a node further down")
-    elif not numbers:
-        found.problems.append(f"no number under {rule.under} matches {', '.join(rule.match)}")
-    for tag, variable in numbers.items():
-        found.variables.setdefault(tag, variable)
+    return wanted, not level
 
 
 def _local(node: Any) -> Any:
     return ua.NodeId(node.Identifier, node.NamespaceIndex)
-
-
-def _is_property(reference: Any) -> bool:
-    return bool(reference.ReferenceTypeId == ua.NodeId(_IDS.HasProperty))
 
 
 async def _children(client: Client, nodes: Sequence[Any]) -> list[list[Any]]:
@@ -122,20 +108,21 @@ async def _all_references(client: Client, result: Any) -> list[Any]:
     return [each for each in references if not getattr(each.NodeId, "ServerIndex", 0)]
 
 
-async def _describe(client: Client, nodes: Sequence[Any]) -> list[Variable | str]:
+async def _describe(client: Client, by_tag: dict[str, Any]) -> dict[str, Variable | str]:
     """A sentence stands for a node that gives no number."""
+    nodes = list(by_tag.values())
     values, types = await read(client, nodes), await read(client, nodes, ua.AttributeIds.DataType)
     places = {
-        (index, child.BrowseName.Name): _local(child.NodeId)
-        for index, children in enumerate(await _children(client, nodes))
+        (tag, child.BrowseName.Name): _local(child.NodeId)
+        for tag, children in zip(by_tag, await _children(client, nodes), strict=True)
         for child in children
         if child.BrowseName.Name in _PROPERTIES
     }
     told = {key: data.Value.Value for key, data in zip(places, await read(client, [*places.values()]), strict=True)}
-    return [
-        _objection(value, kind) or Variable(node, value, _declared(*(told.get((index, name)) for name in _PROPERTIES)))
-        for index, (node, value, kind) in enumerate(zip(nodes, values, types, strict=True))
-    ]
+    return {
+        tag: _objection(value, kind) or Variable(node, value, _declared(*(told.get((tag, it)) for it in _PROPERTIES)))
+        for tag, node, value, kind in zip(by_tag, nodes, values, types, strict=True)
+    }
 
 
 def _objection(value: Any, kind: Any) -> str:

@@ -40,6 +40,8 @@ class Point:
     held_from: int = 0
     lead: int = 0
     source_time: int | None = None  # of the last value
+    repeats_from: int | None = None  # None until this subscription has given a value
+    filled: int = 0  # `last` when it began: the history may overlap its first messages
 
     def resume(self, value: Value, since: int) -> Iterator[Reading]:
         """Take a value that may have been given before. It is known to hold from `since` on."""
@@ -82,34 +84,30 @@ class Sampler:
 
     def __init__(self, points: Mapping[str, Point], interval: int, patience: int) -> None:
         self._points, self._interval, self._patience = points, interval, patience
-        self._repeated_from: dict[str, int] = {}  # the tags that have had a value, and when their repeats may begin
-        self._filled = {tag: point.last for tag, point in points.items()}  # the history may overlap the first messages
         self._clock = 0
+        for point in points.values():
+            point.repeats_from, point.filled = None, point.last
 
     def changes(self, message: Message) -> Iterator[Reading]:
         clock = message.clock
         if not 0 <= clock - self._clock <= self._patience:
-            for tag in self._repeated_from:
-                self._points[tag].follow_clock(clock)
-                self._repeated_from[tag] = self._filled[tag] = 0
+            for point in self._points.values():
+                if point.repeats_from is not None:
+                    point.follow_clock(clock)
+                    point.repeats_from = point.filled = 0
         self._clock = clock
         for tag, value in message.changes:
             point = self._points[tag]
-            if tag not in self._repeated_from:
+            if point.repeats_from is None:
                 yield from point.resume(value, clock)
                 point.follow_clock(clock)
                 # If it is about to change, that will show how its clock stands.
-                self._repeated_from[tag] = clock + 5 * self._interval // 2
-            elif value.source_time == point.source_time or not self._was_filled(tag, value):
+                point.repeats_from = clock + 5 * self._interval // 2
+            elif value.source_time == point.source_time or not (value.time and 0 <= point.filled - value.time < DELAY):
                 yield point.change(value, clock)
-
-    def _was_filled(self, tag: str, value: Value) -> bool:
-        return value.time is not None and 0 <= self._filled.get(tag, 0) - value.time < DELAY
 
     def repeats(self, message: Message) -> Iterator[Reading]:
         """Call it after `changes`."""
-        if message.complete:
-            for tag, earliest in self._repeated_from.items():
-                if message.clock >= earliest:
-                    point = self._points[tag]
-                    yield from point.hold(message.clock + point.lead - self._interval)
+        for point in self._points.values() if message.complete else ():
+            if point.repeats_from is not None and message.clock >= point.repeats_from:
+                yield from point.hold(message.clock + point.lead - self._interval)

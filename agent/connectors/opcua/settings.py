@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterator
 from typing import Annotated, ClassVar, Literal, Self
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from steadywatch.agent.connectors.server import WithSecrets
+from steadywatch.agent.connectors.server import WithLogin, split_url
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.fields import Duration, Location, Names, OneOrMore, Table, Text
 from steadywatch.agent.ports import Host, Parts, Trial
@@ -42,7 +41,7 @@ class Browse(Table):
         return tag.startswith(self.prefix) and any(matches(path, pattern) for pattern in self.match)
 
 
-class OpcUaSettings(WithSecrets):
+class OpcUaSettings(WithLogin):
     TABLE: ClassVar[str] = "opcua"
 
     url: str
@@ -54,16 +53,10 @@ class OpcUaSettings(WithSecrets):
     server_fingerprint: str | None = None
     cert_file: Location | None = None
     key_file: Location | None = None
-    username: Text | None = None
-    password_file: Location | None = None
-    password_env: Text | None = None
 
     @property
     def reads(self) -> bool:
         return bool(self.nodes or self.browse)
-
-    def password(self) -> str | None:
-        return self._secret("password")
 
     def carries(self, tag: str, origin: str) -> bool:
         return origin == self.url and (tag in self.nodes or any(rule.names(tag) for rule in self.browse))
@@ -89,14 +82,9 @@ class OpcUaSettings(WithSecrets):
     def _usable_url(cls, url: str) -> str:
         if "@" in url:
             raise ValueError("leave credentials out of the address: give username, and password_file or password_env")
-        try:
-            parts = urlsplit(url.strip())
-            (parts.hostname or "").encode("idna")
-            if parts.scheme == "opc.tcp" and parts.hostname and parts.port != 0 and " " not in parts.netloc:
-                return parts._replace(netloc=parts.netloc if parts.port else f"{parts.netloc}:{PORT}").geturl()
-        except ValueError:
-            pass
-        raise ValueError(f'write an address such as "opc.tcp://192.168.0.10:{PORT}"')
+        if not (parts := split_url(url)) or parts.scheme != "opc.tcp":
+            raise ValueError(f'write an address such as "opc.tcp://192.168.0.10:{PORT}"')
+        return parts._replace(netloc=parts.netloc if parts.port else f"{parts.netloc}:{PORT}").geturl()
 
     @field_validator("interval")
     @classmethod
@@ -120,8 +108,4 @@ class OpcUaSettings(WithSecrets):
             raise ValueError(f'{min(unused)} has no use with security = "none": remove one of them')
         if ("cert_file" in given) != ("key_file" in given):
             raise ValueError("cert_file and key_file go together: give both, or neither to have them made")
-        if {"password_file", "password_env"} <= given:
-            raise ValueError("password_file and password_env are both given: keep one")
-        if given & {"password_file", "password_env"} and not self.username:
-            raise ValueError("a password needs a username")
         return self

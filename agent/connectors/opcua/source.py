@@ -92,6 +92,7 @@ class _Follower:
         sampler, searched = Sampler(self._points, subscription.interval, subscription.patience), time.monotonic()
         self._source.connected = True
         while True:
+            nodes.clear()  # they take more memory than the points do
             message = await subscription.next()
             if overflowed := sum(value.overflowed for _, value in message.changes):
                 what = f"the queues of {self._settings.url} overflowed: lengthen opcua.interval, or read fewer nodes"
@@ -128,11 +129,9 @@ class _Follower:
     def _report(self, lost: dict[str, int]) -> None:
         if lost:
             tags = ", ".join(list(lost)[:3]) + (f" and {len(lost) - 3:,} more tags" if len(lost) > 3 else "")
-            what = f"{tags} may have changed unseen since {iso(min(lost.values()))}"
+            what = f"{tags} may have changed unseen since {iso(min(lost.values()))}, as {self._settings.url} can't say"
             cure = "switch on its history for them, and see that opcua.history is long enough"
-            self._host.store.losses.report(
-                "opcua_outage", f"{what}, as {self._settings.url} can't say: {cure}", len(lost)
-            )
+            self._host.store.losses.report("opcua_outage", f"{what}: {cure}", len(lost))
 
     async def _give(self, readings: list[Reading], repeats: Iterable[Reading] = ()) -> None:
         holds: list[Reading] = []

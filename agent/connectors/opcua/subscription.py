@@ -29,9 +29,8 @@ class Subscription:
     def __init__(self, client: Client, interval: int) -> None:
         self._client, self.interval, self.patience = client, interval, LATE
         self._id = 0
-        self._tags: list[str] = []  # by the handle of its monitored item
+        self._tags: list[str] = []  # by the handle of its monitored item; empty where that was refused
         self._arrivals: asyncio.Queue[Any] = asyncio.Queue(QUEUE)
-        self._monitored: set[str] = set()
         self._expected: int | None = None
 
     async def open(self) -> None:
@@ -52,9 +51,9 @@ class Subscription:
         """Monitor those that are new. Returns a sentence for each that the server refuses."""
         # A server that stamps each look at a variable then sends those too. Not all take the filter.
         stamps = ua.DataChangeFilter(Trigger=ua.DataChangeTrigger.StatusValueTimestamp)
-        refused = await self._monitor({tag: nodes[tag] for tag in nodes if tag not in self._monitored}, stamps)
+        monitored = set(self._tags)
+        refused = await self._monitor({tag: nodes[tag] for tag in nodes if tag not in monitored}, stamps)
         refused = await self._monitor({tag: nodes[tag] for tag in refused}, None)
-        self._monitored |= nodes.keys() - refused.keys()
         return [f"the server won't watch {tag} ({why})" for tag, why in refused.items()]
 
     async def _monitor(self, nodes: Mapping[str, Any], wanted: Any) -> dict[str, str]:
@@ -68,9 +67,10 @@ class Subscription:
             return self._client.uaclient.create_monitored_items(items)
 
         requests = [request(handle, node) for handle, node in enumerate(nodes.values(), len(self._tags))]
-        self._tags += nodes
         results = zip(nodes, await in_batches(ask, requests), strict=True)
-        return {tag: result.StatusCode.name for tag, result in results if result.StatusCode.is_bad()}
+        refused = {tag: result.StatusCode.name for tag, result in results if result.StatusCode.is_bad()}
+        self._tags += ("" if tag in refused else tag for tag in nodes)
+        return refused
 
     async def next(self) -> Message:
         """Raises Broken, TimeoutError, or whatever ended the connection."""

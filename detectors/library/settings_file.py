@@ -1,0 +1,43 @@
+"""Reading a settings file, for the agent and the library alike. Each ValueError names the cause and the cure."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from charset_normalizer import from_bytes
+
+LARGEST_FILE = 16_000_000
+_CURES = {
+    "Invalid value": 'text and durations need straight quotes, as in "90min"; true and false are lower case',
+    "Expected newline": 'text and durations need quotes, as in "90min" or "0.75%", and decimals a point',
+    "Expected ']'": 'a name with other characters than letters, digits, _ and - needs quotes: [tags."plant/FT101"]',
+    "Cannot declare": "a table may appear once; several subscriptions each start with [[mqtt.subscribe]]",
+    "Cannot overwrite": "a key may appear once in its table",
+    "Unescaped": "text with backslashes needs single quotes",
+    "Invalid hex": "text with backslashes needs single quotes",
+}
+
+
+def read_text(path: Path) -> str:
+    with path.open("rb") as stream:
+        content = stream.read(LARGEST_FILE + 1)
+    if len(content) > LARGEST_FILE:
+        raise ValueError(f"{path} is over {LARGEST_FILE // 10**6} MB, the limit for settings: is it the right file?")
+    readings = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
+    text = min(readings, key=lambda it: it.encoding != "utf_8", default=None)  # "m³" can score better as "mÂ³"
+    if text is None:
+        raise ValueError(f"{path} is not text: save it as UTF-8")
+    return re.sub("\r\n?", "\n", str(text))
+
+
+def read_tables(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        cures = (cure for start, cure in _CURES.items() if str(error).startswith(start))
+        cure = next(cures, 'each line is a [table], a key = "value" or a # comment')
+        if (line := re.search(r"at line (\d+)", str(error))) and "\u00a0" in text.split("\n")[int(line[1]) - 1]:
+            cure = "the line holds a non-breaking space, as pasted from a page: type its spaces again"
+        raise ValueError(f"{path} is not valid TOML: {error}: {cure}") from None
