@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from steadywatch.agent.errors import UserError
+from steadywatch.agent.files.history import History
 from steadywatch.agent.files.true_states import TrueStates
 from steadywatch.detectors import paper
 from steadywatch.detectors.blocks import Times, Values
@@ -17,6 +19,9 @@ from steadywatch.detectors.options import TagOptions
 from steadywatch.sim.scoring import balanced_error, false_steady, missed_steady
 from steadywatch.sim.truth import Codes, Mask
 
+MOST_TAGS = 200
+MOST_READINGS = 20_000_000
+FEWEST_READINGS = 3
 HYBRID = "Hybrid"
 LEGEND = (
     "False steady: the share of transient readings called steady. Missed: of steady ones called anything else. "
@@ -35,8 +40,8 @@ class Labels(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    tag: str
-    unit: str
+    title: str
+    block: int  # readings in one of Kelly-Hedengren's
     times: Times
     values: Values
     truth: Labels | None
@@ -44,11 +49,25 @@ class Comparison(NamedTuple):
     remark: str
 
 
-def compare_tag(
-    tag: str, times: Times, values: Values, options: TagOptions, block: int, states: TrueStates | None
-) -> Comparison:
+def usable_tags(history: History) -> list[str]:
+    """The others are added to those left out."""
+    readings = sum(info.count for info in history.tags.values())
+    if len(history.tags) > MOST_TAGS or readings > MOST_READINGS:
+        raise UserError(
+            f"compare takes up to {MOST_TAGS} tags and {MOST_READINGS:,} readings, and these are "
+            f"{len(history.tags):,} and {readings:,}: choose some with --tag, or use replay"
+        )
+    if not (usable := [tag for tag, info in history.tags.items() if info.count - info.bad >= FEWEST_READINGS]):
+        raise UserError(f"no tag has {FEWEST_READINGS} good readings: give a longer record")
+    history.left_out += [(it, f"fewer than {FEWEST_READINGS} good readings") for it in history.tags if it not in usable]
+    return usable
+
+
+def compare_tag(history: History, tag: str, options: TagOptions, states: TrueStates | None) -> Comparison:
     """The paper's methods see the good readings only; a bad one is not steady for any of them."""
-    truth = None
+    (times, values), info, truth = history.read(tag), history.tags[tag], None
+    step = info.sample_period
+    block = max(round(options.window / step), FEWEST_READINGS) if options.window and step else paper.BLOCK
     if states:
         live, label = states.at(times)
         truth = Labels("True state", "", label, live)
@@ -71,7 +90,7 @@ def compare_tag(
         remark += f", tolerance ±{options.tolerance} given"
     if math.isfinite(detector.tolerance):
         remark += f", ±{detector.tolerance:.2g} learned by the end"
-    return Comparison(tag, options.unit, times, values, truth, methods, remark)
+    return Comparison(f"{tag} [{info.unit}]" if info.unit else tag, block, times, values, truth, methods, remark)
 
 
 def _codes(steady: Mask, good: Mask) -> Codes:
@@ -102,14 +121,14 @@ def pooled(comparisons: Sequence[Comparison]) -> tuple[Labels | None, list[Label
     return join(truths) if len(truths) == len(comparisons) else None, methods
 
 
-def steady_together(comparisons: Sequence[Comparison], block: int) -> str:
+def _steady_together(comparisons: Sequence[Comparison]) -> str:
     """Kelly and Hedengren's verdict on several signals, which needs them on the same times; else nothing."""
     if not all(np.array_equal(comparison.times, comparisons[0].times) for comparison in comparisons):
         return ""
     good = np.logical_and.reduce([np.isfinite(comparison.values) for comparison in comparisons])
     signals = [np.clip(comparison.values[good], -paper.LARGEST, paper.LARGEST) for comparison in comparisons]
-    steady = int(paper.kelly_hedengren_together(signals, block).sum())
-    return f"Kelly-Hedengren on all tags at once (Šidák, alpha=0.05): steady at {steady:,} of {len(good):,} times"
+    steady = int(paper.kelly_hedengren_together(signals, max(it.block for it in comparisons)).sum())
+    return f"Kelly-Hedengren on all tags at once (Šidák, alpha=0.05): steady at {steady:,} of {len(good):,} times\n"
 
 
 def table(truth: Labels | None, methods: Sequence[Labels]) -> list[list[str]]:
@@ -127,7 +146,21 @@ def table(truth: Labels | None, methods: Sequence[Labels]) -> list[list[str]]:
     return rows
 
 
-def as_text(rows: list[list[str]]) -> str:
+def tag_text(done: Comparison) -> str:
+    title, bad = "".join(char if char.isprintable() else " " for char in done.title), np.isnan(done.values).sum()
+    counts = f"{len(done.times):,} readings" + (f", {bad:,} bad" if bad else "")
+    return f"{title}: {counts}\n{_aligned(table(done.truth, done.methods))}\n{done.remark}\n"
+
+
+def totals_text(comparisons: Sequence[Comparison]) -> str:
+    legend = LEGEND.replace("else. ", "else.\n") + "\n" if any(done.truth for done in comparisons) else ""
+    if len(comparisons) == 1:
+        return legend
+    title = f"All {len(comparisons)} tags: {sum(len(done.times) for done in comparisons):,} readings"
+    return f"{title}\n{_aligned(table(*pooled(comparisons)))}\n{_steady_together(comparisons)}\n{legend}"
+
+
+def _aligned(rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(
         "  ".join(cell.ljust(widths[at]) if at < 2 else cell.rjust(widths[at]) for at, cell in enumerate(row))

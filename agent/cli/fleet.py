@@ -47,7 +47,6 @@ def replay(request: Request, address: Address = "auto") -> None:
     from steadywatch.agent.fleet.cluster import joined
 
     with joined(address):
-        from steadywatch.agent.fleet.reading import read_on_cluster
-        from steadywatch.agent.fleet.replay import judge_on_cluster
+        from steadywatch.agent.fleet.replay import judge_on_cluster, read_on_cluster
 
         run_and_tell(request, judge_on_cluster, read_on_cluster)

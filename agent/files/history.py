@@ -136,11 +136,11 @@ class History:
 
     tags: dict[str, TagInfo]
     zoned: bool
-    left_out: list[tuple[str, str]]  # column, why
-    notes: list[str]
-    files: list[Path]
     _store: _Store = field(repr=False)
     _pieces: dict[str, list[_Piece]] = field(repr=False)
+    left_out: list[tuple[str, str]] = field(default_factory=list)  # column, why
+    notes: list[str] = field(default_factory=list)
+    files: list[Path] = field(default_factory=list)
     zone: str | None = None
     offsets: list[tuple[int, int]] = field(default_factory=list)
 
@@ -207,17 +207,10 @@ class HistoryBuilder:
         self._units[tag] = self._units.get(tag) or unit
         self._pieces.setdefault(tag, []).extend(shelf)
 
-    def build(
-        self,
-        *,
-        zoned: bool = True,
-        left_out: Iterable[tuple[str, str]] = (),
-        notes: Iterable[str] = (),
-        files: Iterable[Path] = (),
-    ) -> History:
+    def build(self, *, zoned: bool = True, left_out: Iterable[tuple[str, str]] = ()) -> History:
         pieces = {tag: self._merged(its) for tag, its in self._pieces.items()}
         tags = {tag: self._store.describe(self._units[tag], its) for tag, its in pieces.items()}
-        return History(tags, zoned, list(left_out), list(notes), list(files), self._store, pieces)
+        return History(tags, zoned, self._store, pieces, list(left_out))
 
     def close(self) -> None:
         """Give up without building."""

@@ -1,10 +1,8 @@
 """Tables as CSV, Parquet or xlsx files. Users' text stays text in a spreadsheet."""
 
 from collections.abc import Iterable, Iterator
-from datetime import datetime
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -64,35 +62,22 @@ def _write_xlsx(path: Path, frame: pl.DataFrame) -> None:
         raise UserError(f"a sheet holds {SHEET_ROWS:,} rows, and there are {frame.height:,}: write CSV or Parquet")
     if frame.width > SHEET_COLUMNS:
         raise UserError(f"a sheet holds {SHEET_COLUMNS:,} columns, and there are {frame.width:,}: write CSV or Parquet")
-    book = Workbook(path, {"constant_memory": True, "remove_timezone": True, "nan_inf_to_errors": True})
-    sheet = book.add_worksheet("steadywatch")
     # A cell has no zone, so the format says it.
-    time_format = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss" + ' "UTC"' * _is_zoned(frame)})
-    heading = book.add_format({"bold": True, "bottom": 1})
+    times = {"remove_timezone": True, "default_date_format": "yyyy-mm-dd hh:mm:ss" + ' "UTC"' * _is_zoned(frame)}
+    book = Workbook(path, {"constant_memory": True, "nan_inf_to_errors": True, **times})
+    sheet = book.add_worksheet("steadywatch")
+    sheet.add_write_handler(str, type(sheet).write_string)  # or it takes some texts for formulas or links
     for column, series in enumerate(frame.get_columns()):
-        sheet.write_string(0, column, series.name, heading)
         sheet.set_column(column, column, _width(series))
+    sheet.write_row(0, 0, frame.columns, book.add_format({"bold": True, "bottom": 1}))
     for row, cells in enumerate(frame.iter_rows(), start=1):
-        for column, cell in enumerate(cells):
-            _write_cell(sheet, row, column, cell, time_format)
+        sheet.write_row(row, 0, cells)
     sheet.freeze_panes(1, 0)
     sheet.autofilter(0, 0, frame.height, frame.width - 1)
     try:
         book.close()
     except FileCreateError as error:
         raise error.args[0] from None
-
-
-def _write_cell(sheet: Any, row: int, column: int, cell: object, time_format: object) -> None:
-    # Never `write`, which takes some texts for formulas or links.
-    if isinstance(cell, str):
-        sheet.write_string(row, column, cell)
-    elif isinstance(cell, datetime):
-        sheet.write_datetime(row, column, cell, time_format)
-    elif isinstance(cell, bool):
-        sheet.write_boolean(row, column, cell)
-    elif cell is not None:
-        sheet.write_number(row, column, cell)
 
 
 def _width(series: pl.Series) -> int:

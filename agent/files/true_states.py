@@ -11,6 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from steadywatch.agent.errors import UserError
+from steadywatch.agent.files.exports.zones import parse_zone
+from steadywatch.agent.files.history import History
 from steadywatch.agent.times import iso
 from steadywatch.detectors.blocks import Times
 from steadywatch.detectors.durations import format_duration, parse_duration
@@ -83,6 +85,17 @@ def read_true_states(files: Sequence[Path], zone: tzinfo = UTC, tags: Container[
             except ValueError as error:
                 raise UserError(f"{path}, line {line}: {error}") from None
     return found
+
+
+def true_states_of(history: History) -> dict[str, TrueStates]:
+    states = read_true_states(history.files, parse_zone(history.zone) or UTC, history.tags)
+    if "" in states:
+        if len(history.tags) > 1:
+            raise UserError(f"{states[''].path} doesn't say which tag it is for: add a column 'tag', or give one --tag")
+        return dict.fromkeys(history.tags, states[""])
+    if states and not states.keys() & history.tags.keys():
+        history.notes.append(f"No error rates: {next(iter(states.values())).path} names none of these tags")
+    return states
 
 
 def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:

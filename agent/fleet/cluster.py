@@ -7,11 +7,9 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from steadywatch import __version__
 from steadywatch.agent.errors import UserError
 
 _CONNECT_SECONDS = 10
-_TASKS_PER_CORE = 2
 _CURE = "start one as docs/fleet.md says, and run this on one of its nodes with --address HOST:PORT"
 
 
@@ -39,19 +37,6 @@ def joined(address: str) -> Iterator[None]:
         raise UserError(f"the cluster failed ({last_line}): check its nodes, and that all have this version") from error
     finally:
         ray.shutdown()
-
-
-def most_tasks() -> int:
-    import ray
-
-    if not (cores := int(ray.cluster_resources().get("CPU", 0))):
-        raise UserError("the Ray cluster has no cores for tasks: add a node")
-    return _TASKS_PER_CORE * cores
-
-
-def check_version(version: str) -> None:
-    if version != __version__:
-        raise RuntimeError(f"a node has steadywatch {__version__}, not {version}")
 
 
 def _knock(address: str) -> None:

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 from steadywatch.agent.replay.results import Results, TagResult, UnitResult
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE, SECOND, format_duration
@@ -14,9 +15,8 @@ def counted(count: int, thing: str) -> str:
 
 
 def some(names: Sequence[str], most: int = 4) -> str:
-    return (
-        ", ".join(names) if len(names) <= most else f"{', '.join(names[: most - 1])} and {len(names) - most + 1:,} more"
-    )
+    more = len(names) - most + 1
+    return ", ".join(names) if more < 2 else f"{', '.join(names[: most - 1])} and {more:,} more"
 
 
 def length(duration: int) -> str:
@@ -25,11 +25,7 @@ def length(duration: int) -> str:
     >>> length(100 * MINUTE), length(50 * HOUR)
     ('1h 40min', '2d 2h')
     """
-    for big, big_name, small, small_name in (
-        (DAY, "d", HOUR, "h"),
-        (HOUR, "h", MINUTE, "min"),
-        (MINUTE, "min", SECOND, "s"),
-    ):
+    for (big, big_name), (small, small_name) in pairwise([(DAY, "d"), (HOUR, "h"), (MINUTE, "min"), (SECOND, "s")]):
         if duration >= big:
             whole, rest = divmod(round(duration / small), big // small)
             return f"{whole}{big_name} {rest}{small_name}" if rest else f"{whole}{big_name}"

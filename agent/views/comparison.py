@@ -1,11 +1,11 @@
 """The page of `compare --report`: one file that opens offline, with a panel a method."""
 
-import json
 from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 
 import numpy as np
+from plotly.io.json import to_json_plotly
 from plotly.offline import get_plotlyjs
 
 from steadywatch import __version__
@@ -14,6 +14,7 @@ from steadywatch.agent.comparing import LEGEND, Comparison, Labels, pooled, tabl
 from steadywatch.agent.views import assets
 from steadywatch.detectors.blocks import Times, Values
 from steadywatch.detectors.events import OUTLIER, STEADY, TRANSIENT
+from steadywatch.detectors.library.plots import extremes
 
 BINS = 4_000  # a longer record is drawn from each bin's extremes, and shaded by each bin's share
 PAGE_BINS = 80_000  # over all tags
@@ -26,10 +27,7 @@ def comparison_page(
     bins = min(BINS, PAGE_BINS // len(comparisons))
     sections = [_section(number, comparison) for number, comparison in enumerate(comparisons)]
     if len(comparisons) > 1:
-        sections.insert(
-            0,
-            f"<section><h2>All {len(comparisons)} tags</h2>{_table(*pooled(comparisons))}</section>",
-        )
+        sections.insert(0, f"<section><h2>All {len(comparisons)} tags</h2>{_table(*pooled(comparisons))}</section>")
     return assets.page(
         "comparison.html",
         style=assets.styles(),
@@ -40,7 +38,7 @@ def comparison_page(
         legend=escape(LEGEND) if any(comparison.truth for comparison in comparisons) else "",
         sections="\n".join(sections),
         # Numbers and our own method names only: no text from a file reaches a script.
-        figures=json.dumps([_figure(comparison, bins, clock) for comparison in comparisons], separators=(",", ":")),
+        figures=to_json_plotly([_figure(comparison, bins, clock) for comparison in comparisons]),
         plotly=get_plotlyjs(),
     )
 
@@ -50,9 +48,9 @@ def _panels(comparison: Comparison) -> list[Labels]:
 
 
 def _section(number: int, comparison: Comparison) -> str:
-    title = f"{comparison.tag} [{comparison.unit}]" if comparison.unit else comparison.tag
     return (
-        f"<section><h2>{escape(title)}</h2><p>{len(comparison.times):,} readings. {escape(comparison.remark)}.</p>"
+        f"<section><h2>{escape(comparison.title)}</h2>"
+        f"<p>{len(comparison.times):,} readings. {escape(comparison.remark)}.</p>"
         f'<div class="figure" data-number="{number}" style="--panels:{len(_panels(comparison))}"></div>'
         f"<details open><summary>Every setting</summary>{_table(comparison.truth, comparison.methods)}"
         "</details></section>"
@@ -74,48 +72,34 @@ def _figure(comparison: Comparison, bins: int, clock: PlantClock) -> dict[str, o
     if len(breaks) > bins:
         breaks = breaks[:0]
     starts = np.union1d(np.arange(0, len(times), size), breaks)
-    drawn = _extremes(values, starts)
+    drawn = extremes(values, starts)
     at = np.searchsorted(drawn, breaks)
     if clock.is_shifted:
         since, offsets = np.array(clock.offsets).T
         times = times + offsets[np.maximum(np.searchsorted(since, times, "right") - 1, 0)]
         comparison = comparison._replace(times=times)
     return {
-        "x": _milliseconds(np.insert(times[drawn], at, times[breaks])),
-        "y": _numbers(np.insert(values[drawn], at, np.nan)),
+        "x": np.insert(times[drawn], at, times[breaks]) / 1000,
+        "y": np.insert(values[drawn], at, np.nan),
         "panels": [_panel(comparison, labels, starts, breaks, drawn) for labels in _panels(comparison)],
     }
-
-
-def _extremes(values: Values, starts: Times) -> Times:
-    """The rows of each bin's lowest and highest reading, so that no spike is hidden."""
-    bins = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(values)))
-    return np.union1d(np.lexsort((values, bins))[starts], np.lexsort((-values, bins))[starts])
 
 
 def _panel(comparison: Comparison, labels: Labels, starts: Times, breaks: Times, drawn: Times) -> dict[str, object]:
     times, counts = comparison.times, np.diff(starts, append=len(labels.label))
 
-    def shading(state: int) -> list[list[float]]:
+    def shading(state: int) -> list[Values]:
         """The corners of a staircase, which drops to zero in a gap."""
         share = np.add.reduceat(labels.label == state, starts, dtype=np.int64) / counts
         at = np.searchsorted(starts, breaks)
         corners, share = np.insert(times[starts], at, times[breaks - 1]), np.insert(share.round(2), at, 0)
         changes = np.diff(share, prepend=-1) != 0
-        return [_milliseconds(np.append(corners[changes], times[-1])), [*share[changes].tolist(), 0]]
+        return [np.append(corners[changes], times[-1]) / 1000, np.append(share[changes], 0)]
 
     outliers = drawn[labels.label[drawn] == OUTLIER]
     return {
         "title": f"<b>{labels.method}</b> {labels.setting}",
         "steady": shading(STEADY),
         "transient": shading(TRANSIENT) if labels is comparison.truth else None,
-        "outliers": [_milliseconds(times[outliers]), _numbers(comparison.values[outliers])],
+        "outliers": [times[outliers] / 1000, comparison.values[outliers]],
     }
-
-
-def _milliseconds(times: Times) -> list[float]:
-    return [time // 1000 if time % 1000 == 0 else time / 1000 for time in times.tolist()]
-
-
-def _numbers(values: Values) -> list[float | None]:
-    return [value if value == value else None for value in values.tolist()]

@@ -75,7 +75,7 @@ class Frames(NamedTuple):
         owners = np.repeat(np.arange(len(parts), dtype=np.uint32), [len(part.samples) for part in parts])
         live = {it.name: _array(it, samples[it.field]) for it in columns(Sample) if it.field != "tag"}
         table = {
-            "time": live.pop("time"),
+            "time": live.pop("time").cast(pl.Datetime("us", self.zone)),
             "tag": pl.Series([part.tag for part in parts], dtype=pl.String).gather(owners),
             "value": live.pop("value"),
             "unit": pl.Series([self.options(part.tag).unit or None for part in parts], dtype=pl.String).gather(owners),
@@ -84,7 +84,7 @@ class Frames(NamedTuple):
             "reason": _words(REASONS, np.where(finals["label"] == UNKNOWN, finals["reason"], samples["reason"])),
         }
         live["live_reason"] = live.pop("reason")
-        return self._timed(pl.DataFrame(table | live | {"why": _sentences(parts, len(samples))}))
+        return pl.DataFrame(table | live | {"why": _sentences(parts, len(samples))})
 
     def periods(self, periods: Sequence[Period], off: "OffTimes") -> pl.DataFrame:
         rows = (row(period) | {"unit_off_share": off.share(period)} for period in periods)
@@ -121,9 +121,6 @@ class Frames(NamedTuple):
         kinds = {**schema, **dict.fromkeys(timed, pl.Datetime("us", self.zone))}
         return pl.DataFrame([pl.Series(name, cells[name], kinds[name]) for name in schema])
 
-    def _timed(self, frame: pl.DataFrame) -> pl.DataFrame:
-        return frame.with_columns(pl.col("time").cast(pl.Datetime("us", self.zone)))
-
     def _with_units(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Those of the means, and so of a totaliser's rate."""
         units = {tag: self.options(tag).judged_unit or None for tag in frame["tag"].unique()}
@@ -144,9 +141,9 @@ class OffTimes:
         """Of the period's time. For a tag in several such units, it is that of the one that ran most."""
         if period.tag not in self._of_tag:
             self._of_tag[period.tag] = [curve for unit, curve in self._units if unit.follows(period.tag)]
-        ends = [period.start, period.end]
+        ends = [period.start, max(period.end, period.start + 1)]
         lengths = (float(np.diff(np.interp(ends, *curve))[0]) for curve in self._of_tag[period.tag])
-        return min((round(length / (period.end - period.start), 4) for length in lengths), default=None)
+        return min((round(length / (ends[1] - ends[0]), 4) for length in lengths), default=None)
 
 
 def _time_off(changes: Sequence[UnitChange]) -> tuple[Any, Any]:

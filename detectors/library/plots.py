@@ -55,7 +55,8 @@ def _traces(panel: Panel, clock: Clock) -> list[dict[str, Any]]:
         return [None if time is None else time / HOUR if elapsed else clock.tell(time) for time in times]
 
     def points(rows: NDArray[np.bool_]) -> dict[str, Any]:
-        kept = np.flatnonzero(rows)[_extremes(panel.judged[rows])]
+        kept = np.flatnonzero(rows)
+        kept = kept[extremes(panel.judged[kept], np.arange(0, len(kept), 1 + 2 * len(kept) // MOST_POINTS))]
         return {"x": axis(panel.times[kept].tolist()), "y": panel.judged[kept]}
 
     elapsed, good = clock.kind == "elapsed", ~np.isnan(panel.judged)
@@ -77,9 +78,7 @@ def _traces(panel: Panel, clock: Clock) -> list[dict[str, Any]]:
     ]
 
 
-def _extremes(values: Values) -> NDArray[np.intp]:
-    width = -(-2 * len(values) // MOST_POINTS)
-    if width <= 2:
-        return np.arange(len(values))
-    bins = np.pad(values, (0, -len(values) % width), mode="edge").reshape(-1, width)
-    return np.unique(np.arange(0, len(values), width) + np.array([bins.argmin(axis=1), bins.argmax(axis=1)]))
+def extremes(values: Values, starts: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The rows of the lowest and the highest value from each start to the next, so that no spike is hidden."""
+    bins = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(values)))
+    return np.union1d(np.lexsort((values, bins))[starts], np.lexsort((-values, bins))[starts])

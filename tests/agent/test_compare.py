@@ -99,7 +99,7 @@ def test_a_long_record_makes_a_small_page_that_keeps_its_spike():
     values[123_457], values[123_458] = 987.654, np.nan
     said = Labels("Hybrid", "", np.random.default_rng(2).integers(1, 4, len(values), dtype=np.uint8), None)
     times = START + np.arange(len(values)) * MINUTE
-    page = comparison_page([Comparison("flow", "", times, values, None, [said], "")], [], PlantClock())
+    page = comparison_page([Comparison("flow", 90, times, values, None, [said], "")], [], PlantClock())
     figures = page[page.index("const figures") :]
     assert "987.654" in figures
     assert len(figures) < 500_000

@@ -96,6 +96,6 @@ def _joined(harvests: list[Harvest], builder: HistoryBuilder, options: ReadOptio
     for note in dict.fromkeys(note for _, its, _ in tables for note in its):
         first, *more = (name for names, its, _ in tables if note in its for name in names)
         notes.append(f"{first} and {len(more)} more: {note}" if more else f"{first}: {note}" if tables[1:] else note)
-    notes, files = notes + joiner.notes, dict.fromkeys(file for it in harvests for file in it.files)
-    history = builder.build(zoned=True in clocks.tables, left_out=joiner.left_out.items(), notes=notes, files=files)
-    return replace(history, offsets=clocks.offsets())
+    history = builder.build(zoned=True in clocks.tables, left_out=joiner.left_out.items())
+    files = dict.fromkeys(file for it in harvests for file in it.files)
+    return replace(history, notes=notes + joiner.notes, files=list(files), offsets=clocks.offsets())

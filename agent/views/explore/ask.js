@@ -9,18 +9,3 @@ export async function ask(what, fields = {}) {
   if (!reply.ok) throw new Error(answer.error);
   return answer;
 }
-
-/** A function that runs jobs one at a time. Of those that wait, only the latest runs: a slider makes many. */
-export function oneAtATime() {
-  let [busy, waiting] = [false, null];
-  return async (job) => {
-    waiting = job;
-    if (busy) return;
-    for (busy = true; waiting;) {
-      const next = waiting;
-      waiting = null;
-      await next();
-    }
-    busy = false;
-  };
-}

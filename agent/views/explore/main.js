@@ -6,24 +6,24 @@ import { refresh, scope, zoom } from "../report/scope.js";
 import { cardId } from "../report/tags.js";
 import { byId, el, show } from "../shared/dom.js";
 import { capital } from "../shared/words.js";
-import { ask, oneAtATime } from "./ask.js";
+import { ask } from "./ask.js";
 import { middleOf, panel, showChoice } from "./controls.js";
 import { showShares } from "./shares.js";
 
 const REST_MS = 400; // after the last change, before the slower work begins
 
-const [inTurn, unitsInTurn] = [oneAtATime(), oneAtATime()];
 let [chosen, resting] = [];
+let unsent = null; // the edits of the last request, while it waits
+let [turn, unitsTurn] = [Promise.resolve(), Promise.resolve()];
 
-function renewUnits() {
-  unitsInTurn(async () => {
-    const answer = await ask("units").catch(() => ({}));
-    if (answer.text !== chosen.text) return;
-    await takeIn(JSON.parse(answer.packed));
-    document.body.classList.remove("units-old");
-    layOutUnits();
-    refresh();
-  });
+async function renewUnits() {
+  if (!document.body.matches(".units-old")) return;
+  const answer = await ask("units").catch(() => ({}));
+  if (answer.text !== chosen.text) return;
+  await takeIn(JSON.parse(answer.packed));
+  document.body.classList.remove("units-old");
+  layOutUnits();
+  refresh();
 }
 
 async function adopt(choice) {
@@ -41,13 +41,14 @@ async function adopt(choice) {
   clearTimeout(resting);
   resting = setTimeout(() => {
     showShares(choice, middleOf(choice));
-    if (document.body.matches(".units-old")) renewUnits();
+    unitsTurn = unitsTurn.then(renewUnits);
   }, REST_MS);
 }
 
 /** `fields` is a function, as they may depend on what is answered before their turn. */
 function request(what, fields, then) {
-  inTurn(async () => {
+  unsent = null;
+  turn = turn.then(async () => {
     byId("controls").ariaBusy = "true";
     const mistake = await ask(what, fields()).then(adopt).then(then).then(() => "", (error) => `${capital(error.message)}.`);
     show(byId("mistake"), mistake);
@@ -55,31 +56,32 @@ function request(what, fields, then) {
   });
 }
 
-let unsent = {};
 const actions = {
   choose: (pattern) => request("choose", () => ({ pattern }), () => byId(cardId(chosen.tags[0])).scrollIntoView({ block: "nearest" })),
   undo: () => request("undo", () => ({})),
+  // A slider makes many changes, so those that wait go as one.
   change(edits) {
-    Object.assign(unsent, edits);
+    if (unsent) return Object.assign(unsent, edits);
     request("change", () => {
-      const fields = { pattern: chosen.pattern, edits: unsent };
-      unsent = {};
-      return fields;
+      if (unsent === edits) unsent = null;
+      return { pattern: chosen.pattern, edits };
     });
+    unsent = edits;
   },
 };
 
 /** A stretch of a trend stays marked, and asks what is meant. */
 function offer(start, end, node) {
-  if (!node.closest(".trend")) return zoom(start, end);
+  const values = node.closest(".trend")?.querySelector(".values");
+  if (!values) return zoom(start, end);
   const button = (text, act) => Object.assign(el("button", { class: "chip" }, text), { onclick: () => [mark.remove(), act()] });
   const mark = el("div", { id: "marked" }, el("p", { class: "chips" },
-    button("This is steady", () => request("make_steady", () => ({ tag: node.dataset.tag ?? chosen.tags[0], start, end }))),
+    button("This is steady", () => request("make_steady", () => ({ tag: values.querySelector("[data-tag]").dataset.tag, start, end }))),
     button("Zoom", () => zoom(start, end))));
   const [from, to] = scope.range;
   Object.assign(mark.style, { marginLeft: `${100 * (start - from) / (to - from)}%`, marginRight: `${100 * (to - end) / (to - from)}%` });
   mark.classList.toggle("late", start - from > to - end);
-  node.closest(".trend").querySelector(".values").append(mark);
+  values.append(mark);
 }
 
 await openReport();

@@ -11,17 +11,8 @@ from steadywatch.agent.views.report.parts import Plot, Points, Section, Table
 from steadywatch.detectors.columns import error_column
 
 MOST_PLOTS = 60
-_TITLES = {
-    "unit_name": "Unit name",
-    "start": "Start",
-    "end": "End",
-    "hours": "",
-    "closes": "Closes",
-    "why": "",
-    "chi_square": "χ²",
-    "chi_square_limit": "Its limit",
-    "degrees_of_freedom": "",
-}
+_TITLES = {name: name.replace("_", " ").capitalize() for name in ("unit_name", "start", "end", "closes")}
+_TITLES |= {"chi_square": "χ²", "chi_square_limit": "Its limit", "hours": "", "why": "", "degrees_of_freedom": ""}
 
 
 def operating_points(results: Results) -> Section | None:
@@ -40,9 +31,7 @@ def operating_points(results: Results) -> Section | None:
         plots_left -= len(plots)
     if plots_left < 0:
         parts.append(f"A report draws {MOST_PLOTS} of these plots. The tables have the rest.")
-    lead = (
-        "One row a unit period, with reconciled values where there are any. Bars reach one standard error either way."
-    )
+    lead = "One row a unit period, with reconciled values where there are any. Bars reach ± one standard error."
     return Section("operating-points", "Operating points", lead, parts)
 
 

@@ -1,4 +1,4 @@
-"""The report's tables. To add a section, write a function like `unit_periods` and put it in SECTIONS."""
+"""The report's tables."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -33,8 +33,10 @@ SCALES = {
 
 
 def periods(results: Results) -> Table:
-    frame = _first(frames.period_frame(results), "tag", "start", "end", "mean", "unit")
-    return Table("periods", frame, TITLES, SCALES, rare=["flat"])
+    first = ["tag", "start", "end", "mean", "unit"]
+    return Table(
+        "periods", frames.period_frame(results).select(*first, pl.exclude(first)), TITLES, SCALES, rare=["flat"]
+    )
 
 
 def unit_periods(results: Results) -> Section | None:
@@ -71,10 +73,6 @@ def unit_settings(results: Results) -> Table:
         for unit in results.units.values()
     ]
     return _table("units", ["unit_name", "Tags", "Optional", "Runs when", "Planned when", "Shortest period"], rows)
-
-
-def _first(frame: pl.DataFrame, *names: str) -> pl.DataFrame:
-    return frame.select(*names, pl.exclude(names))
 
 
 def _table(name: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> Table:

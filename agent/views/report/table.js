@@ -16,6 +16,9 @@ const FORMULA = /^(\s*[=+\-@].|[\t\r])/s; // what a spreadsheet would run
 const LENGTH = { name: "", title: "Length", kind: "length" };
 
 const isTimed = (table) => ["start", "end"].every((name) => table.columns.some((column) => column.name === name && column.kind === "time"));
+const { compare: compareWords } = new Intl.Collator("en", { numeric: true });
+const bare = (text) => text.replace(/^[<>]/, ""); // so that 9.5% comes before >99.9%
+const compare = (a, b) => (typeof a === "string" ? compareWords(bare(a), bare(b)) : (a > b) - (a < b));
 const cellOf = (row, column) => (column === LENGTH ? row.end - row.start : row[column.name]);
 
 function cellWords(row, column) {
@@ -83,7 +86,7 @@ export function tableCard(source) {
     const timed = isTimed(table);
     const rows = table.rows.filter((row) => (!timed || isShown(row)) && (!scope.search || row.tag == null || isFound(row.tag)));
     const rank = (row) => cellOf(row, sorted) ?? (sorted.kind === "text" ? "" : -Infinity);
-    if (sorted) rows.sort((a, b) => direction * ((rank(a) > rank(b)) - (rank(a) < rank(b))));
+    if (sorted) rows.sort((a, b) => direction * compare(rank(a), rank(b)));
     if (rows.length !== listed.length) page = 0;
     listed = rows;
   }

@@ -2,7 +2,7 @@
 
 import { el } from "../shared/dom.js";
 import { axis, lastAt } from "../shared/frame.js";
-import { LABELS, OUTLIER, STEADY, lane, strip } from "../shared/strip.js";
+import { LABELS, OFF, OUTLIER, STEADY, lane, strip } from "../shared/strip.js";
 import { GAP_FOLLOWS, isOutlier, trend } from "../shared/trend.js";
 import { capital, count, note, number, periodWords, plural, share, span, tagName } from "../shared/words.js";
 import { exactly, periodAt, report } from "./data.js";
@@ -17,10 +17,8 @@ export const cardId = (name) => `tag-${[...report.tags.keys()].indexOf(name)}`;
 export function tallyOf(tag) {
   const tally = (counts, steady, all) => (all ? { counts, part: steady / all, steady: share(steady, all) } : { counts });
   if (isWhole()) return tally(tag.counts, tag.shares[STEADY], sum(tag.shares));
-  const counts = [0, 0, 0, 0];
-  for (let i = lastAt(tag.times, scope.range[0] - 1e-3) + 1; tag.times[i] <= scope.range[1]; i++) {
-    counts[tag.flags[i] & ~GAP_FOLLOWS] += tag.readings[i];
-  }
+  const [first, end] = [scope.range[0] - 1e-3, scope.range[1]].map((time) => lastAt(tag.times, time) + 1);
+  const counts = LABELS.slice(0, OFF).map((label) => sum(tag[label].subarray(first, end)));
   const time = (rows) => sum(rows.map(([start, end]) => overlap(start, end)));
   if (!tag.finals) return tally(counts, counts[STEADY], sum(counts));
   return tally(counts, time(tag.finals.filter(([, , label]) => label === "steady")), time(tag.finals));

@@ -31,8 +31,8 @@ Bytes = NDArray[np.uint8]
 class Trend(NamedTuple):
     """`packed` is zlib over planes of `points` bytes each, and then a line of text for each point: its sentence.
 
-    Each of `numbers` takes eight planes, as little-endian float64: the steps in time, the values, how many readings a
-    point stands for and, where that is no value, what is judged.
+    Each of `numbers` takes eight planes, as little-endian float64: the steps in time, the values, how many readings of
+    each final label a point stands for and, where that is no value, what is judged.
     One plane has each point's final label and GAP_FOLLOWS. Then one for each of STRIPS has a bit
     for every label given from the point to the next.
     """
@@ -53,7 +53,7 @@ class _Thinning(NamedTuple):
 
 class _Kept(NamedTuple):
     rows: Labelled
-    readings: NDArray[np.intp]
+    counts: NDArray[np.intp]  # a row for each final label
     labels: Bytes
 
 
@@ -80,7 +80,7 @@ def _pack(tag: TagResult, kept: list[_Kept], thinning: _Thinning) -> Trend:
     numbers = {
         "steps": np.diff(rows.samples["time"], prepend=tag.info.first),
         "values": _shortened(rows.samples["value"].copy(), 0 if tag.options.totaliser else tolerance),
-        "readings": np.concatenate([part.readings for part in kept]),
+        **dict(zip(LABELS, np.hstack([part.counts for part in kept]), strict=True)),
     }
     if tag.options.cycle or tag.options.totaliser:
         numbers["judged"] = _shortened(rows.samples["judged"].copy(), tolerance)
@@ -122,7 +122,8 @@ def _thin(rows: Labelled, thinning: _Thinning) -> _Kept:
     flags = labels[keep] | before_gap[keep] * np.uint8(GAP_FOLLOWS)
     verdicts = [labels, *(samples[name] for name in STRIPS[1:])]
     seen = [np.bitwise_or.reduceat(np.uint8(1) << verdict, keep) for verdict in verdicts]
-    return _Kept(Labelled(samples[keep], finals[keep]), np.diff(keep, append=len(labels)), np.stack([flags, *seen]))
+    counts = np.add.reduceat(labels == np.arange(len(LABELS))[:, None], keep, axis=1, dtype=np.intp)
+    return _Kept(Labelled(samples[keep], finals[keep]), counts, np.stack([flags, *seen]))
 
 
 def _chosen(rows: Labelled, before_gap: NDArray[np.bool_], thinning: _Thinning) -> NDArray[np.bool_]:

@@ -73,21 +73,21 @@ def test_fleet_replay_writes_what_replay_writes(cluster, tmp_path):
 def test_files_are_read_on_the_nodes(cluster, tmp_path, monkeypatch, capsys):
     from steadywatch.agent.errors import UserError
     from steadywatch.agent.files.exports import read_files
-    from steadywatch.agent.fleet import reading
+    from steadywatch.agent.fleet import replay
     from steadywatch.agent.fleet.cluster import joined
 
     monkeypatch.setattr("steadywatch.agent.files.exports.reader.LOT", 100)
     monkeypatch.setattr("steadywatch.agent.files.exports.lots._Reader", None)  # here, and not on the nodes
-    monkeypatch.setattr(reading, "_MOST_SENT", 0)
+    monkeypatch.setattr(replay, "_MOST_SENT", 0)
     monkeypatch.chdir(tmp_path)
     for day in range(9, 15):  # only the last two show which is the day
         (tmp_path / f"{day}.csv").write_text(f"time;flow\n{day}/03/2025 10:00;{day},5\n")
     with joined(cluster.address):
-        with read_files(["."], read_lots=reading.read_on_cluster) as history:
+        with read_files(["."], read_lots=replay.read_on_cluster) as history:
             times, values = history.read("flow")
         (tmp_path / "15.csv").write_text("time;flow\n03/15/2025 10:00;1,5\n15/03/2025 10:00;1,5\n")
         with pytest.raises(UserError, match=r"15\.csv: .*--date-order"):
-            read_files([tmp_path], read_lots=reading.read_on_cluster)
+            read_files([tmp_path], read_lots=replay.read_on_cluster)
     assert times.tolist() == [microseconds(f"2025-03-{day:02}T10:00:00Z") for day in range(9, 15)]
     assert values.tolist() == [day + 0.5 for day in range(9, 15)]
     assert "This node reads" not in capsys.readouterr().err

@@ -89,6 +89,25 @@ def test_a_stretch_that_is_called_steady_becomes_steady(explore):
     assert 0.3 < float(page.input_value("#tolerance")) <= 5
 
 
+def test_a_stretch_of_a_trends_axis_belongs_to_its_tag(explore):
+    enter(explore, "#pattern", "*")
+    axis = explore.locator("#tag-1 .axis .drawing")
+    axis.drag_to(axis, source_position={"x": 50, "y": 10}, target_position={"x": 200, "y": 10})
+    explore.get_by_role("button", name="This is steady").click()
+    expect(explore.locator("#pattern")).to_have_value("heat")
+
+
+def test_quick_changes_each_reach_their_own_tag(explore):
+    explore.evaluate(
+        """(steps) => steps.forEach(([id, value]) =>
+          Object.assign(document.getElementById(id), { value }).dispatchEvent(new Event("change")))""",
+        [["window", "1h"], ["tolerance", "2"], ["pattern", "heat"], ["window", "2h"]],
+    )
+    expect(explore.locator("#settings-text")).to_contain_text("2h")
+    tags = tomllib.loads(explore.text_content("#settings-text"))["tags"]
+    assert tags == {"flow": {"window": "1h", "tolerance": "2"}, "heat": {"window": "2h"}}
+
+
 def test_the_table_of_shares_shows_what_a_click_on_it_gives(explore):
     page = explore
     page.set_viewport_size(PHONE)

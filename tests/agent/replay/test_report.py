@@ -95,6 +95,8 @@ def test_it_zooms_sorts_and_searches(report):
     page.get_by_role("button", name="Length").press("Enter")
     expect(page.locator("#periods tbody td").first).to_have_text("heat")
     expect(page.locator(":focus")).to_have_text("Length")
+    page.locator("#settings").get_by_role("button", name="Steady").click()
+    expect(page.locator("#settings tbody td:first-child")).to_have_text(["flow", "heat"])
     page.fill("#search", "FLO")
     expect(page.locator(".trend:visible h3")).to_have_text(["flow kg/h"])
     page.locator("#periods tbody tr").first.click()
@@ -180,6 +182,19 @@ def test_a_long_record_fits_its_size_with_every_spike_and_all_of_a_short_trip(re
     drag(page, 0.45, 0.55)
     low = [value for _, value in plotted(plot(page), "line") if value < 45]
     assert low == pytest.approx([41, 36, 33, 32, 38, 44], abs=0.1)
+
+
+def test_the_figures_of_a_zoom_count_the_readings_that_are_not_drawn(report, monkeypatch):
+    monkeypatch.setattr(report_module, "PACKED_SIZE", 0)
+    monkeypatch.setattr(data, "LEAST_FOR_TRENDS", 0)
+    values = 50 + noise(0, 30_000)
+    values[np.random.default_rng(0).integers(10_000, 20_000, 60)] += np.linspace(5, 9, 60)
+    page = report(write_export("in.csv", {"T": values.round(3)}), *GIVEN)
+    whole = page.locator("#figures li").last.inner_text()
+    assert int(whole.split()[0]) > 40
+    drag(page, 0.2, 0.8)
+    expect(page.locator("#scope")).to_contain_text("a part of the record")
+    expect(page.locator("#figures li").last).to_have_text(whole)
 
 
 def test_a_held_value_is_the_one_in_force_and_its_shares_are_of_time(report):
