@@ -25,7 +25,7 @@ from steadywatch.agent.state.store import Store
 from steadywatch.agent.threads import Readings, playing
 from steadywatch.agent.views.answers import ANSWER_NOTES
 from steadywatch.agent.views.board import BOARD_NOTES, Board
-from steadywatch.agent.views.metrics import Metrics
+from steadywatch.agent.views.metrics import METRICS_NOTES, Metrics
 from steadywatch.agent.views.server import WebServer
 from steadywatch.detectors.detector import warm_up
 from steadywatch.detectors.events import Event
@@ -136,7 +136,7 @@ class Agent:
         self.metrics.unit_of = lambda tag: pipeline.options(tag).unit
         self.board.detector = lambda tag: pipeline.journal.engine.detectors.get(tag)
         pipeline.restore(BOARD_NOTES, self.board.restore)
-        pipeline.restore("metrics/", lambda _key, saved: self.metrics.restore(saved))
+        pipeline.restore(METRICS_NOTES, self.metrics.restore)
         pipeline.restore(ANSWER_NOTES, self.board.answers.restore)
         pipeline.restore("losses/", lambda _key, saved: store.losses.resume(_LOSSES.validate_json(saved)))
         self._intake, self._wiring = Intake(pipeline, self._declared), Wiring(pipeline)
@@ -199,7 +199,7 @@ class Agent:
         self._reloads = replace(self._reloads, failed=self._reloads.failed + 1, problem=str(error))
 
     def _take_notes(self, leaving: bool) -> None:
-        self._pipeline.notes |= self.board.save(everything=leaving)
+        self._pipeline.notes |= self.board.save(leaving=leaving)
         if (losses := self._store.losses.by_cause) != self._losses_noted:
             self._pipeline.notes["losses/"], self._losses_noted = _LOSSES.dump_json(losses), losses
 

@@ -119,8 +119,8 @@ class Intake:
             check_name(tag, self._pipeline.limits)
             return Pace(self._pipeline.latest(tag))
         if holds := detector.options.longest_silence:
-            return Pace(detector.latest, 0, 0 if self._silence.is_stale(tag) else holds)
-        return Pace(detector.latest, detector.sample_period)
+            return Pace(detector.latest, 0, 0 if self._silence.is_stale(tag) else holds, detector.window)
+        return Pace(detector.latest, detector.sample_period, None, detector.window)
 
     def recent(self, tag: str) -> Mapping[int, float]:
         detector = self._journal.engine.detectors.get(tag)

@@ -175,8 +175,12 @@ class Loop:
             time.sleep(0.001)
         deadline = time.monotonic() + FAREWELL_SECONDS
         self._commit(_SNAPSHOTS_AT_FAREWELL)
-        while self.pipeline.journal.behind and not self.disk_problem and time.monotonic() < deadline:
-            self._commit(_SNAPSHOTS_AT_FAREWELL)
+        while not self.disk_problem:
+            self._take_notes(True)
+            in_time = self.pipeline.journal.behind and time.monotonic() < deadline
+            if not (in_time or self.pipeline.notes):
+                return
+            self._commit(_SNAPSHOTS_AT_FAREWELL if in_time else 0)
 
 
 def _is_busy(drain: Drain) -> bool:

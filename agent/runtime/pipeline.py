@@ -35,17 +35,16 @@ class Pipeline:
         self.roster = Roster(self.notes.__setitem__)
         self.silence = Silence(journal, settings, self.roster.plays_back)
         self.present = Present(journal, self.silence)
-        metrics.plays_back = self.silence.plays_back
+        metrics.plays_back, metrics.lapsed = self.silence.plays_back, self.silence.lapsed
         # Not yet handed on:
         self.events: list[Event] = []
         self.bygone: list[Event] = []  # results that bear on no state, such as those of readings that fill a gap
         self.gone: list[Gone] = []
         self.units_owed = False  # whether the units' changes were left out of `events`
         self._newcomers = True  # whether a view or an observer has yet to hear the current states
-        self._units_changed = False
 
     def restore(self, prefix: str, take: Callable[[str, bytes], None]) -> None:
-        for key, saved in self.store.notes(prefix).items():
+        for key, saved in self.store.each_note(prefix):
             try:
                 take(key, saved)
             except ValueError as error:
@@ -71,7 +70,7 @@ class Pipeline:
         self._board.follow(self.journal.plan)
         self._metrics.follow(self.journal.plan.units)
         self.present.review()
-        self._newcomers = self._units_changed = True
+        self._newcomers = True
 
     def hand_on(self) -> None:
         if not (self.events or self.bygone or self.gone or self.present.has_news or self._newcomers):
@@ -95,8 +94,6 @@ class Pipeline:
         for tag in retired:
             self._board.forget(tag)
             self._metrics.forget(tag)
-        if self.journal.plan.units and UnitChange in map(type, history):
-            self._units_changed = True
         if self.on_events and (shown or bygone):
             self.on_events(shown + bygone)
 
@@ -116,8 +113,7 @@ class Pipeline:
     def commit(self, snapshots: int = 0) -> None:
         """Raises DiskError, and then keeps everything for the next try."""
         self.hand_on()
-        if self._units_changed:
-            self.notes["metrics/"], self._units_changed = self._metrics.save(), False
+        self.notes |= self._metrics.save()
         outboxes = self.outboxes
         fit(outboxes, self.store, self.limits.outbox_size)
         with self.store.transaction():

@@ -10,7 +10,7 @@ from steadywatch.agent.runtime.silence import Silence
 from steadywatch.agent.state.journal import Journal
 from steadywatch.agent.state.recovery import unit_states
 from steadywatch.detectors.events import Event, Sample, StateChange, UnitChange
-from steadywatch.detectors.plan import matches_any
+from steadywatch.detectors.units.members import is_needed
 
 SILENT = "no readings arrive"
 OLD = "its readings are old: they are a backlog, or their sender's clock is behind"
@@ -113,9 +113,8 @@ class Present:
         return dated
 
     def _tell_units(self, tag: str) -> None:
-        for name, unit in self._journal.plan.units.items():
-            required = matches_any(tag, unit.tags) and not matches_any(tag, unit.optional)
-            if required or any(gate.tag == tag for gate in unit.running):
+        for name in sorted(self._journal.units_of([tag])):
+            if is_needed(tag, self._journal.plan.units[name]):
                 members = self._hidden_in.setdefault(name, set())
                 (members.add if tag in self.hidden else members.discard)(tag)
                 self._units_due[name] = None

@@ -5,6 +5,7 @@ no claim: only some of them get a detector, and they give way to names that come
 """
 
 import re
+import sys
 from collections.abc import Callable
 
 from pydantic import BaseModel, ConfigDict
@@ -67,7 +68,8 @@ class Roster:
     def restore(self, tag: str, text: bytes) -> None:
         saved = _Saved.model_validate_json(text)
         if saved.origin:
-            self.origins[tag] = saved.origin
+            source, place, playback = saved.origin
+            self.origins[tag] = sys.intern(source), sys.intern(place), playback
         if saved.single:
             self.singles[tag] = None
         if saved.outside:

@@ -1,5 +1,6 @@
 """What the wall clock does to a silent tag: it holds its value, goes stale, and is retired. No label depends on it."""
 
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -76,11 +77,11 @@ class Silence:
     def is_stale(self, tag: str) -> bool:
         return self._watch(tag).stale
 
-    def old_since(self, tag: str, time: int, wall: int) -> int | None:
+    def old_since(self, tag: str, when: int, wall: int) -> int | None:
         """When a reading of this time ceased to be recent, if it has. Its sender's clock may be a little behind."""
         if tag not in self._journal.heard or self.plays_back(tag):
             return None
-        until = time + _limit(self._watch(tag), self._journal.engine.detectors[tag])
+        until = when + _limit(self._watch(tag), self._journal.engine.detectors[tag])
         return until if until + self.skew < wall else None
 
     def death(self, tag: str, now: float) -> Lapse:
@@ -108,6 +109,15 @@ class Silence:
         return when - (detector.latest or 0) > (
             0 if self.is_stale(tag) else (detector.options.longest_silence or 0) // 2
         )
+
+    def lapsed(self) -> Iterator[str]:
+        """The tags with no recent reading. For any thread: a pipeline that has stalled marks none as stale."""
+        now, oldest = time.monotonic(), time.time_ns() // 1000 - self.skew
+        for tag, watch in self._watches.copy().items():
+            if detector := self._journal.engine.detectors.get(tag):
+                limit, silent = _limit(watch, detector), (now - self._journal.heard.get(tag, now)) * SECOND
+                if silent > limit or ((detector.latest or 0) + limit < oldest and not self.plays_back(tag)):
+                    yield tag
 
     def lapses(self, now: float, wall: int, hearing: Callable[[str], Hearing]) -> Iterator[Lapse]:
         detectors, retire_after = self._journal.engine.detectors, self._settings.limits.retire_after

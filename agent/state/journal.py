@@ -5,6 +5,7 @@ bytes, and a snapshot thousands: tags take turns, oldest first, and only once th
 """
 
 import json
+import sys
 import time
 from collections import deque
 from collections.abc import Iterable
@@ -49,6 +50,12 @@ def tag_options(described: str) -> TagOptions:
     return _TAG_OPTIONS.validate_python(json.loads(described))
 
 
+@lru_cache(maxsize=256)
+def _shared(options: TagOptions) -> TagOptions:
+    """One copy for the tags that have the same."""
+    return options
+
+
 def unit_options(described: str) -> UnitOptions:
     return UnitOptions.of(json.loads(described))
 
@@ -81,7 +88,7 @@ class Journal:
         self._followers: dict[str, list[str]] = {}
 
     def new_engine(self) -> Engine:
-        return Engine(Plan(lambda tag: self.outdated.get(tag) or self.plan.options(tag), self.plan.units))
+        return Engine(Plan(lambda tag: self.outdated.get(tag) or _shared(self.plan.options(tag)), self.plan.units))
 
     def take(self, step: Entry) -> list[Event]:
         if step[1] in self.outdated and step[0] in ("reading", "retire"):
@@ -134,11 +141,11 @@ class Journal:
     def _append(self, seq: int) -> None:
         columns = Columns.of(self.steps)
         self._store.put("journal", seq, time.time(), packed=pack(columns.dump()))
-        tags = dict.fromkeys(columns.tags)
+        tags = list(map(sys.intern, dict.fromkeys(columns.tags)))
         for tag in tags:
             if self.behind.setdefault(tag, seq) == seq or tag in self.gone:
                 self._enrol(tag)
-        for unit in self.units_of(tags) if self.plan.units else ():
+        for unit in self.units_of(tags):
             self.units_behind.setdefault(unit, seq)
 
     def _units_due(self, seq: int) -> list[str]:
@@ -192,7 +199,7 @@ class Journal:
 
     def units_of(self, tags: Iterable[str]) -> set[str]:
         found: set[str] = set()
-        for tag in tags:
+        for tag in tags if self.plan.units else ():
             if tag not in self._followers:
                 self._followers[tag] = self.plan.units_of(tag)
             found.update(self._followers[tag])

@@ -1,6 +1,7 @@
 """Rebuilding the engine from its snapshots and the steps after them."""
 
 import math
+import sys
 import time
 from collections import defaultdict, deque
 from collections.abc import Iterable
@@ -49,7 +50,7 @@ class _Steps:
             values.append(row.values)
             first += len(row.tags)
         self._tags, self.times, self.values = np.concatenate(tags), np.concatenate(times), np.concatenate(values)
-        self._names = list(numbers)
+        self._names = list(map(sys.intern, numbers))
         self.seqs = np.repeat(*np.array(self.rows, np.int64).reshape(-1, 2).T)
         self.is_reading = np.ones(first, bool)
         self.is_reading[list(self.kinds)] = False
@@ -157,8 +158,8 @@ class Replay:
     def _restore_tags(self) -> dict[str, int]:
         """Returns the row after which each was saved."""
         journal, saved_at = self._journal, {}
-        for tag, seq, heard, packed in self._store.db.execute("SELECT name, seq, heard, state FROM tags"):
-            saved_at[tag] = seq
+        for name, seq, heard, packed in self._store.db.execute("SELECT name, seq, heard, state FROM tags"):
+            saved_at[tag := sys.intern(name)] = seq
             if packed is None:
                 journal.gone[tag] = seq
                 continue

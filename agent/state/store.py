@@ -3,6 +3,7 @@
 import os
 import secrets
 import sqlite3
+import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
@@ -182,13 +183,15 @@ class Store:
         self.db.execute(f"DELETE FROM {table} WHERE rowid = ?", (rowid,))
 
     def bear_witness(self, count: int) -> None:
-        """Note how many steps are committed, outside the database. Unsynced, it may lag but is never ahead.
+        """Note how many steps are committed, outside the database, before they are acknowledged.
 
         SQLite takes a damaged log for one that a crash cut short, and drops the rest of it without a word.
         """
         path = self.folder / WITNESS
         with suppress(OSError), path.open("r+b" if path.exists() else "wb") as file:  # in place: it needs no new room
             file.write(b"%020d %010d\n" % (count, seal([count])))
+            file.flush()
+            os.fsync(file.fileno())
 
     def witnessed(self) -> int:
         with suppress(OSError, ValueError):
@@ -231,17 +234,19 @@ class Store:
         self.db.execute(f"INSERT OR REPLACE INTO {table} VALUES ({marks}?, ?)", (*columns, packed, seal(columns)))
 
     def notes(self, prefix: str) -> dict[str, bytes]:
+        return dict(self.each_note(prefix))
+
+    def each_note(self, prefix: str) -> Iterator[tuple[str, bytes]]:
         """What is kept beside the engine's state, by the rest of their keys. A damaged note costs only itself."""
-        found, damaged = {}, {}
-        query = "SELECT rowid, key, value FROM notes WHERE key >= ?1 AND key < ?1 || char(0x10FFFF)"
+        damaged = {}
+        query = "SELECT rowid, key, value FROM notes WHERE key >= ?1 AND key < ?1 || char(0x10FFFF) ORDER BY key"
         for rowid, key, value in self.db.execute(query, (prefix,)):
             try:
-                found[key.removeprefix(prefix)] = unpack(value)
+                yield sys.intern(key.removeprefix(prefix)), unpack(value)  # most are a tag's name
             except DamagedStore as error:
                 damaged[rowid] = error
         for rowid, cause in damaged.items():
             self.discard("notes", rowid, cause)
-        return found
 
     def write_notes(self, notes: Mapping[str, bytes | None]) -> None:
         for key, value in notes.items():

@@ -21,19 +21,21 @@ from steadywatch.detectors.events import (
 )
 from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Plan
+from steadywatch.detectors.units.members import is_needed
 
 if TYPE_CHECKING:
     from steadywatch.detectors.detector import Detector
 
-# Tags share one budget of trend points, so that 10,000 of them take about as much room as 700.
+# Tags share one budget of trend points, so that 50,000 of them take about as much room as 700.
 POINTS_IN_ALL = 1_000_000
 MOST_POINTS = 1440
-FEWEST_POINTS = 48
+FEWEST_POINTS = 20
 POINTS_AN_EVENT = 12  # a tag keeps one period, one outlier and one state for this many points
 
 BOARD_NOTES = "board/"
 SAVE_SECONDS = 600.0
 SAVED_BYTES_A_SECOND = 16_000  # which spares flash memory
+SAVED_BYTES_AT_ONCE = 4_000_000
 
 
 class Board:
@@ -102,7 +104,7 @@ class Board:
             self.plan = plan
             self._units = {name: self._units.get(name) or UnitChange(name, "unknown", 0, (), 0) for name in plan.units}
             for card in self._tags.values():
-                card.options = None
+                card.needed_by = None
 
     def forget(self, tag: str) -> None:
         with self._lock:
@@ -110,17 +112,20 @@ class Board:
             self._unsaved.setdefault(tag, self.clock())
             self._share_points()
 
-    def save(self, *, everything: bool = False) -> dict[str, bytes | None]:
-        """The notes to store now: a tag's is written some minutes after it changed. For the pipeline's thread."""
-        notes = self.answers.save()
-        now = self.clock()
-        while self._unsaved:
+    def save(self, *, leaving: bool = False) -> dict[str, bytes | None]:
+        """The notes to store now, for the pipeline's thread: a tag's is written some minutes after it changed.
+
+        An agent that is `leaving` asks until there are none.
+        """
+        notes, now, size = self.answers.save(), self.clock(), 0
+        while self._unsaved and size < SAVED_BYTES_AT_ONCE:
             tag, since = next(iter(self._unsaved.items()))
-            if not everything and now < max(since + SAVE_SECONDS, self._may_save_at):
+            if not leaving and now < max(since + SAVE_SECONDS, self._may_save_at):
                 break
             del self._unsaved[tag]
             card = self._tags.get(tag)
             notes[BOARD_NOTES + tag] = note = card.dump(now) if card else None
+            size += len(note or b"")
             self._may_save_at = max(self._may_save_at, now - 1) + len(note or b"") / SAVED_BYTES_A_SECOND
         return notes
 
@@ -144,11 +149,15 @@ class Board:
         return self._tags.get(name)
 
     def options(self, card: TagCard) -> TagOptions:
-        """Looked up by the first reader who needs them, not by the pipeline."""
-        if detector := self.detector(card.name):
-            return detector.options
-        card.options = card.options or self.plan.options(card.name)
-        return card.options
+        detector = self.detector(card.name)
+        return detector.options if detector else self.plan.options(card.name)
+
+    def needed_by(self, card: TagCard) -> tuple[str, ...]:
+        """The units that can't be steady without it. Looked up by the first reader who asks, not by the pipeline."""
+        plan, tag, units = self.plan, card.name, card.needed_by
+        if units is None:
+            units = card.needed_by = tuple(unit for unit in plan.units_of(tag) if is_needed(tag, plan.units[unit]))
+        return units
 
     def units(self) -> list[UnitChange]:
         """A unit of which nothing has been heard is unknown since time 0, rather than missing."""

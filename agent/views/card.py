@@ -1,6 +1,7 @@
 """What the status page knows of one tag, and how that is stored."""
 
 import json
+import sys
 import time
 from statistics import median_low
 from typing import Any, Self
@@ -8,7 +9,6 @@ from typing import Any, Self
 from steadywatch.agent.views.trend import Packed, Trend
 from steadywatch.detectors.durations import SECOND
 from steadywatch.detectors.events import Outlier, Period, Sample, State, StateChange
-from steadywatch.detectors.options import TagOptions
 
 MISSED_READINGS = 3
 SHORTEST_SILENCE_SECONDS = 10.0
@@ -24,13 +24,13 @@ class TagCard:
     """
 
     __slots__ = (
-        *("behind", "change", "heard", "name", "options", "outliers", "pauses", "periods", "restored"),
+        *("behind", "change", "heard", "name", "needed_by", "outliers", "pauses", "periods", "restored"),
         *("sample", "states", "step", "trend"),
     )
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.options: TagOptions | None = None
+        self.needed_by: tuple[str, ...] | None = None
         self.change: StateChange | None = None
         self.sample: Sample | None = None
         self.outliers: tuple[Outlier, ...] = ()
@@ -56,7 +56,7 @@ class TagCard:
 
     def turn(self, change: StateChange, most: int) -> None:
         """The engine may go back and say a stretch again, which replaces what it said before."""
-        earlier = (state for state in self.states[1 - most :] if state[0] < change.since)
+        earlier = (state for state in self.states[-most:] if state[0] < change.since)
         self.change, self.states = change, (*earlier, (change.since, change.state))
         self.behind = False
 
@@ -102,12 +102,13 @@ class TagCard:
         fields, card = json.loads(line), cls(name)
 
         def event(kind: Any, stored: dict[str, Any]) -> Any:
-            return kind(name, **{field: value for field, value in stored.items() if field in kind._fields})
+            known = (field for field in kind._fields if field in stored)
+            return kind(name, **{it: sys.intern(stored[it]) if type(stored[it]) is str else stored[it] for it in known})
 
         card.sample = fields["sample"] and event(Sample, fields["sample"])
         card.outliers = tuple(event(Outlier, outlier) for outlier in fields["outliers"])
         card.periods = tuple(event(Period, period) for period in fields["periods"])
-        card.states = tuple((since, state) for since, state in fields["states"])
+        card.states = tuple((since, sys.intern(state)) for since, state in fields["states"])
         card.heard = now - max(0.0, time.time() - fields["heard"])
         card.step, card.pauses = fields["step"], tuple(fields["pauses"])
         card.trend, card.restored = Trend(Packed.load(trend)), True

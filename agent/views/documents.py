@@ -33,6 +33,7 @@ def unit_document(board: Board, view: Overview, unit: UnitChange) -> Document:
         "state": unit.state,
         "since": iso(unit.since) if unit.since else None,
         "blocking": list(unit.blocking),
+        "overdue": sorted(card.name for card in view.awaited.get(unit.unit, ())),
         "causes": [_cause(board, view, card) for card in causes[:BLOCKERS_NAMED]],
         "running_when": conditions[0] if len(conditions) == 1 else conditions or None,
         "planned": unit.planned,

@@ -1,14 +1,27 @@
-"""Metric families by their short names, and those about the agent itself."""
+"""Metric families by their short names, and those about the units and the agent itself."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, get_args
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from steadywatch import __version__
 from steadywatch.agent.health import Health
+from steadywatch.agent.views.upsets import Course
+from steadywatch.detectors.durations import SECOND
+from steadywatch.detectors.events import UnitState
 
 Row = tuple[tuple[str, ...], float]
+
+
+class UnitNow(NamedTuple):
+    """`first` is the tag that moved first. `overdue` is how long the unit has stood off although it should run."""
+
+    unit: str
+    course: Course
+    now: int
+    first: str
+    overdue: int
 
 
 def rows_of(values: Mapping[Any, float]) -> list[Row]:
@@ -27,6 +40,23 @@ def counter(name: str, meaning: str, labels: str, rows: Iterable[Row]) -> Metric
     for values, number in rows:
         family.add_metric(values, number)
     return family
+
+
+def unit_metrics(shown: Mapping[str, UnitState], units: Sequence[UnitNow]) -> Iterator[Metric]:
+    states = (((unit, state), state == current) for unit, current in shown.items() for state in get_args(UnitState))
+    yield gauge("unit_state", "1 for the unit's state, 0 for the others.", "unit state", states)
+    for name, meaning in ("planned", "1 while it does what was asked of it."), ("tripped", "1 after a trip."):
+        yield gauge(f"unit_{name}", meaning, "unit", (((it.unit,), getattr(it.course, name)) for it in units))
+    for name, meaning, durations in (
+        ("held", "How long it has been steady, or had been before its upset.", [it.course.held for it in units]),
+        ("upset", "Time since it lost its steady state, or 0.", [it.course.upset(it.now) for it in units]),
+        ("transient", "Transient time since it was last steady or off.", [it.course.unsettled for it in units]),
+        ("start_overdue", "How long it has stood off since it was asked to run.", [it.overdue for it in units]),
+    ):
+        rows = (((it.unit,), duration / SECOND) for it, duration in zip(units, durations, strict=True))
+        yield gauge(f"unit_{name}_seconds", meaning, "unit", rows)
+    began = (((it.unit, it.first), it.course.lost_at / SECOND) for it in units if it.course.lost_at is not None)
+    yield gauge("unit_upset_start_time_seconds", "When the upset began, and the first tag to move.", "unit tag", began)
 
 
 def health_metrics(health: Health) -> Iterator[Metric]:

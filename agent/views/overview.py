@@ -29,7 +29,7 @@ class Overview:
     """`now` is the plant's time, and `at` the monotonic clock's. `stale` is a cause, or empty.
 
     `overdue` names the tags that have missed several readings, which happens long before they are marked as silent.
-    `ahead` says by how much a tag's clock is, where it is wrong.
+    `awaited` has them by the units that need them. `ahead` says by how much a tag's clock is, where it is wrong.
     """
 
     health: Health
@@ -37,6 +37,7 @@ class Overview:
     units: list[UnitChange]
     counts: Counter[str]
     overdue: set[str]
+    awaited: dict[str, list[TagCard]]
     ahead: dict[str, int]
     newest: int | None
     now: int
@@ -50,9 +51,12 @@ def survey(board: Board, health: Health) -> Overview:
     blocking = {tag for unit in units for tag in unit.blocking}
     # A tag that is sent on change may rightly be silent.
     overdue = {card.name for card in cards if card.is_overdue(at) and not board.options(card).longest_silence}
+    awaited: dict[str, list[TagCard]] = {}
     groups: dict[str, list[TagCard]] = {name: [] for name in GROUPS}
     for card in cards:
         groups[group(card)].append(card)
+        for unit in board.needed_by(card) if card.name in overdue else ():
+            awaited.setdefault(unit, []).append(card)
     tags = [
         card
         for members in groups.values()
@@ -65,7 +69,7 @@ def survey(board: Board, health: Health) -> Overview:
     newest = max((card.sample.time for card in cards if card.sample and card.name not in ahead), default=None)
     counts = Counter({name: len(members) for name, members in groups.items()})
     stale = _trouble(health) or (_lack_of_news(board, cards, heard, overdue) if clocks else "no_data")
-    return Overview(health, tags, units, counts, overdue, ahead, newest, now, at, stale)
+    return Overview(health, tags, units, counts, overdue, awaited, ahead, newest, now, at, stale)
 
 
 def _is_silent(card: TagCard) -> bool:

@@ -62,9 +62,10 @@ class Course:
             return replace(self, tripped=True, lost_at=self.since if self.lost_at is None else self.lost_at)
         return self
 
-    def after(self, change: UnitChange, moves_sharply: Callable[[str], bool]) -> "Course":
-        """The very same course, if the change is no news."""
+    def after(self, change: UnitChange, moves_sharply: Callable[[str], bool], runs: bool) -> "Course":
+        """The very same course, if the change is no news. `runs` tells of a unit whose state is unknown."""
         course = (self if change.state == self.state else self._turned(change))._blamed(change, moves_sharply)
+        course = replace(course, ran=True) if runs and change.state == "unknown" else course
         return self if course == self else course
 
     def hearing(self, sample: Sample) -> "Course":

@@ -7,6 +7,7 @@ from steadywatch.detectors.durations import SECOND
 
 # A unit's limits count in its readings' own time, so they need no `for`.
 HELD, DELAY = upsets.HELD // SECOND, upsets.BLIP // SECOND
+LONGEST_START = 30 * 60
 LONGEST_TRANSIENT = 12 * 3600
 LONGEST_EXCUSED = 7 * 24 * 3600  # by a plan or a long window: a digester takes days to settle after a change of feed
 LONGEST_IMBALANCE = 12 * 3600  # of steady running
@@ -82,6 +83,14 @@ PLANT = (
         f"{UNIT} has lost its steady state; {TAG} moved first",
         "Unless a load change or a stop was planned, look in the control system for a trip, a lost feed or a swinging "
         "loop. The status page lists the tags that are moving, and how fast.",
+    ),
+    Alert(
+        "UnitFailedToStart",
+        "critical",
+        "0s",
+        f"{_bridged('unit_start_overdue_seconds')} > {LONGEST_START}",
+        f"{UNIT} is still off, {LONGEST_START // 60} minutes after it was asked to run",
+        "Look in the control system for an interlock or a failed start.",
     ),
     Alert(
         "UnitTransientTooLong",
@@ -175,8 +184,8 @@ SELF = (
         "critical",
         "5m",
         _DISCONNECTED,
-        f"{AGENT} can't reach the MQTT broker, so the plant is not watched",
-        "Check the broker and the network. `steadywatch check` tries the connection and names the cause.",
+        f"{AGENT} can't reach its broker or OPC UA server, so the plant is not watched",
+        "Check that server and the network. `steadywatch check` tries the connection and names the cause.",
     ),
     Alert(
         "AgentHasNoTags",

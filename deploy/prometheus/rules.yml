@@ -17,6 +17,15 @@ groups:
       description: Unless a load change or a stop was planned, look in the control system for a trip, a lost feed
         or a swinging loop. The status page lists the tags that are moving, and how fast.
       runbook: docs/alerts.md#unitloststeadystate
+  - alert: UnitFailedToStart
+    expr: last_over_time(steadywatch_unit_start_overdue_seconds[10m]) > 1800
+    for: 0s
+    labels:
+      severity: critical
+    annotations:
+      summary: '{{ .Labels.unit }} is still off, 30 minutes after it was asked to run'
+      description: Look in the control system for an interlock or a failed start.
+      runbook: docs/alerts.md#unitfailedtostart
   - alert: UnitTransientTooLong
     expr: |-
       last_over_time(steadywatch_unit_transient_seconds[10m]) > 43200
@@ -173,8 +182,9 @@ groups:
     labels:
       severity: critical
     annotations:
-      summary: Steadywatch at {{ .Labels.instance }} can't reach the MQTT broker, so the plant is not watched
-      description: Check the broker and the network. `steadywatch check` tries the connection and names the cause.
+      summary: Steadywatch at {{ .Labels.instance }} can't reach its broker or OPC UA server, so the plant is not
+        watched
+      description: Check that server and the network. `steadywatch check` tries the connection and names the cause.
       runbook: docs/alerts.md#agentdisconnected
   - alert: AgentHasNoTags
     expr: steadywatch_tags == 0 unless steadywatch_source_connected == 0

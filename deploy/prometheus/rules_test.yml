@@ -256,3 +256,13 @@ tests:
     promql_expr_test:
       - {eval_time: 1m, expr: *firing, exp_samples: *losing}
       - {eval_time: 61m, expr: *firing, exp_samples: []}
+
+  - name: a unit that stays off when it should run
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'steadywatch_unit_start_overdue_seconds{instance="a", unit="u"}', values: 0+60x40 0x10}
+    promql_expr_test:
+      - {eval_time: 30m, expr: *firing, exp_samples: []}
+      - {eval_time: 31m, expr: *firing, exp_samples: [{labels: '{alertname="UnitFailedToStart"}', value: 1}]}
+      - {eval_time: 41m, expr: *firing, exp_samples: []}

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadywatch.detectors.blocks import Times, Values
-
-MOST_ROWS = 8192  # that wait for a slower tag's final labels; beyond it, neighbours are merged
+from steadywatch.detectors.units.spans import FOREVER
 
 
 class Terms(NamedTuple):
@@ -56,18 +55,22 @@ class Backlog:
         for column in self._columns:
             del column[rows]
 
-    def thin(self, edges: Times, *, by_time: bool) -> None:
-        """Merge neighbours into about half of MOST_ROWS, but none across an edge: there a unit period may end."""
-        times, values, readings, merged = self.between(self.times[0], self.times[-1])
-        bins = np.cumsum(merged) // -(-2 * int(merged.sum()) // MOST_ROWS)
+    def count(self, after: int, until: int) -> int:
+        return bisect_right(self.times, until) - bisect_right(self.times, after)
+
+    def thin(self, after: int, until: int, rows: int, edges: Times, *, by_time: bool) -> None:
+        """Merge neighbours into about this many rows, but none across an edge: there a unit period may end."""
+        (times, values, readings, merged), later = self.between(after + 1, until), self.between(until + 1, FOREVER)
+        bins = np.cumsum(merged) // -(-int(merged.sum()) // rows)
         alone = np.isnan(values) | (np.diff(np.searchsorted(edges, times), append=-1) != 0)
         firsts = np.flatnonzero(np.append(True, (np.diff(bins) != 0) | alone[1:] | alone[:-1]))
         weights = np.diff(times, append=times[-1] + 1) if by_time else merged
         sums, weights, readings, merged = (
             np.add.reduceat(column, firsts) for column in (values * weights, weights, readings, merged)
         )
-        self.drop(times[0] - 1, times[-1])
+        self.drop(after, FOREVER)
         self.add(Terms(times[firsts], sums / weights, readings, merged))
+        self.add(later)
 
     @property
     def _columns(self) -> "tuple[array[Any], ...]":

@@ -6,12 +6,22 @@ import numpy as np
 
 from steadywatch.detectors.blocks import FINAL, NO_PERIOD, SAMPLE, Rows
 from steadywatch.detectors.events import DUPLICATE_TIME, STEADY
+from steadywatch.detectors.plan import UnitOptions, matches_any
 from steadywatch.detectors.units.backlog import Backlog, Terms
 from steadywatch.detectors.units.gate import Gate, is_good
 from steadywatch.detectors.units.means import RunningMean
 from steadywatch.detectors.units.spans import FEW, FOREVER, NEVER, Flags, Spans, differs, fields, notable
 
 _VERDICT = fields(FINAL, "time", "period", "label", "reason")
+
+
+def is_required(tag: str, unit: UnitOptions) -> bool:
+    return matches_any(tag, unit.tags) and not matches_any(tag, unit.optional)
+
+
+def is_needed(tag: str, unit: UnitOptions) -> bool:
+    """Whether the unit can't be steady while the tag is silent."""
+    return is_required(tag, unit) or any(gate.tag == tag for gate in unit.running)
 
 
 @dataclass(slots=True)
@@ -38,7 +48,7 @@ class Member:
     gate: Gate | None = None
     mean: RunningMean | None = None
     kept: Backlog = field(default_factory=Backlog)
-    _unsifted: list[bytes] = field(default_factory=list, init=False)  # rows as the detector gave them
+    _unsifted: bytearray = field(default_factory=bytearray, init=False)  # rows as the detector gave them
 
     @property
     def backlog(self) -> Backlog:
@@ -53,8 +63,8 @@ class Member:
     def sift(self) -> None:
         """Single rows are sifted only when they are needed, as that takes no longer for a hundred than for one."""
         if self._unsifted:
-            self._keep(np.frombuffer(b"".join(self._unsifted), FINAL if self.required else SAMPLE))
-            self._unsifted.clear()
+            rows, self._unsifted = self._unsifted, bytearray()
+            self._keep(np.frombuffer(rows, FINAL if self.required else SAMPLE))
 
     def conditions(self) -> list[Spans]:
         return ([self.periods] if self.required else []) + ([self.gate.spans] if self.gate else [])
@@ -70,7 +80,7 @@ class Member:
             self.sift()
             self._keep(rows)
         else:
-            self._unsifted.append(rows.tobytes())
+            self._unsifted += rows.tobytes()
 
     def pass_time(self, until: int) -> None:
         """A tag that is sent on change has sent nothing up to `until`."""

@@ -8,14 +8,14 @@ import numpy as np
 
 from steadywatch.detectors.durations import HOUR
 from steadywatch.detectors.events import Interim, TagMean, UnitPeriod
-from steadywatch.detectors.units.backlog import MOST_ROWS
 from steadywatch.detectors.units.means import FEWEST_ROWS
 from steadywatch.detectors.units.members import Member
 from steadywatch.detectors.units.spans import FOREVER, NEVER, Span, Spans, intersection
 
 KEPT_ROWS = 64  # stay out of the means, in case a new member's first reading is that late
-PATIENCE_ROWS = 1024  # how far a tag may run ahead of one that is overdue, before the unit stops waiting
-PATIENCE_STARTS = 256  # the same, in starts of the unit
+MOST_ROWS = 8192  # that wait for a slower tag's final labels; beyond it, neighbours are merged
+PATIENCE_ROWS = 512  # how far a tag may run ahead of one that is overdue, before its older rows are merged
+PATIENCE_SPANS = 256  # periods and runs that may end meanwhile, before the unit stops waiting
 UNLEARNED_SILENCE = 6 * HOUR  # when a tag is overdue that has had too few readings to learn its rate
 
 Found = UnitPeriod | Interim
@@ -48,18 +48,18 @@ class Overlap:
     def collect(self, silent: set[str], *, tidy: bool) -> list[Found]:
         """Report the periods that have ended. With `tidy`, also cut the backlogs down."""
         if tidy:
-            self._give_up_before(max(self._rows_back(PATIENCE_ROWS), self._starts_back(PATIENCE_STARTS)))
+            self._wait_for_overdue()
         elif not (self.interval or any(member.has_ended for member in self.members.values())):
             return []
         decided = self._decided(silent)
         limit = max((spans.last_end(decided) for spans in self._conditions()), default=NEVER)
         if self.interval and decided != FOREVER:
             limit = max(limit, (decided - 1) // self.interval * self.interval)
-        if tidy and self._rows_back(4 * KEPT_ROWS) > NEVER:
+        if tidy and self._rows_back(2 * KEPT_ROWS) > NEVER:
             limit = max(limit, min(decided - 1, self._rows_back(KEPT_ROWS)))
         found = list(self._work_off(limit)) if limit > self.done else []
         if tidy:
-            self._thin()
+            self._thin(MOST_ROWS)
         return found
 
     def finish(self) -> list[Found]:
@@ -95,31 +95,33 @@ class Overlap:
         backlogs = (member.backlog.times for member in self.members.values())
         return max((times[-rows] for times in backlogs if len(times) >= rows), default=NEVER)
 
-    def _starts_back(self, starts: int) -> int:
-        spans = (member.gate.spans.spans for member in self.members.values() if member.gate)
-        return max((runs[-starts][0] for runs in spans if len(runs) >= starts), default=NEVER)
-
-    def _give_up_before(self, horizon: int) -> None:
-        """A tag that is overdue has a gap, so no unit period can lie there: drop what the others have sent since."""
-        overdue = list(self.awaited.values())
+    def _wait_for_overdue(self) -> None:
+        """An overdue tag has a gap, or a buffer that is yet to come. So the others' rows wait, in bounded memory."""
+        runs = (member.gate.spans.spans for member in self.members.values() if member.gate)
+        started = (spans[-PATIENCE_SPANS][0] for spans in runs if len(spans) >= PATIENCE_SPANS)
+        horizon, overdue = max([self._rows_back(PATIENCE_ROWS), *started]), list(self.awaited.values())
         for member in self.members.values():
             last_good = max(member.gate.time, member.joined) if member.gate else member.latest
             due = last_good + (member.silence or UNLEARNED_SILENCE)
             if due < horizon and member.left == FOREVER:
                 member.pass_time(horizon)
                 overdue += [due] if member.conditions() else []
-        if overdue and (after := min(overdue)) < horizon:
-            self._add_hole(after, horizon)
+        if not overdue or (after := min(overdue)) >= horizon:
+            return
+        ends = sorted(end for spans in self._conditions() for _, end in spans.spans if after < end <= horizon)
+        if len(ends) > PATIENCE_SPANS:
+            self._add_hole(after, ends[-PATIENCE_SPANS])
             for member in self.members.values():
-                member.drop(after, horizon)
+                member.drop(after, ends[-PATIENCE_SPANS])
+        self._thin(PATIENCE_ROWS, after, horizon)
 
-    def _thin(self) -> None:
-        """A tag that is alive is waited for, however late its final labels are. The others' rows make room."""
-        if full := [member for member in self.members.values() if len(member.backlog.times) > MOST_ROWS]:
+    def _thin(self, most: int, after: int = NEVER, until: int = FOREVER) -> None:
+        """A tag is waited for, however late its labels are. The others' rows make room."""
+        if full := [member for member in self.members.values() if member.backlog.count(after, until) > most]:
             spans = (span for spans in self._conditions() for span in spans.spans)
             edges = np.unique(np.array([(start - 1, end) for start, end in spans], np.int64))
             for member in full:
-                member.backlog.thin(edges, by_time=member.step > 0)
+                member.backlog.thin(after, until, most // 2, edges, by_time=member.step > 0)
 
     def _decided(self, silent: set[str]) -> int:
         decided = min(self.awaited.values(), default=FOREVER)

@@ -16,14 +16,14 @@ from steadywatch.detectors.state import OptionsChanged
 from steadywatch.detectors.tuning import WINDOW_PERIODS
 from steadywatch.detectors.units.answering import answered, interim_interval
 from steadywatch.detectors.units.gate import Gate
-from steadywatch.detectors.units.members import Member
+from steadywatch.detectors.units.members import Member, is_required
 from steadywatch.detectors.units.periods import Found, Overlap
 from steadywatch.detectors.units.saved import dump, load
 from steadywatch.detectors.units.spans import FOREVER, NEVER, Flags, Spans, differs, fields, notable
 from steadywatch.detectors.units.state import LiveState, Requests
 
 _ROUND = 4  # readings a member, between looks for a period that has ended
-_TIDY_ROUNDS = 32
+_TIDY_ROUNDS = 8
 _NO_SAMPLES = np.zeros(0, SAMPLE)
 _REQUEST = fields(SAMPLE, "time", "value")
 _Moment = tuple[int, Callable[[], object]]  # a time, and what then happens to the live state
@@ -175,8 +175,7 @@ class Unit:
     def _join(self, tag: str, time: int) -> Member:
         overlap, detector = self._overlap, self._detectors[tag]
         options = detector.options
-        optional = matches_any(tag, self._options.optional)
-        required = not optional and matches_any(tag, self._options.tags)
+        required, optional = is_required(tag, self._options), matches_any(tag, self._options.optional)
         member = overlap.members.setdefault(tag, Member(required, optional, time))
         if tag in self._running:
             member.gate = Gate(member.gate.spans if member.gate else Spans(), options.longest_silence or 0)

@@ -115,16 +115,18 @@ def test_a_units_time_runs_on_when_its_readings_stop():
 
 
 def test_an_upset_survives_a_restart():
-    saved = follow(still(), "steady 0, transient 100, off 103").save()
+    saved = follow(still(), "steady 0, transient 100, off 103").save()["metrics/u"]
     metrics = still()
-    metrics.restore(saved)
+    metrics.restore("", saved)  # as when all units shared one note
+    assert metrics.save() == {"metrics/": None, "metrics/u": saved}
     follow(metrics, "off 103").apply([change("switch", "transient")])
     assert series(metrics, "unit_state")["off", "u"] == 1
     assert series(metrics, "unit_upset_seconds") == {}  # not 3 minutes, which would clear the alert
     metrics.apply([sample("switch", 110)])
     assert minutes(metrics) == (100, 10, 0)
     without_units = still({})
-    without_units.restore(saved)
+    without_units.restore("u", saved)
+    assert without_units.save() == {"metrics/u": None}
     assert series(without_units, "unit_state") == {}
 
 
@@ -133,7 +135,7 @@ def test_an_upset_survives_a_restart():
 )
 def test_damaged_state_is_refused(saved):
     with pytest.raises(ValueError, match=r"validation error|format 2"):
-        still().restore(saved)
+        still().restore("u", saved)
 
 
 def test_a_spike_of_three_readings_counts_once_and_is_then_forgotten():
@@ -164,3 +166,11 @@ def test_a_bearing_that_crosses_north_is_no_spike(unit, spikes):
     metrics.unit_of = lambda _tag: unit
     metrics.apply([sample("vane", 0, "outlier", 3.0)._replace(level=350.0), Outlier("vane", 0, 3.0)])
     assert series(metrics, "tag_recent_spikes") == spikes
+
+
+@pytest.mark.parametrize(("switch", "tripped"), [(1.0, 1), (0.0, 0)], ids=["it ran", "its sensor was silent"])
+def test_a_unit_that_ran_while_its_tags_warmed_up_trips_too(switch, tripped):
+    metrics = follow(still(), "off 0")
+    metrics.apply([sample("switch", 60)._replace(judged=switch)])
+    follow(metrics, "unknown 60, off 61").apply([sample("u/a", 70)])
+    assert series(metrics, "unit_tripped") == {("u",): tripped}

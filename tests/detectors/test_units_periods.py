@@ -8,7 +8,7 @@ from steadywatch.detectors.engine import Engine
 from steadywatch.detectors.events import STEADY, Interim, UnitPeriod
 from steadywatch.detectors.options import TagOptions, Tolerance
 from steadywatch.detectors.plan import Plan, RunningWhen, UnitOptions
-from steadywatch.detectors.units.backlog import MOST_ROWS
+from steadywatch.detectors.units.periods import MOST_ROWS
 from steadywatch.sim import Simulation, mass_balance, recommended_plan
 from tests.support.units import (
     WINDOW,
@@ -189,6 +189,19 @@ def test_memory_is_bounded_when_a_member_dies_and_nothing_is_lost_when_it_return
     assert max(sizes) < 40_000
     assert repr(events + engine.finish().units) == repr(fed_periods(unit, readings))
     assert len(events) >= (0 if "never" in unit.tags else 3)
+
+
+@pytest.mark.parametrize("heard", [0, 300], ids=["from its first reading", "later"])
+def test_a_member_whose_buffer_comes_hours_late_costs_no_period(heard):
+    readings = {"a": levels(*[(2000, 10), (2000, 20)] * 3), "late": levels((5000, 5), (7000, 9))}
+    unit, engine = UnitOptions(("a", "late")), Engine(plan(UnitOptions(("a", "late"))))
+    rows = sorted(arrivals(readings), key=lambda row: row[0] == "late" and row[1] >= heard * SECOND)
+    found = periods([event for row in rows for event in engine.update(*row)] + engine.finish().units)
+    expected = fed_periods(unit, readings)
+    assert np.array(seconds(found)) == pytest.approx(np.array(seconds(expected)), abs=50)
+    for period, exact in zip(found, expected, strict=True):
+        assert period.means[1] == exact.means[1]
+        assert period.means[0].mean == pytest.approx(exact.means[0].mean, abs=0.001)
 
 
 def test_memory_is_bounded_when_only_the_tag_that_says_running_lives_on():

@@ -4,6 +4,8 @@ import time
 import tomllib
 from collections import defaultdict
 
+from prometheus_client.parser import text_string_to_metric_families
+
 from steadywatch.agent.decoded import Decoded
 from steadywatch.agent.health import Health
 from steadywatch.agent.runtime.intake import Intake
@@ -90,10 +92,10 @@ class Bench:
         assert type(page) in (StateChange, UnitChange)
         assert page[:3] == state[:3]
         labels = {kind: name, "state": state.state}
-        gauges = (sample for family in self.metrics.collect() for sample in family.samples)
-        assert [each.value for each in gauges if each.name.endswith("_state") and each.labels == labels] == [1]
+        assert self.gauge(f"{kind}_state", **labels) == 1
         return state
 
-    def gauge(self, name):
-        samples = (sample for family in self.metrics.collect() for sample in family.samples)
-        return next((sample.value for sample in samples if sample.name == f"steadywatch_{name}"), None)
+    def gauge(self, name, **labels):
+        families = text_string_to_metric_families(self.metrics.render().decode())
+        samples = (each for family in families for each in family.samples if each.name == f"steadywatch_{name}")
+        return next((each.value for each in samples if labels.items() <= each.labels.items()), None)

@@ -14,7 +14,7 @@ NEVER = -(2**62)
 USUAL_STEPS = 4
 SKIP = 1.5  # steps
 MOST_GAPS = 8
-SMALL_STEP_BACK = 5 * MINUTE  # waited out: a restart would cost a warm-up
+SMALL_STEP_BACK = 5 * MINUTE  # waited out, unless the warm-up of a restart is shorter
 
 
 class Held(NamedTuple):

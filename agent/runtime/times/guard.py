@@ -1,6 +1,7 @@
 """Keeps every tag's clock, saves it, and bounds what waits. `lane.py` has the rule."""
 
 import math
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -51,7 +52,7 @@ class TimeGuard:
                     self._taker.take(tag, time, value, False)
                     continue
             try:
-                self._admit(tag, clock or self._meet(tag, Clock()), time, value, decoded, now)
+                self._admit(sys.intern(tag), clock or self._meet(tag, Clock()), time, value, decoded, now)
             except Rejected as rejected:
                 self._taker.reject(*rejected.rejection)
 
@@ -83,7 +84,7 @@ class TimeGuard:
             self._held += len(wait)
 
     def _meet(self, tag: str, clock: Clock) -> Clock:
-        latest, period, _ = self._taker.pace(tag)
+        latest, period, *_ = self._taker.pace(tag)
         clock.latest, clock.step, clock.interval = NEVER if latest is None else latest, period, period
         return clock
 

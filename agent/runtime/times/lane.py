@@ -39,6 +39,7 @@ class Pace(NamedTuple):
     latest: int | None = None
     period: int = 0
     holds: int | None = None
+    window: int = 0
 
 
 class Taker(Protocol):
@@ -177,7 +178,8 @@ class Lane:
         reason: RejectReason = told.resent or ("duplicate" if time == clock.latest else "late")
         held = Held(time, value, "implausible_time" if time < UNSET <= clock.latest else reason)
         clock.make_room_for(time, stored=told.stored)
-        if told.resent == "retained" or not (wait.run or clock.latest - time > SMALL_STEP_BACK or self._in_gap(time)):
+        far = clock.latest - time > min(SMALL_STEP_BACK, self._taker.pace(self._tag).window or SMALL_STEP_BACK)
+        if told.resent == "retained" or not (wait.run or far or self._in_gap(time)):
             self._count(held)
             return
         wait.hear(time, untimed, told.queued)

@@ -43,11 +43,15 @@ function unitCard(unit, view) {
   const more = unit.blocking.length - causes.length;
   const members = link({ unit: unit.name, group: "", page: "", q: "" });
   const kind = unit.state === "unknown" && causes.some((tag) => tag.group === "fault") ? "fault" : unit.state;
-  return el("li", { class: `card unit ${view.stale ? "unknown" : kind}`, "data-key": unit.name },
+  const late = unit.state === "steady" && !view.stale ? unit.overdue : [];
+  const stale = view.stale || late.length > 0;
+  return el("li", { class: `card unit ${stale ? "unknown" : kind}`, "data-key": unit.name },
     el("h3", {}, el("a", { href: members, title: "Show this unit's tags" }, el("bdi", {}, unit.name))),
-    el("p", { class: "verdict" }, badge(kind, unit.planned ? `${unit.state}, planned` : unit.state, view), note(since(unit, view))),
+    el("p", { class: "verdict" }, badge(kind, unit.planned ? `${unit.state}, planned` : unit.state, { stale }), note(since(unit, { ...view, stale }))),
     outlook(unit, view),
-    unit.state === "steady" && !view.stale && el("p", { class: "note" }, "Every required tag is holding within its tolerance."),
+    late.length > 0 && el("p", { class: "note warning" }, "No recent reading of ", el("a", { href: link({ tag: late[0] }) }, tagName(late[0])),
+      late.length > 1 && ` and ${plural(late.length - 1, "more tag")}`),
+    unit.state === "steady" && !stale && el("p", { class: "note" }, "Every required tag is holding within its tolerance."),
     !unit.since && !causes.length && el("p", { class: "note" }, "None of its tags has reported. If this lasts, check their names in the settings."),
     unit.state === "off" && unit.running_when && offBecause(unit.running_when),
     causes.length > 0 && el("ul", { class: "causes", "aria-label": "Blocked by" }, causes.map((tag) =>

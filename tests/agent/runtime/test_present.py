@@ -167,3 +167,12 @@ def test_names_that_came_once_give_way_when_there_is_no_room(bench_with):
     assert (bench.state("u").state, bench.rejected) == ("steady", {"too_many_tags": 4})
     backlog(bench, bench.now, 5, "cd")
     assert set(bench.pipeline.journal.heard) == set("abc")
+
+
+def test_a_pipeline_that_has_stalled_leaves_no_gauge_steady(bench):
+    live(bench, 30)
+    bench.wait(SECOND)
+    assert bench.gauge("tag_state", state="steady") == bench.gauge("unit_state", state="steady") == 1
+    bench.now += HOUR
+    assert bench.gauge("tag_state", state="unknown") == bench.gauge("unit_state", state="unknown") == 1
+    assert bench.gauge("tag_fault") is None

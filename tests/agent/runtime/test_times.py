@@ -123,6 +123,15 @@ def test_a_clock_that_steps_back_loses_nothing(bench, back, way):
     assert len(bench.said(Final)) >= len(before)
 
 
+@pytest.mark.parametrize(("back", "lost"), [(4 * MINUTE, 0), (30 * SECOND, 30)])
+def test_a_step_back_is_waited_out_only_if_that_is_quicker_than_a_warm_up(bench_with, back, lost):
+    bench = bench_with('[defaults]\nwindow = "1min"\ntolerance = 0.5')
+    before, after = series(NOW, 300, SECOND), series(NOW + 300 * SECOND - back, 400, SECOND, 1)
+    live(bench, before + after, SECOND)
+    assert labels(bench) == (in_order(bench, before + after[lost:]) if lost else in_order(bench, before, after))
+    assert sum(bench.rejected.values()) == lost
+
+
 @pytest.mark.parametrize("told", [{}, {"queued": True}, {"queued": True, "resent": "duplicate"}])
 def test_readings_that_are_sent_again_restart_nothing(bench, told):
     readings = series(NOW - 400 * STEP, 400)

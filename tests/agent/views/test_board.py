@@ -140,7 +140,7 @@ def test_history_is_stored_some_minutes_after_a_change_at_a_bounded_rate(site):
     first = site.board.save()
     assert 0 < sum(map(len, first.values())) < 3 * board_module.SAVED_BYTES_A_SECOND
     site.board.forget("site00/FT0000")
-    rest = site.board.save(everything=True)
+    rest = site.board.save(leaving=True)
     assert (len(first | rest), rest["board/site00/FT0000"]) == (100, None)
 
 
@@ -148,7 +148,7 @@ def test_after_a_crash_the_time_that_was_not_stored_is_a_gap():
     before, after = Board(), Board()
     before.apply([sample("a", 0), sample("a", 1)])
     after.detector = lambda _tag: SimpleNamespace(latest=at(8))
-    after.restore("a", before.save(everything=True)["board/a"])
+    after.restore("a", before.save(leaving=True)["board/a"])
     after.apply([sample("a", 9), sample("a", 10)])
     assert [point.gap for point in after.trend(after.tag("a")).points(9)] == [False, False, True, False]
     with pytest.raises(ValueError, match="no tag's history"):

@@ -203,6 +203,15 @@ def test_a_fast_tag_that_dies_is_one_old_row_on_a_live_page(site, page):
     expect(page.locator(".pill")).to_have_text("Live")
 
 
+def test_a_unit_is_not_called_steady_while_one_of_its_tags_is_overdue(plant, page):
+    plant.wait(200)
+    plant.board.apply([sample("reformer/feed", 183), sample("reformer/furnace", 183)])
+    card = page.locator(".unit", has_text="digester")
+    expect(card.locator(".verdict .state")).to_have_text("Last seen: steady")
+    expect(card).to_contain_text("No recent reading of digester/gas")
+    expect(page.locator(".pill")).to_have_text("Live")
+
+
 def test_the_axis_shows_all_of_a_long_number(site, page):
     site.board.apply(sample("a", n, 123456.7 + 0.05 * math.sin(n), level=123456.7, tolerance=0.05) for n in range(60))
     page.goto(f"{site.server.url}#tag=a")

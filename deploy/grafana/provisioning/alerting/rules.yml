@@ -63,6 +63,53 @@ groups:
     data:
     - datasourceUid: prometheus
       model:
+        expr: last_over_time(steadywatch_unit_start_overdue_seconds[10m]) > 1800
+        datasource:
+          type: prometheus
+          uid: prometheus
+        instant: true
+        range: false
+        refId: A
+      refId: A
+      relativeTimeRange:
+        from: 600
+        to: 0
+    - datasourceUid: __expr__
+      model:
+        expression: is_number($A)
+        type: math
+        datasource:
+          type: __expr__
+          uid: __expr__
+        refId: B
+      refId: B
+      relativeTimeRange:
+        from: 0
+        to: 0
+    execErrState: KeepLast
+    for: 0s
+    noDataState: OK
+    title: UnitFailedToStart
+    annotations:
+      summary: '{{ .Labels.unit }} is still off, 30 minutes after it was asked to run'
+      description: Look in the control system for an interlock or a failed start.
+      runbook: docs/alerts.md#unitfailedtostart
+    labels:
+      severity: critical
+    notification_settings:
+      receiver: steadywatch-operator
+      group_by:
+      - grafana_folder
+      - alertname
+      - instance
+      group_interval: 1m
+      group_wait: 10s
+      repeat_interval: 24h
+    uid: steadywatch-UnitFailedToStart
+  - condition: B
+    data:
+    - datasourceUid: prometheus
+      model:
         expr: |-
           last_over_time(steadywatch_unit_transient_seconds[10m]) > 43200
           unless (
@@ -624,8 +671,9 @@ groups:
     noDataState: OK
     title: AgentDisconnected
     annotations:
-      summary: Steadywatch at {{ .Labels.instance }} can't reach the MQTT broker, so the plant is not watched
-      description: Check the broker and the network. `steadywatch check` tries the connection and names the cause.
+      summary: Steadywatch at {{ .Labels.instance }} can't reach its broker or OPC UA server, so the plant is not
+        watched
+      description: Check that server and the network. `steadywatch check` tries the connection and names the cause.
       runbook: docs/alerts.md#agentdisconnected
     labels:
       severity: critical
