@@ -108,7 +108,7 @@ class TagCard:
         card.sample = fields["sample"] and event(Sample, fields["sample"])
         card.outliers = tuple(event(Outlier, outlier) for outlier in fields["outliers"])
         card.periods = tuple(event(Period, period) for period in fields["periods"])
-        card.states = tuple((since, sys.intern(state)) for since, state in fields["states"])
+        card.states = tuple((since, state) for since, state in fields["states"])
         card.heard = now - max(0.0, time.time() - fields["heard"])
         card.step, card.pauses = fields["step"], tuple(fields["pauses"])
         card.trend, card.restored = Trend(Packed.load(trend)), True
