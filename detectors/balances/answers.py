@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 
+import numpy as np
+
 from steadywatch.detectors.balances.formulas import Formula, Undefined
 from steadywatch.detectors.balances.reconcile import Estimate, Solution, Unmet, reconcile
 from steadywatch.detectors.balances.suspects import Suspect, limit, suspects
@@ -25,19 +27,31 @@ def answer(
     measured = {mean.tag: _estimate(mean, accuracy(mean.tag)) for mean in period.means if mean.tag in named}
     means = {mean.tag: mean for mean in period.means}
     try:
-        solution = reconcile(list(equations.values()), measured)
+        whole = reconcile(list(equations.values()), measured)
+        groups = suspects(whole)
+        solution = _without(groups, list(equations.values()), measured, whole)
     except Undefined as reason:
         solution = reconcile([], measured)
         closure = Closure(False if isinstance(reason, Unmet) else None, math.nan, math.nan, 0, str(reason))
     else:
-        groups = suspects(solution)
         biases = {name: bias * measured[name].error for group in reversed(groups) for name, bias in group}
         for name in balanced:
             means[name] = _reconciled(means.get(name) or TagMean(name, 0, math.nan, math.nan), solution, biases)
         loose = [name for name in balanced if math.isnan(means[name].reconciled)]
-        closure = _closure(solution, [_blame(group, measured) for group in groups], loose)
+        closure = _closure(whole, [_blame(group, measured) for group in groups], loose)
     kpis = tuple(_kpi(name, formula, solution) for name, formula in formulas.items())
     return period._replace(means=tuple(sorted(means.values())), kpis=kpis, closure=closure if equations else None)
+
+
+def _without(
+    groups: list[list[Suspect]], equations: list[Formula], measured: Mapping[str, Estimate], whole: Solution
+) -> Solution:
+    """A meter that is suspect alone counts as unmeasured. Those that can't be told apart stay, and widen the errors."""
+    faulty = {group[0].name for group in groups if len(group) == 1}
+    kept = {name: it for name, it in measured.items() if name not in faulty}
+    biases = {name: bias for group in reversed(groups) for name, bias in group}
+    solution = reconcile(equations, kept, whole) if faulty else whole
+    return solution._replace(doubts=np.array([biases.get(name, 0.0) for name in kept]))
 
 
 def _estimate(mean: TagMean, accuracy: Tolerance | None) -> Estimate:
@@ -75,4 +89,4 @@ def _blame(group: list[Suspect], measured: Mapping[str, Estimate]) -> str:
         return f"{name} reads {float(f'{abs(size):.3g}'):g}{share} too {'high' if size > 0 else 'low'}"
 
     told = ", or ".join(by(*suspect) for suspect in group)
-    return f"likely {told}" if len(group) == 1 else f"the balances can't tell these apart: {told}"
+    return f"likely {told}, and is left out" if len(group) == 1 else f"the balances can't tell these apart: {told}"

@@ -36,6 +36,7 @@ class Solution(NamedTuple):
     redundancy: the shifts' covariance. It is a projection, whose rank is the degrees of freedom.
     response: how each value follows one standard error of each meter.
     loose: the ways in which the values can move without breaking a balance or changing a measured one.
+    doubts: the biases, in standard errors, of which one is real, though the balances can't tell which.
     """
 
     names: list[str]
@@ -44,13 +45,14 @@ class Solution(NamedTuple):
     redundancy: Values
     response: Values
     loose: Values
+    doubts: Values
 
     @property
     def degrees_of_freedom(self) -> int:
         return round(float(np.trace(self.redundancy)))
 
     def estimate(self, formula: Formula) -> Estimate:
-        """The formula's value, and its error to first order. Raises `Undefined`."""
+        """The formula's value, and its error to first order, widened by the worst of the doubts. Raises `Undefined`."""
         if missing := [name for name in formula.names if name not in self.names]:
             raise Undefined(f"{missing[0]} has no value in this period")
         value, slopes = formula.evaluate(dict(zip(self.names, self.values.tolist(), strict=True)))
@@ -59,7 +61,10 @@ class Solution(NamedTuple):
             if (np.abs(gradient @ self.loose) > NEGLIGIBLE * (np.abs(gradient) @ np.abs(self.loose))).any():
                 free = [name for name in slopes if self.loose[self.names.index(name)].any()]
                 raise Undefined(f"the balances don't fix {', '.join(free)}")
-            return Estimate(value, float(linalg.norm(gradient @ self.response, check_finite=False)))
+            effects = gradient @ self.response
+            return Estimate(
+                value, float(np.hypot.reduce(effects, initial=np.abs(effects * self.doubts).max(initial=0)))
+            )
 
 
 class _Linearised(NamedTuple):
@@ -71,20 +76,23 @@ class _Linearised(NamedTuple):
     by_unknown: Values
 
 
-def reconcile(equations: Sequence[Formula], measured: Mapping[str, Estimate]) -> Solution:
-    """Every other name in the equations is unmeasured. Raises `Undefined`."""
+def reconcile(equations: Sequence[Formula], measured: Mapping[str, Estimate], near: Solution | None = None) -> Solution:
+    """Every other name in the equations is unmeasured, and is sought from its value in `near`. Raises `Undefined`."""
     try:
         with np.errstate(all="ignore"):
-            return _solve(equations, measured)
+            return _solve(equations, measured, near)
     except ValueError:  # scipy's word for a number that isn't finite
         raise Undefined("the numbers are too large, or a balance is infinitely steep at them") from None
 
 
-def _solve(equations: Sequence[Formula], measured: Mapping[str, Estimate]) -> Solution:
+def _solve(equations: Sequence[Formula], measured: Mapping[str, Estimate], near: Solution | None) -> Solution:
     unknown = list(dict.fromkeys(name for each in equations for name in each.names if name not in measured))
     names = [*measured, *unknown]
     means, errors = np.array(list(measured.values()), np.float64).reshape(-1, 2).T
-    shifts, guesses = np.zeros(len(means)), _guess(equations, dict(zip(measured, means, strict=True)), unknown)
+    first: Values = np.full(len(unknown), _FIRST_GUESS) + np.arange(len(unknown)) / 1000
+    if near:
+        first = near.values[[near.names.index(name) for name in unknown]]
+    shifts, guesses = np.zeros(len(means)), _guess(equations, dict(zip(measured, means, strict=True)), unknown, first)
     for _ in range(_MOST_ROUNDS):
         values = np.append(means + errors * shifts, guesses)
         residuals, sizes, by_measured, by_unknown = _linearise(equations, names, values, errors)
@@ -106,7 +114,7 @@ def _solve(equations: Sequence[Formula], measured: Mapping[str, Estimate]) -> So
     response = np.vstack([errors[:, None] * kept, -(to_unknown @ by_measured @ kept) / spans[:, None]])
     loose = np.eye(len(unknown)) - to_unknown @ (by_unknown / spans)
     loose = np.vstack([np.zeros((len(means), len(unknown))), loose * (np.abs(loose) > NEGLIGIBLE) / spans[:, None]])
-    return Solution(names, values, shifts, redundancy, response, loose)
+    return Solution(names, values, shifts, redundancy, response, loose, np.zeros(len(means)))
 
 
 def _linearise(equations: Sequence[Formula], names: list[str], values: Values, errors: Values) -> _Linearised:
@@ -124,9 +132,8 @@ def _evaluate(equations: Sequence[Formula], values: Mapping[str, float], by: lis
     return np.array([residual for residual, _ in found]), slopes
 
 
-def _guess(equations: Sequence[Formula], means: Mapping[str, float], unknown: list[str]) -> Values:
+def _guess(equations: Sequence[Formula], means: Mapping[str, float], unknown: list[str], first: Values) -> Values:
     """Values for the unmeasured that fit the means roughly, found with steps that can't overshoot."""
-    first: Values = np.full(len(unknown), _FIRST_GUESS) + np.arange(len(unknown)) / 1000
     equations = [equation for equation in equations if not means.keys() >= set(equation.names)]
 
     def at(guesses: Values) -> tuple[Values, Values]:

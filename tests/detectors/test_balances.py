@@ -125,18 +125,41 @@ def test_a_biased_meter_is_named_with_its_bias(faulty):
     period, means = solve(FLOWS | {faulty: FLOWS[faulty] * 1.2}, 0.5, NETWORK)
     assert [tag for tag, mean in means.items() if mean.suspect] == [faulty]
     assert means[faulty].bias == pytest.approx(FLOWS[faulty] * 0.2)
-    assert period.closure.why == f"likely {faulty} reads {FLOWS[faulty] * 0.2:g} (20.0%) too high"
+    assert period.closure.why == f"likely {faulty} reads {FLOWS[faulty] * 0.2:g} (20.0%) too high, and is left out"
+
+
+@pytest.mark.parametrize("faulty", FLOWS)
+def test_a_biased_meter_reaches_no_reconciled_value_and_no_kpi(faulty):
+    period, means = solve(FLOWS | {faulty: FLOWS[faulty] * 1.2}, 0.5, NETWORK, {"share": "{c} / {a}"})
+    assert {tag: mean.reconciled for tag, mean in means.items()} == pytest.approx(FLOWS)
+    assert (period.kpis[0].value, means[faulty].correction) == pytest.approx((0.6, -0.2 * FLOWS[faulty]))
+    assert (period.closure.closes, period.closure.degrees_of_freedom) == (False, 4)
+
+
+def test_a_meter_is_left_out_of_balances_that_have_no_value_at_the_first_guess():
+    balances = ["ln({t} - 273) = {a}", "ln({t} - 273) = {b}", "ln({t} - 273) = {c}"]
+    _, means = solve({"t": 303.0, "a": 3.0, "b": 3.0, "c": 3.0}, {"t": 0.5, "a": 0.02, "b": 0.02, "c": 0.02}, balances)
+    assert (means["t"].suspect, means["t"].reconciled) == (True, pytest.approx(273 + math.exp(3)))
 
 
 def test_two_biased_meters_are_both_named():
     _, means = solve(FLOWS | {"a": 120.0, "d": 60.0}, 0.5, NETWORK)
     assert {tag: mean.bias for tag, mean in means.items() if mean.suspect} == pytest.approx({"a": 20, "d": -10})
+    assert {tag: mean.reconciled for tag, mean in means.items()} == pytest.approx(FLOWS)
 
 
 def test_meters_that_cannot_be_told_apart_are_all_named():
     period, means = solve({"a": 11.0, "b": 6.0, "c": 4.0, "other": 1.0}, 0.1, ["{a} = {b} + {c}"], {"x": "{other}"})
     assert {tag: mean.bias for tag, mean in means.items() if mean.suspect} == pytest.approx({"a": 1, "b": -1, "c": -1})
     assert period.closure.why.startswith("the balances can't tell these apart: a reads 1 (10.0%) too high, or b")
+
+
+@pytest.mark.parametrize("faulty", "abc")
+def test_the_errors_cover_the_truth_whichever_of_them_is_wrong(faulty):
+    true, errors = {"a": 10.0, "b": 9.0, "c": 1.0}, {"a": 0.1, "b": 0.05, "c": 0.01}
+    period, means = solve(true | {faulty: true[faulty] + 2}, errors, ["{a} = {b} + {c}"], {"x": "{a} - 3 * {c}"})
+    assert all(abs(mean.reconciled - true[tag]) < mean.reconciled_std_error < 2 for tag, mean in means.items())
+    assert abs(period.kpis[0].value - 7) < period.kpis[0].std_error
 
 
 def test_sound_meters_fail_one_period_in_twenty_and_are_suspect_only_then():
