@@ -50,6 +50,7 @@ def follow(release: Release, weather: Weather, averaging: float) -> Plume:
         duration=float(release.duration * stretch),
         height=float(release.height),
         radius=release.diameter / 2,
+        wake=float(release.wake),
         thrust=release.rate / stretch * (speed - wind) / AIR.density(air.kelvin),
         weight=gas.molar_mass / AIR_MOLAR_MASS,
         heat_capacity=float(gas.heat_capacity),

@@ -15,9 +15,10 @@ HEADER = ("Source", "Release", "Limit", "Reach", "Weather", "Neighbours within i
 def _row(site: Site, finding: Finding) -> list[str]:
     release, zone = finding.release, finding.zone
     reach = f"{'over ' if zone.reach >= FARTHEST else ''}{math.ceil(zone.reach):,} m"
+    gas = f"biogas with {finding.source.h2s:,g} ppm H2S" if release.gas.name == "biogas" else release.gas.name
     return [
         finding.source.name,
-        f"{release.gas.name}, {release.rate:.3g} kg/s for {release.duration:,.0f} s",
+        f"{gas}, {release.rate:.3g} kg/s for {release.duration:,.0f} s",
         zone.limit.name,
         reach if zone.reach else "not reached",
         f"class {zone.weather.stability}, {zone.weather.wind:.3g} m/s" if zone.reach else "",

@@ -44,15 +44,18 @@ def gas_leak(
     require("the discharge coefficient", discharge, 0.1, 1)
     require("the mass", mass, 0, math.inf, "kg")
     kelvin = temperature + KELVIN
-    if gas.liquid and kelvin < gas.critical[0] and pressure > vapour_pressure(gas.liquid, gas.molar_mass, kelvin):
-        raise HazardError(f"{gas.name} is a liquid at {pressure / 1e5:g} bar and {temperature:g} °C: give its vessel")
+    compressibility = gas.compressibility(kelvin, pressure)
+    condensed = gas.liquid and pressure > vapour_pressure(gas.liquid, gas.molar_mass, kelvin)
+    if kelvin < gas.critical[0] and (condensed or compressibility < 1 / 3):  # that of the critical point
+        cure = "give its vessel" if gas.liquid else "give its rate"
+        raise HazardError(f"{gas.name} is a liquid at {pressure / 1e5:.3g} bar and {temperature:g} °C: {cure}")
     gamma, density = gas.gamma, gas.density(kelvin, pressure)
     ratio = max(outside / pressure, (2 / (gamma + 1)) ** (gamma / (gamma - 1)))
     expansion = ratio ** (2 / gamma) - ratio ** ((gamma + 1) / gamma)
     diameter = hole * math.sqrt(discharge)
     rate = math.pi / 4 * diameter**2 * math.sqrt(2 * gamma / (gamma - 1) * pressure * density * expansion)
     ideal = Release(gas, rate, HOUR, height, diameter, temperature)
-    real = math.sqrt(gas.compressibility(kelvin, pressure))  # a real gas is denser: more of it leaves, more slowly
+    real = math.sqrt(compressibility)  # a real gas is denser: more of it leaves, more slowly
     return _lasting(replace(ideal, rate=rate / real, speed=ideal.exit_speed(kelvin) * real), mass)
 
 
@@ -130,7 +133,7 @@ def liquid_leak(vessel: Vessel, hole: float, weather: Weather) -> Release:
     """
     gas = find_gas(vessel.substance)
     if (liquid := gas.liquid) is None:
-        raise HazardError(f"{gas.name} can't be worked out as a liquid: give it as a gas under pressure")
+        raise HazardError(f"{gas.name} can't be worked out as a liquid: give its rate")
     require("the vessel's diameter", vessel.diameter, 0.05, 50, "m")
     require("the vessel's length", vessel.length, 0.05, 200, "m")
     require("the hole", hole, 1e-5, vessel.diameter, "m")

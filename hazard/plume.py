@@ -28,6 +28,7 @@ GAUSSIAN_SIZE = math.sqrt(2 / math.pi)  # mean distance from the axis, over sigm
 JET_PEAK = 1.73  # a jet's concentration on the axis, over its mean
 JET_GROWTH = 0.086  # of sigma, per m that the jet moves through the air
 FALL_GROWTH = 0.42  # the same for a plume that sinks: Briggs's 0.6 for the radius
+WAKE = 0.7  # sigma z in the lee of a building, over its height (Huber and Snyder 1976)
 FRONT = 1.15  # the Froude number of a gravity current
 EDDY_TIME = 300.0  # s: Draxler's, for a source near the ground
 SLOWEST = 3.0  # far off, meander keeps sigma y at a third of its first slope: Pasquill's (1976) figure for 10 km
@@ -39,6 +40,7 @@ class Source(NamedTuple):
     duration: float
     height: float
     radius: float
+    wake: float
     thrust: float  # momentum flow beyond the wind's, over the air's density
     weight: float  # molar mass over the air's
     heat_capacity: float  # J/(mol K)
@@ -120,13 +122,13 @@ def _sinking(source: Source, air: Air, share: float, chill: float) -> float:
 
 @compiled
 def _start(source: Source, air: Air) -> tuple[float, float]:
-    """The core and size that just carry the pure gas."""
+    """The core and size that just carry the pure gas, or that fill a wake."""
     core = size = 1.0
     for _ in range(20):
         area = source.flow / (_wind(air, source.height, size) + source.thrust / JET_PEAK / source.flow)
         core, depth = max(source.radius, math.sqrt(area) / 2), _depth(size, _shape(air, size))
         size *= math.sqrt(area * (1 + profile(2 * source.height / depth, 2.0)) / (4 * core * depth))
-    return core, size
+    return core, max(size, WAKE * GAUSSIAN_SIZE * source.wake)
 
 
 @compiled

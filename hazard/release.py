@@ -15,6 +15,7 @@ class Release:
 
     `diameter` (m) is that of the hole or the pool. It sets the speed of the gas, unless `speed` (m/s) is given; a jet
     points downwind. `temperature` (°C) is the air's unless given. `spray` is the share that leaves as droplets.
+    `wake` (m) is the height of a tank in whose lee the gas is mixed at once.
     """
 
     substance: Gas | str
@@ -25,12 +26,14 @@ class Release:
     temperature: float | None = None
     speed: float | None = None
     spray: float = 0.0
+    wake: float = 0.0
 
     def __post_init__(self) -> None:
         find_gas(self.substance)
         require("the rate", self.rate, 0, 1e5, "kg/s")
         require("the duration", self.duration, 1e-3, math.inf, "s")
         require("the release's height", self.height, 0, 100, "m")
+        require("the wake's height", self.wake, 0, 100, "m")
         require("the diameter", self.diameter, 0, 1000, "m")
         require("the release's temperature", self.temperature or 0, -200, 600, "°C")
         require("the speed", self.speed or 0, 0, 2000, "m/s")

@@ -1,16 +1,17 @@
 """The reach of a site's source in the weather that is known, taking the worst of what isn't."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from steadywatch.hazard.dispersion import Limit, Zone, limits, zone
 from steadywatch.hazard.errors import require
+from steadywatch.hazard.gases import PPM
 from steadywatch.hazard.plume import FARTHEST
 from steadywatch.hazard.release import Release
-from steadywatch.hazard.site import Site, Source
+from steadywatch.hazard.site import Holder, Site, Source
 from steadywatch.hazard.weather import CLASSES, Weather
 
 WINDS = (1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 6.5, 8.0, 12.0, 20.0)  # m/s at 10 m
@@ -71,26 +72,35 @@ def _weathers(site: Site, known: Conditions, winds: Sequence[float]) -> list[Wea
     return [weather for weather in every if weather.occurs] or every
 
 
-def _worst(site: Site, known: Conditions, work_out: Callable[[Weather], Zone]) -> Zone:
-    worst = max(map(work_out, _weathers(site, known, WINDS)), key=lambda it: it.reach)
+def _worst(site: Site, known: Conditions, work_out: Callable[[list[Weather]], list[Zone]]) -> Zone:
+    worst = max(work_out(_weathers(site, known, WINDS)), key=lambda it: it.reach)
     if known.wind is None:  # look between the winds that were tried
         closer = np.linspace(max(0.7 * worst.weather.wind, WINDS[0]), 1.4 * worst.weather.wind, 8).tolist()
         nearby = _weathers(site, replace(known, stability=worst.weather.stability), closer)
-        worst = max([worst, *map(work_out, nearby)], key=lambda it: it.reach)
+        worst = max([worst, *work_out(nearby)], key=lambda it: it.reach)
     return worst
 
 
-def screen(site: Site, source: Source, known: Conditions, extra: Sequence[Limit] = ()) -> list[Finding]:
-    """One finding for each of the gas's limits."""
-    usual = site.weather(1.0, "D")
-    release = source.release(usual)
+def screen(site: Site, source: Source, known: Conditions, ppm: float | None = None) -> list[Finding]:
+    """One finding for each of the gas's limits, and one for `ppm` of the gas or, in biogas, of H2S."""
+    release = source.release(site.weather(1.0, "D"))
+    sought = limits(release.gas)
+    if ppm is not None:
+        require("the limit", ppm, 1e-3, PPM, "ppm")
+        name, share = ("H2S", source.h2s / PPM) if release.gas.name == "biogas" else (release.gas.name, 1)
+        sought.append(Limit(f"{name} {ppm:,g} ppm", ppm / share if share else math.inf))
     pool = release.speed == 0 and release.rate > 0  # only a pool's rate follows the weather
 
     def release_in(weather: Weather) -> Release:
         return source.release(weather) if pool else release
 
+    def zones(weather: Weather, limit: Limit) -> Iterator[Zone]:
+        yield zone(release_in(weather), weather, limit)
+        if isinstance(source, Holder):  # its own wake may bring the gas to the ground at once
+            yield zone(replace(release, height=0, diameter=source.diameter, wake=source.height), weather, limit)
+
     def find(limit: Limit) -> Finding:
-        worst = _worst(site, known, lambda weather: zone(release_in(weather), weather, limit))
+        worst = _worst(site, known, lambda weathers: [it for weather in weathers for it in zones(weather, limit)])
         return Finding(source, release_in(worst.weather), worst, None if worst.weather.calm else known.direction)
 
-    return [find(limit) for limit in (*limits(release.gas), *extra)]
+    return list(map(find, sought))

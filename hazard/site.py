@@ -2,10 +2,11 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from steadywatch.hazard.errors import HazardError, require
 from steadywatch.hazard.gases import ATMOSPHERE, KELVIN, Gas, biogas, find_gas
@@ -19,6 +20,15 @@ Place = Annotated[float, Field(ge=-1e8, le=1e8)]  # map coordinates fit
 MOST = 200  # things of one kind
 
 
+def _no_fraction(percent: float) -> float:
+    if 0 < percent < 1:
+        raise HazardError(f"{percent:g} looks like a fraction: give it in %, as {100 * percent:g}")
+    return percent
+
+
+Percent = Annotated[float, Field(ge=0, le=100), AfterValidator(_no_fraction)]
+
+
 class Spot(Checked):
     name: str = Field(min_length=1, max_length=100)
     x: Place
@@ -27,6 +37,10 @@ class Spot(Checked):
     @property
     def radius(self) -> float:
         return 0.0
+
+    @property
+    def idle_keys(self) -> set[str]:
+        return set()
 
 
 class Tank(Spot):
@@ -50,11 +64,12 @@ class Building(Spot):
 class Holder(Tank):
     """A gas holder whose membrane tears at `height`, the top of its wall, on the side away from the wind."""
 
+    height: float = Field(ge=0)
     volume: float = Field(gt=0, le=1e6)  # m³ of gas when full
-    level: float = Field(100, ge=0, le=100)  # %
+    level: Percent = 100
     pressure_mbar: float = Field(5, ge=0.1, le=1000)
     tear_m2: float = Field(0.6, gt=0, le=50)
-    methane: float = 55  # %
+    methane: Percent = 55
     h2s: float = 2000  # ppm
     worst_h2s: float = Field(10_000, gt=0, le=1e6)  # stands in for a lost reading
     temperature: float = 30
@@ -70,14 +85,14 @@ class Holder(Tank):
 class LiquidStore(Checked):
     diameter: Metres
     length: Metres
-    fill: float = Field(85, ge=0.1, le=100)  # %
+    fill: Percent = 85
 
 
 class Leak(Spot):
     """A known `rate`, or a hole in gas at `pressure_bar` (gauge), or a hole in a `vessel` of liquefied gas."""
 
     gas: str = "biogas"
-    methane: float = 55
+    methane: Percent = 55
     h2s: float = 2000
     height: float = 0
     temperature: float | None = None
@@ -91,11 +106,19 @@ class Leak(Spot):
     def _is_one_kind(self) -> Self:
         if [self.rate, self.pressure_bar, self.vessel].count(None) != 2 or (self.rate is None and not self.hole_mm):
             raise HazardError("give a rate, or a hole with a pressure, or a hole with a vessel")
-        if self.vessel and {"height", "duration"} & self.model_fields_set:
-            raise HazardError("a vessel leaks at the ground until it is empty: leave out the height and the duration")
-        if self.substance.name != "biogas" and {"methane", "h2s"} & self.model_fields_set:
-            raise HazardError(f"methane and h2s describe biogas: leave them out for {self.gas}")
+        if idle := self.idle_keys & self.model_fields_set:
+            raise HazardError(f"{min(idle)} has no bearing on this leak of {self.gas}: leave it out")
         return self
+
+    @property
+    def idle_keys(self) -> set[str]:
+        """Only biogas has a make-up, and a vessel leaks at the ground until it is empty."""
+        idle = set() if self.substance.name == "biogas" else {"methane", "h2s"}
+        return (
+            idle
+            | ({"height", "duration"} if self.vessel else set())
+            | (set() if self.pressure_bar else {"pressure_bar"})
+        )
 
     @property
     def substance(self) -> Gas:
@@ -109,7 +132,7 @@ class Leak(Spot):
             return liquid_leak(Vessel(gas, it.diameter, it.length, it.fill / 100, temperature), hole, weather)
         if self.pressure_bar:
             leak = gas_leak(gas, hole, ATMOSPHERE + 1e5 * self.pressure_bar, temperature, height=self.height)
-            return Release(gas, leak.rate, self.duration, self.height, leak.diameter, temperature, leak.speed)
+            return replace(leak, duration=self.duration)
         return Release(gas, self.rate or 0, self.duration, self.height, hole, temperature)
 
 

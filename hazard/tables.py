@@ -5,6 +5,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import TypeVar
 
+from charset_normalizer import from_path
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from steadywatch.hazard.errors import HazardError
@@ -27,11 +28,13 @@ def load(model: type[Model], path: Path) -> Model:
     try:
         if path.stat().st_size > LARGEST_FILE:
             raise HazardError(f"{path} is over {LARGEST_FILE:,} bytes: is it the right file?")
-        return model.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")), context=path.parent)
+        readings = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
+        text = min(readings, key=lambda it: it.encoding != "utf_8", default=None)  # "m³" can score better as "mÂ³"
+        if text is None:
+            raise HazardError(f"{path} is not text: save it as UTF-8")
+        return model.model_validate(tomllib.loads("\n".join(str(text).splitlines())), context=path.parent)
     except OSError as error:
         raise HazardError(f"can't read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise HazardError(f"{path} is not UTF-8 text: save it as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise HazardError(f"{path} is not valid TOML: {error}") from None
     except ValidationError as error:

@@ -14,7 +14,6 @@ from steadywatch.hazard.gases import KELVIN
 KARMAN = 0.4
 CALM = 1.0  # m/s at 10 m. In less, a plume has no direction, and the equations have no limit.
 SURFACE_LAYER = 100.0  # m: the wind grows no further above it
-METRES_A_SECOND = {"m/s": 1.0, "km/h": 1 / 3.6, "kn": 0.5144, "kt": 0.5144, "knots": 0.5144, "mph": 0.44704}
 STRONGEST = 60.0  # m/s
 SHORTEST_OBUKHOV = 1.0  # m
 

@@ -66,7 +66,7 @@ def _reporting(page: Path | None, inputs: Sequence[Path | None] = ()) -> Iterato
 
 
 def _sources(site: "Site", name: str | None, changes: dict[str, Any]) -> "list[Source]":
-    """The sources as the options change them. A gas or a rate makes a new leak, at the place of the first."""
+    """The sources as the options change them. A gas or a rate makes a new leak out of the first."""
     from pydantic import ValidationError
 
     from steadywatch.hazard.site import Leak
@@ -80,9 +80,15 @@ def _sources(site: "Site", name: str | None, changes: dict[str, Any]) -> "list[S
         )
     try:
         if changes.keys() & {"gas", "rate"}:
-            return [Leak(name="leak", x=chosen[0].x, y=chosen[0].y, **changes)]
-        fitting = [it for it in chosen if changes.keys() <= type(it).model_fields.keys()] or chosen
-        return [type(it)(**it.model_dump(exclude_unset=True) | changes) for it in fitting]
+            kept = {"x", "y"} if "gas" in changes else {"x", "y", "gas", "methane", "h2s"}
+            return [Leak(name="leak", **chosen[0].model_dump(include=kept, exclude_unset=True) | changes)]
+        taken = [changes.keys() & type(it).model_fields.keys() - it.idle_keys for it in chosen]
+        if unused := set(changes).difference(*taken):
+            raise UserError(f"{min(unused)}: not for this source: leave it out, or choose another with --source")
+        pairs = zip(chosen, taken, strict=True)
+        return [
+            type(it)(**it.model_dump(exclude_unset=True) | {key: changes[key] for key in keys}) for it, keys in pairs
+        ]
     except ValidationError as error:
         raise UserError(explain(error).replace("unknown key: check its spelling", "not for this source")) from None
 
@@ -103,11 +109,10 @@ def distance(
     pressure: Annotated[float | None, _number("BAR", "Gauge, behind the hole.")] = None,
     duration: Annotated[float | None, _number("SECONDS", "Until the leak is stopped. Default: an hour.")] = None,
     height: Annotated[float | None, _number("M", "Of the leak or the tear.")] = None,
-    limit: Annotated[float | None, _number("PPM", "One more limit, of the whole released gas in air.")] = None,
+    limit: Annotated[float | None, _number("PPM", "One more toxic limit; in biogas, of H2S.")] = None,
     report: Annotated[Path | None, typer.Option(metavar="OUT.html", help="Draw it on the site plan.")] = None,
 ) -> None:
     """The reach to toxic and flammable limits."""
-    from steadywatch.hazard import Limit
     from steadywatch.hazard.distance import distance_report
     from steadywatch.hazard.screening import Conditions, screen
     from steadywatch.hazard.site import load_site
@@ -116,9 +121,8 @@ def distance(
     given |= {"pressure_bar": pressure, "duration": duration, "height": height}
     with _reporting(report, [site]) as reports:
         plant, known = load_site(site), Conditions(wind, stability, direction)
-        extra = [] if limit is None else [Limit(f"{limit:g} ppm of the gas", limit)]
         sources = _sources(plant, source, {key: value for key, value in given.items() if value is not None})
-        findings = [finding for it in sources for finding in screen(plant, it, known, extra)]
+        findings = [finding for it in sources for finding in screen(plant, it, known, limit)]
         reports.append(distance_report(plant, findings, known))
 
 

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from steadywatch.agent.cli.app import app
 from steadywatch.agent.errors import UserError
-from steadywatch.hazard import NOTICE
+from steadywatch.hazard import NOTICE, reach
 from steadywatch.hazard.screening import Conditions, screen
 from steadywatch.hazard.site import load_site
 
@@ -28,6 +28,17 @@ def test_h2s_decides_between_nothing_and_a_kilometre():
     assert toxic(Conditions(), h2s=200).zone.reach == 0
     assert 1000 < toxic(Conditions(), h2s=6000).zone.reach < 2000
     assert toxic(Conditions(), level=0).zone.reach == 0
+
+
+def test_a_holders_wake_brings_down_gas_that_would_pass_overhead():
+    torn = HOLDER.model_copy(update={"height": 12, "h2s": 2000})
+    weather = SITE.weather(1, "F")
+    assert reach(torn.release(weather), weather, 13_500) == 0
+    assert (
+        0.7
+        < toxic(Conditions(), height=12, h2s=2000).zone.reach / toxic(Conditions(), height=0, h2s=2000).zone.reach
+        < 1
+    )
 
 
 @given(st.floats(0, 25), st.sampled_from([1000, 4000]))
@@ -50,11 +61,31 @@ def test_neighbours_are_those_downwind(wind, direction, named):
     assert toxic(Conditions(wind, "F", direction), h2s=5000).neighbours(SITE) == named
 
 
-def test_the_example_file_gives_the_built_in_answer(tmp_path):
-    (tmp_path / "site.toml").write_text(hazard("example").replace("\n", "\r\n"), encoding="utf-8-sig")
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_the_example_file_gives_the_built_in_answer(tmp_path, encoding):
+    (tmp_path / "site.toml").write_text(hazard("example").replace("\n", "\r\n"), encoding=encoding)
     said = hazard("distance")
     assert hazard("distance", tmp_path / "site.toml") == said
     assert all(part in said for part in (NOTICE, "gas holder", "compressor flange", "class F", "farmhouse"))
+
+
+def test_options_change_the_sources_that_they_fit_and_leave_the_others(tmp_path):
+    tank = "[[leaks]]\nname = 'tank'\nx = 0\ny = 0\ngas = 'NH3'\nhole_mm = 5\nvessel = { diameter = 1, length = 2 }"
+    (tmp_path / "site.toml").write_text(hazard("example") + tank, encoding="utf-8")
+    plain, changed = (
+        hazard("distance", tmp_path / "site.toml", "--wind", 2, *it) for it in ([], ["--h2s", 70, "--height", 0])
+    )
+    assert changed.count("biogas with 70 ppm H2S") == 6
+    assert [it.split() for it in plain.splitlines() if "NH3" in it] == [
+        it.split() for it in changed.splitlines() if "NH3" in it
+    ]
+    assert "NH3, 2 kg/s" in hazard("distance", tmp_path / "site.toml", "--source", "tank", "--rate", 2)
+
+
+def test_a_limit_of_ones_own_is_one_of_h2s_in_biogas():
+    usual, *_, own = screen(SITE, HOLDER, Conditions(2), ppm=27)
+    assert (own.zone.limit.name, own.zone.reach) == (usual.zone.limit.name, pytest.approx(usual.zone.reach))
+    assert screen(SITE, HOLDER.model_copy(update={"h2s": 0}), Conditions(2), ppm=27)[-1].zone.reach == 0
 
 
 def test_a_leak_of_ones_own_is_flagged_where_it_leaves_the_model():
@@ -77,7 +108,9 @@ def test_the_page_draws_the_footprint_and_keeps_names_as_text(tmp_path, page):
     ("old", "new", "options", "cause"),
     [
         ("tear_m2", "tear", [], "holders no. 1, tear: unknown key"),
-        ("methane = 55", "methane = 550", [], "gas holder: methane is 550"),
+        ("methane = 55", "methane = 550", [], "holders no. 1, methane: .* 100"),
+        ("methane = 55", "methane = 0.55", [], "0.55 looks like a fraction: give it in %, as 55"),
+        ("h2s = 3000", "h2s = -1", [], "gas holder: h2s is -1"),
         ("hole_mm = 25", "", [], "a hole with a pressure"),
         ('"compressor flange"', '"gas holder"', [], "named 'gas holder' is 2"),
         ("x = 0", "x = ", [], "not valid TOML"),
@@ -86,6 +119,8 @@ def test_the_page_draws_the_footprint_and_keeps_names_as_text(tmp_path, page):
         ("", "", ["--direction", "400"], "0 to 360"),
         ("", "", ["--gas", "NH3"], "give a rate"),
         ("", "", ["--gas", "NH3", "--rate", "1", "--level", "5"], "level: not for this source"),
+        ("", "", ["--source", "gas holder", "--hole", "5"], "hole_mm: not for this source"),
+        ("", "", ["--gas", "CO2", "--hole", "5", "--pressure", "70"], "CO2 is a liquid"),
         ("", "", ["--report", "site.toml"], "also an input"),
     ],
 )

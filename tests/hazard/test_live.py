@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.ports import Gone
+from steadywatch.detectors.durations import MINUTE
 from steadywatch.detectors.events import Sample, StateChange
 from steadywatch.detectors.options import TagOptions
 from steadywatch.hazard.live import if_torn
@@ -41,10 +42,10 @@ class Plant:
         self.results += self.observer.observe(news)
         return self.results[-1].fields
 
-    def read(self, live="steady", reason="", late=0, **values):
+    def read(self, live="steady", reason="", late=0, after=MINUTE, **values):
         samples = []
         for name, value in values.items():
-            now = self.times[f"plant/{name}"] = self.times.get(f"plant/{name}", 100) + (not late)
+            now = self.times[f"plant/{name}"] = self.times.get(f"plant/{name}", 100) + after * (not late)
             given = {"tag": f"plant/{name}", "time": now - late, "value": value, "live": live, "reason": reason}
             samples.append(Sample(**dict.fromkeys(Sample._fields, 0) | given))
         return self.tell(*samples)
@@ -66,10 +67,43 @@ def test_it_starts_from_the_worst_case_and_then_gives_the_physics(tmp_path):
 def test_outliers_back_fills_and_repeats_change_nothing(tmp_path):
     plant = Plant(tmp_path)
     plant.read(**USUAL)
-    plant.read("outlier", h2s=0, wind_speed=30)
+    for h2s in (0, 9000, 500):
+        plant.read("outlier", h2s=h2s, wind_speed=30)
     plant.read(late=50, h2s=10)
     plant.read(**USUAL)
     assert len(plant.results) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "lengthens"),
+    [("h2s", 9000, True), ("h2s", 500, False), ("wind_speed", 9, False), ("level", 5, False)],
+)
+def test_a_slow_sensors_jump_counts_at_once_but_never_shortens_the_reach(tmp_path, name, value, lengthens):
+    plant = Plant(tmp_path)
+    before, jumped = plant.read(**USUAL), plant.read("outlier", after=30 * MINUTE, **{name: value})
+    confirmed = plant.read("transient", **{name: value})
+    assert (
+        jumped["reach_m"]
+        == (confirmed if lengthens else before)["reach_m"]
+        != (before if lengthens else confirmed)["reach_m"]
+    )
+    assert jumped["worst_case"] == f"{name} ({min(value, USUAL[name])} or {max(value, USUAL[name])})"
+    assert plant.read(**USUAL) == before
+
+
+@pytest.mark.parametrize("confirmed", [False, True])
+def test_a_jump_counts_though_no_reading_follows_it(tmp_path, monkeypatch, confirmed):
+    plant, later = Plant(tmp_path), time.monotonic() + 300
+    before = plant.read(**USUAL)
+    assert plant.read("outlier", h2s=9000) == before
+    if confirmed:
+        plant.tell(StateChange("plant/h2s", "transient", 0, "", "", 0, 0))
+    else:
+        monkeypatch.setattr(
+            "steadywatch.agent.connectors.hazard.reach.time",
+            SimpleNamespace(monotonic=lambda: later, time_ns=time.time_ns),
+        )
+    assert plant.tell()["reach_m"] > 2 * before["reach_m"]
 
 
 @pytest.mark.parametrize("name", USUAL)
@@ -104,6 +138,7 @@ def test_every_way_to_lose_an_input_is_named_and_never_shortens_the_reach(tmp_pa
     st.sets(st.sampled_from(["h2s", "methane", "level", "wind_speed"]), min_size=1),
 )
 def test_an_input_that_was_never_read_covers_whatever_it_is(true, lost):
+    true = {name: [value] for name, value in true.items()}
     seen = {name: value for name, value in true.items() if name not in lost}
     pairs = zip(if_torn(SITE, HOLDER, true, ()), if_torn(SITE, HOLDER, seen, lost), strict=True)
     assert all(known.zone.reach <= guessed.zone.reach for known, guessed in pairs)

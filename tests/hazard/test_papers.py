@@ -149,6 +149,7 @@ def test_gpr_rnn_learns_a_scale_and_a_shape():
 @pytest.fixture
 def mast(tmp_path):
     lines = [f"2026-03-01 {n // 60:02}:{n % 60:02},{3.6 * (2 + n % 5)},{n % 360}" for n in range(600)]
+    lines[1] = "2026-03-01 00:01,10.8,-90"
     lines[7] = "2026-03-01 00:07,-9999,7"
     (tmp_path / "mast.csv").write_text("\n".join(["time,speed [km/h],vane [°]", *lines]), encoding="utf-8")
     return tmp_path / "mast.csv"
@@ -156,7 +157,7 @@ def mast(tmp_path):
 
 def test_the_wind_of_an_export_is_paired_in_metres_a_second(mast):
     winds = read_winds([mast], ReadOptions(), "speed", "vane")
-    assert (len(winds), winds[:2].round(9).tolist()) == (599, [[2, 0], [3, 1]])
+    assert (len(winds), winds[:2].round(9).tolist()) == (599, [[2, 0], [3, 270]])
     with pytest.raises(UserError, match=r"no tag 'wind'.*speed, vane"):
         read_winds([mast], ReadOptions(), "wind", "vane")
 

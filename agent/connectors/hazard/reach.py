@@ -10,6 +10,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 
 from steadywatch.agent.connectors.hazard.settings import HazardSettings
 from steadywatch.agent.ports import Gone, Host, News, Result
+from steadywatch.detectors.durations import MINUTE, SECOND
 from steadywatch.detectors.events import Sample, StateChange
 from steadywatch.hazard import NOTICE
 from steadywatch.hazard.live import QUANTITIES, if_torn
@@ -19,6 +20,7 @@ from steadywatch.hazard.site import Holder
 
 KIND = "hazard"
 FAULTS = ("stale", "bad_value", "frozen")
+PATIENCE = 5 * MINUTE  # for which the last good reading holds against outliers, which may be the start of a real jump
 
 
 @dataclass
@@ -26,23 +28,40 @@ class _Input:
     quantity: str
     tag: str | None
     last: float | None = None  # the last good value
-    time: int = 0
+    time: int = 0  # of the newest reading
+    believed: int = 0  # and of the newest that was no outlier
     reading: str = "missing"  # what is wrong with the newest reading, if anything
     state: str = ""  # and with the tag
+    outliers: list[float] = field(default_factory=list)  # since the last good value
+    due: float = 0.0  # when they count, by the monotonic clock
 
     @property
     def fault(self) -> str:
         return self.state or self.reading
+
+    @property
+    def values(self) -> list[float]:
+        """Those that it may have now."""
+        jumps = self.outliers if self.due <= time.monotonic() else []
+        return sorted({*jumps, *([] if self.last is None else [self.last])})
 
     def take(self, news: Sample | StateChange | Gone, host: Host) -> None:
         if isinstance(news, Gone):
             self.reading, self.state = "missing", ""
         elif isinstance(news, StateChange):
             self.state = news.reason if news.reason in FAULTS else "flat at zero" if news.flat else ""
-        elif news.live != "outlier" and not news.time <= self.time <= (host.latest(news.tag) or 0):  # not a back-fill
-            unit = host.options(news.tag).unit
+            if news.state == "transient":  # a tag that is sent on change may confirm a jump with no further reading
+                self.due = 0.0
+        elif not news.time <= self.time <= (host.latest(news.tag) or 0):  # not a back-fill
+            self.time, unit = news.time, host.options(news.tag).unit
             value = QUANTITIES[self.quantity].read(news.value, unit, self.last)
-            self.time, self.last = news.time, self.last if value is None else value
+            if news.live == "outlier":
+                self.outliers += [] if value is None else [value]
+                self.due = time.monotonic() + (self.believed + PATIENCE - news.time) / SECOND
+                return
+            if value is not None:
+                self.last, self.outliers = value, []
+            self.believed = news.time
             self.reading = "" if value is not None else f"can't be {news.value:g} {unit}".rstrip()
             if news.reason in FAULTS:
                 self.reading = news.reason
@@ -53,7 +72,7 @@ class _Answer(NamedTuple):
     metres: dict[str, int]  # by the kind of limit
     neighbours: list[str]
     known: dict[str, float]
-    lost: dict[str, str]  # why
+    unsure: dict[str, str]  # why
 
 
 @dataclass
@@ -94,26 +113,27 @@ class LiveReach:
         now = time.time_ns() // 1000
         while self._left:
             yield Result(KIND, {"holder": self._left.pop()}, now, {}, lasting=True)
-        for watch in self._watches if changed else ():
-            if answer := self._new_answer(watch):
+        for watch in self._watches:
+            if (changed or any(it.outliers for it in watch.inputs)) and (answer := self._new_answer(watch)):
                 watch.answer = answer
                 yield Result(KIND, {"holder": watch.holder.name}, now, _fields(answer), lasting=True)
 
     def _new_answer(self, watch: _Watch) -> _Answer | None:
-        last = {it.quantity: it.last for it in watch.inputs if it.last is not None}
+        seen = {it.quantity: it.values for it in watch.inputs}
         lost = {it.quantity: it.fault for it in watch.inputs if it.fault}
-        known = {name: value for name, value in last.items() if name not in lost}
-        if watch.answer and (known, lost) == (watch.answer.known, watch.answer.lost):
-            return None
-        asked = last | {"wind_direction": 0}, lost.keys()
+        unsure = {name: " or ".join(f"{it:g}" for it in some) for name, some in seen.items() if len(some) > 1} | lost
+        known = {name: values[0] for name, values in seen.items() if name not in unsure}
+        asked = seen | {"wind_direction": []}, lost.keys()
         if asked != watch.asked:
-            watch.asked, watch.findings = asked, if_torn(self._site, watch.holder, last, lost)
+            watch.asked, watch.findings = asked, if_torn(self._site, watch.holder, seen, lost)
         # With no speed it may be calm, and then the vane says nothing.
         direction = known.get("wind_direction") if "wind_speed" in known else None
         findings = [replace(it, direction=None if it.zone.weather.calm else direction) for it in watch.findings]
         metres = {"toxic": 0} | {it.zone.limit.kind: math.ceil(it.zone.reach) for it in findings}
+        if watch.answer and (metres, known, unsure) == (watch.answer.metres, watch.answer.known, watch.answer.unsure):
+            return None
         neighbours = dict.fromkeys(name for it in findings for name in it.neighbours(self._site))
-        return _Answer(findings, metres, list(neighbours), known, lost)
+        return _Answer(findings, metres, list(neighbours), known, unsure)
 
     def _answers(self) -> dict[str, _Answer]:
         return {watch.holder.name: answer for watch in self._watches if (answer := watch.answer)}
@@ -124,14 +144,14 @@ class LiveReach:
 
         reach = gauge("reach_meters", "How far the gas would reach if the holder tore now.", "limit")
         within = gauge("neighbour_within", "1 if the neighbour lies downwind within that reach.", "neighbour")
-        assumed = gauge("input_assumed", "1 if the input is lost, and its worst case stands in.", "input")
+        assumed = gauge("input_assumed", "1 if the input is lost or in doubt, and its worst case stands in.", "input")
         for holder, answer in self._answers().items():
             for kind, metres in answer.metres.items():
                 reach.add_metric([holder, kind], metres)
             for name in dict.fromkeys(spot.name for spot in self._site.neighbours):
                 within.add_metric([holder, name], name in answer.neighbours)
             for name in QUANTITIES:
-                assumed.add_metric([holder, name], name in answer.lost)
+                assumed.add_metric([holder, name], name in answer.unsure)
         yield from (reach, within, assumed)
 
     def panel(self) -> dict[str, Any]:
@@ -148,7 +168,7 @@ def _fields(answer: _Answer) -> dict[str, float | str]:
         "reach_m": max(answer.metres.values()),
         **{f"{kind}_m": metres for kind, metres in answer.metres.items()},
         "neighbours": ", ".join(answer.neighbours),
-        "worst_case": ", ".join(f"{name} ({why})" for name, why in answer.lost.items()),
+        "worst_case": ", ".join(f"{name} ({why})" for name, why in answer.unsure.items()),
         **{name: float(value) for name, value in answer.known.items()},
         "stability": furthest.zone.weather.stability or "",
         "notice": " ".join([*furthest.flags, NOTICE]),
