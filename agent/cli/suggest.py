@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -47,7 +48,7 @@ def suggest(
 
     out = STANDARD_OUTPUT if out is None or out == Path("-") else out
     check_outputs([out], files)
-    with progress_bar() as progress, read_files(files, reading) as history:
+    with progress_bar() as progress, read_files(files, replace(reading, true_durations=True)) as history:
         found = _suggest(history, progress)
     source = some([file.name for file in history.files])
     text = settings_text(found.tags, found.units, [line.format(files=source) for line in HEADING])

@@ -10,7 +10,7 @@ from steadywatch.detectors.durations import DAY, HOUR, format_duration
 from steadywatch.detectors.suggest.limits import WINDOWS
 from steadywatch.detectors.suggest.study import Study
 from steadywatch.detectors.suggest.trace import Mask, covered, runs
-from steadywatch.detectors.suggest.trial import Trial
+from steadywatch.detectors.suggest.trial import Choice, Trial
 
 WORTH_A_NOTE = 0.25  # the share of its moves that pass as steady
 
@@ -35,18 +35,16 @@ class Finding:
 
     unit: str
     kind: dict[str, Any]
-    step: int
     noise: float
-    window: int
-    tolerance: float
+    choice: Choice
     trial: Trial
     levels: Values
     holds: Mask
     advice: Advice
 
 
-def finding(study: Study, unit: str, window: int, tolerance: float, trial: Trial, moments: Times) -> Finding:
-    trace, segments = study.trace, study.segments
+def finding(study: Study, unit: str, choice: Choice, trial: Trial, moments: Times) -> Finding:
+    trace, segments, (window, tolerance, every_scale) = study.trace, study.segments, choice
     points = trace.times.searchsorted(moments).clip(max=len(trace.times) - 1)
     known = np.abs(trace.times[points] - moments) <= trace.step
     levels = np.where(known, trace.values[points], np.nan)
@@ -54,10 +52,11 @@ def finding(study: Study, unit: str, window: int, tolerance: float, trial: Trial
     rate_unit = f"{unit or 'counts'}/h" if study.kind.get("totaliser") else unit
     settings = {"unit": Setting(unit, "As the file names it.")} if unit else {}
     settings |= _kind_settings(study)
-    settings["window"] = Setting(format_duration(window), _why_window(study, rate_unit))
+    if not every_scale:
+        settings["window"] = Setting(format_duration(window), _why_window(study, window, rate_unit))
     settings["tolerance"] = Setting(_plain(tolerance), _why_tolerance(study, window, tolerance, rate_unit))
-    advice = Advice(settings, _notes(study, window, trial))
-    return Finding(unit, study.kind, trace.step, segments.noise, window, tolerance, trial, levels, holds, advice)
+    advice = Advice(settings, _notes(study, choice, trial))
+    return Finding(unit, study.kind, segments.noise, choice, trial, levels, holds, advice)
 
 
 def _kind_settings(study: Study) -> dict[str, Setting]:
@@ -73,7 +72,7 @@ def _kind_settings(study: Study) -> dict[str, Setting]:
     return settings
 
 
-def _why_window(study: Study, unit: str) -> str:
+def _why_window(study: Study, window: int, unit: str) -> str:
     trace, segments = study.trace, study.segments
     moves, holds = runs(segments.moving > 0), f"its holds, which last about {_about(study.limits.hold)}"
     if not len(moves):
@@ -83,7 +82,8 @@ def _why_window(study: Study, unit: str) -> str:
     )
     size, name = (HOUR, "an hour") if study.limits.hold < 3 * DAY else (DAY, "a day")
     shown = f"Long enough to show its moves (the slowest: {_figure(slowest * size, unit)} {name})"
-    return f"{shown}, and short beside {holds}." if _mostly_holds(study) else f"{shown}. It hardly ever holds."
+    fits = np.diff(segments.holds).sum() >= 0.15 * len(trace.values) and window < study.limits.hold
+    return f"{shown}, and short beside {holds}." if fits else f"{shown}. It hardly ever holds for so long."
 
 
 def _why_tolerance(study: Study, window: int, tolerance: float, unit: str) -> str:
@@ -94,19 +94,18 @@ def _why_tolerance(study: Study, window: int, tolerance: float, unit: str) -> st
     return f"{noise}. Widen it if a larger change doesn't matter."
 
 
-def _notes(study: Study, window: int, trial: Trial) -> list[str]:
+def _notes(study: Study, choice: Choice, trial: Trial) -> list[str]:
     notes = [f"Steady for {100 * trial.steady:.0f} % of its readings with these settings."]
-    if trial.false > WORTH_A_NOTE and np.count_nonzero(study.segments.moving) * study.trace.step > 2 * window:
+    if choice.every_scale:
+        best = format_duration(choice.window)
+        notes.append(f"It has no window, so every time scale is judged: even {best}, the best, lets slow moves pass.")
+    elif trial.false > WORTH_A_NOTE and np.count_nonzero(study.segments.moving) * study.trace.step > 2 * choice.window:
         notes.append("Some of its moves pass as steady: no window shows them and also fits in its holds.")
     changes = study.times[1:][np.diff(study.values) != 0]
     idle = study.times[-1] - changes[-1]
     if len(changes) > 100 and idle > max(0.1 * np.ptp(study.times), 5 * np.diff(changes).max()):
         notes.append(f"It has read {study.values[-1]:.10g} for the last {_about(idle)}: it may be off or dead.")
     return notes
-
-
-def _mostly_holds(study: Study) -> bool:
-    return bool(np.diff(study.segments.holds).sum() >= 0.15 * len(study.trace.values))
 
 
 def _about(duration: float) -> str:

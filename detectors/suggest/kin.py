@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from statistics import median_high
 
 from steadywatch.detectors.suggest.findings import Finding
+from steadywatch.detectors.suggest.trial import Choice
 
 NOISE_RATIO, TOLERANCE_RATIO, WINDOW_RATIO = 2.5, 4.0, 6.0
 
@@ -25,8 +26,8 @@ def like_sensors(findings: Mapping[str, Finding]) -> list[list[str]]:
 def _alike(one: Finding, other: Finding) -> bool:
     return (
         _within(one.noise, other.noise, NOISE_RATIO)
-        and _within(one.tolerance, other.tolerance, TOLERANCE_RATIO)
-        and _within(one.window, other.window, WINDOW_RATIO)
+        and _within(one.choice.tolerance, other.choice.tolerance, TOLERANCE_RATIO)
+        and _within(one.choice.window, other.choice.window, WINDOW_RATIO)
     )
 
 
@@ -34,9 +35,9 @@ def _within(one: float, other: float, ratio: float) -> bool:
     return max(one, other) <= ratio * min(one, other)
 
 
-def shared_settings(group: list[Finding]) -> list[tuple[int, float]]:
+def shared_settings(group: list[Finding]) -> list[Choice]:
     """Windows and tolerances to try on all of them, the most likely first."""
-    windows, tolerances = [found.window for found in group], [found.tolerance for found in group]
+    windows, tolerances, scales = zip(*(found.choice for found in group), strict=True)
     middle = median_high(windows)
     pairs = (middle, median_high(tolerances)), (middle, max(tolerances)), (max(windows), max(tolerances))
-    return list(dict.fromkeys(pairs))
+    return [Choice(*pair, every) for every in sorted(set(scales), reverse=True) for pair in dict.fromkeys(pairs)]

@@ -25,7 +25,21 @@ def counts_up(name: str, unit: str, values: Values) -> bool:
         return False
     if unit:
         return bool(_AMOUNT.fullmatch(unit))
-    return bool(_COUNTER.search(name)) or _keeps_climbing(np.maximum(np.diff(_without_spikes(values)), 0))
+    steps = np.maximum(np.diff(_without_spikes(values)), 0)
+    return bool(_COUNTER.search(name)) or (_keeps_climbing(steps) and not _is_measured(steps))
+
+
+def _is_measured(rises: Values) -> bool:
+    """A sensor's noise is taken back by the next reading. A counter keeps all that it has counted, but for rounding."""
+    rises = rises[SPIKE_REACH:-SPIKE_REACH].clip(*np.quantile(rises, [0.01, 0.99]))
+    variance, taken_back = np.var(rises), -np.cov(rises[1:], rises[:-1])[0, 1]
+    return bool(taken_back > max(0.35 * variance, _count(rises) ** 2 / 3, 1e-12 * rises.mean() ** 2))
+
+
+def _count(rises: Values) -> float:
+    """The least by which they differ."""
+    sizes = np.unique(rises.round(6))
+    return float(np.diff(sizes).min()) if len(sizes) > 1 else 0.0
 
 
 def _keeps_climbing(rises: Values) -> bool:
@@ -45,8 +59,7 @@ def rate(counts: Trace) -> tuple[Trace, float]:
     rises, trusted = np.diff(counts.values), counts.values == _without_spikes(counts.values)
     known = (rises >= 0) & trusted[1:] & trusted[:-1] & (np.diff(counts.times) == counts.step)
     rises = rises[np.maximum.accumulate(np.where(known, np.arange(len(known)), known.argmax()))]
-    sizes = np.unique(rises.round(6))
-    count = float(np.diff(sizes).min()) if len(sizes) > 1 else 0.0
+    count = _count(rises)
     pooled = int(np.clip(COUNTS_A_STEP * count / max(rises.mean(), np.finfo(float).tiny), 1, 1 + len(rises) // 200))
     rises, step = rises[: len(rises) // pooled * pooled].reshape(-1, pooled).sum(axis=1), pooled * counts.step
     return Trace(counts.times[pooled::pooled], rises * HOUR / step, step), count * HOUR / step

@@ -27,7 +27,7 @@ WINDOWS = np.array(
 TOLERANCES = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10)
 
 HOLD_RANGE, MOVE_RANGE = 2.0, 2.5  # the tolerances that a window may span and be steady, and must span not to be
-TOLERANCE_NOISES, TOLERANCE_OF_SPAN, TOLERANCE_OF_READING = 1.0, 0.002, 0.0005
+TOLERANCE_OF_SPAN, TOLERANCE_OF_READING = 0.002, 0.0005
 ENOUGH, AMPLE = 1.3, 4.0  # more room than this between holds and moves is worth no longer a window
 SETTLING = 0.15  # the first part of a hold may still be the tail of a move
 LONGEST_WAIT = 2 * DAY
@@ -37,7 +37,8 @@ EASY_SHARE, MOST_SHARE = 0.2, 0.35  # of the usual hold, for the window
 class Limits(NamedTuple):
     """For each of `WINDOWS`: the `least` tolerance that the holds need, and the `most` that the moves allow.
 
-    `hold` is how long the shorter holds last, and `shortest` and `usual` are windows that suit the sampling.
+    `hold` is how long the shorter holds last, and `shortest` and `usual` are windows that suit the sampling. `noise`
+    is what the engine will see in what it judges.
     """
 
     least: Values
@@ -45,6 +46,7 @@ class Limits(NamedTuple):
     hold: float
     shortest: int
     usual: int
+    noise: float
 
     @property
     def longest(self) -> float:
@@ -59,12 +61,15 @@ def settled(segments: Segments, window: int) -> Mask:
     return covered(begins[begins < ends], ends[begins < ends], len(segments.moving))
 
 
-def measure(trace: Trace, segments: Segments, shortest: int, usual: int, held: bool) -> Limits:
-    """`held` values have slow noise, of which the engine allows only a share of the tolerance."""
+def measure(trace: Trace, segments: Segments, shortest: int, usual: int, *, held: bool, counted: bool) -> Limits:
+    """`held` values have slow noise, of which the engine allows only a share of the tolerance.
+
+    It takes a `counted` rate over a part of the window, which leaves little of the noise from count to count.
+    """
     least, most = np.full((2, len(WINDOWS)), np.inf)
     hold = usual_hold(segments) * trace.step
-    means, floor = Means(trace.values), _finest_tolerance(trace, segments)
-    floor = max(floor, segments.noise / SLOW_NOISE_TOLERANCES) if held else floor
+    means, seen = Means(trace.values), 0.0 if counted else segments.noise
+    floor = max(_finest_tolerance(trace, segments), seen / SLOW_NOISE_TOLERANCES if held else seen)
     longest = max(3 * shortest, len(trace.values) * trace.step / 3)
     noise = wander = 0.0
     for at in np.flatnonzero((shortest <= WINDOWS) & (longest >= WINDOWS)):
@@ -76,14 +81,14 @@ def measure(trace: Trace, segments: Segments, shortest: int, usual: int, held: b
         if weights.any():
             slowest = np.quantile(ranges[weights > 0], 0.15, weights=weights[weights > 0], method="inverted_cdf")
             most[at] = max(slowest - noise, 0.05 * least[at]) / MOVE_RANGE
-    return Limits(least, most, hold, shortest, usual)
+    return Limits(least, most, hold, shortest, usual, seen)
 
 
 def _finest_tolerance(trace: Trace, segments: Segments) -> float:
     """Only a record in which nothing happens is measured by its reading, as the zero may be arbitrary."""
     calm = len(segments.holds) == 1 and not segments.moving.any()
     of_reading = (TOLERANCE_OF_READING if calm else 1e-12) * (float(np.abs(trace.values).mean()) or 1.0)
-    return max(TOLERANCE_NOISES * segments.noise, TOLERANCE_OF_SPAN * segments.span, of_reading)
+    return max(TOLERANCE_OF_SPAN * segments.span, of_reading)
 
 
 def usual_hold(segments: Segments) -> float:

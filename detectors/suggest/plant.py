@@ -8,9 +8,8 @@ import numpy as np
 from steadywatch.detectors.blocks import Times, Values
 from steadywatch.detectors.suggest.findings import Advice, Finding, Setting, finding
 from steadywatch.detectors.suggest.kin import like_sensors, shared_settings
-from steadywatch.detectors.suggest.limits import choose
 from steadywatch.detectors.suggest.study import Study, Unusable, good_readings, study
-from steadywatch.detectors.suggest.trial import attempt, refine
+from steadywatch.detectors.suggest.trial import Choice, attempt, settle
 from steadywatch.detectors.suggest.units import propose_units
 
 MOMENTS = 5000  # at which the tags are compared
@@ -59,32 +58,30 @@ def _find(record: Record, name: str, moments: Times) -> Finding | str:
         studied = _study(record, name)
     except Unusable as why:
         return str(why)
-    return finding(studied, record.units[name], *refine(studied, *choose(studied.limits)), moments)
+    return finding(studied, record.units[name], *settle(studied), moments)
 
 
 def _share(record: Record, group: Mapping[str, Finding], moments: Times) -> dict[str, Finding]:
     """The group under the settings that suit most of it. A tag that they would harm keeps its own."""
-    pairs = shared_settings(list(group.values()))
-    suited: dict[tuple[int, float], dict[str, Finding]] = {}
-    for pair in pairs:
-        tried = {name: _under(record, name, own, pair, moments) for name, own in group.items()}
-        suited[pair] = {name: it for name, it in tried.items() if it}
-        if len(suited[pair]) == len(group):
+    best: dict[str, Finding] = {}
+    for choice in shared_settings(list(group.values())):
+        suited = {name: it for name, own in group.items() if (it := _under(record, name, own, choice, moments))}
+        best = max(best, suited, key=len)
+        if len(best) == len(group):
             break
-    best = max(suited.values(), key=len)
     if len(best) < 2:
         return {}
     for name, it in best.items():
         others = [other for other in best if other != name]
         more = f" and {len(others) - 2} more" if len(others) > 2 else ""
-        it.advice.notes.append(f"Window and tolerance are shared with like sensors: {', '.join(others[:2])}{more}.")
+        it.advice.notes.append(f"Its settings are shared with like sensors: {', '.join(others[:2])}{more}.")
     return best
 
 
-def _under(record: Record, name: str, own: Finding, pair: tuple[int, float], moments: Times) -> Finding | None:
-    if pair == (own.window, own.tolerance):
+def _under(record: Record, name: str, own: Finding, choice: Choice, moments: Times) -> Finding | None:
+    if choice == own.choice:
         return own
     studied = _study(record, name)
-    trial = attempt(studied, *pair)
+    trial = attempt(studied, choice)
     harmed = trial.cost > own.trial.cost + PRICE_OF_LIKENESS or trial.upset > own.trial.upset + PRICE_OF_LIKENESS / 25
-    return None if harmed else finding(studied, own.unit, *pair, trial, moments)
+    return None if harmed else finding(studied, own.unit, choice, trial, moments)

@@ -70,7 +70,7 @@ def segment(values: Values, update: int = 1) -> Segments:
     slight = min(SLIGHT_OF_READING * abs(float(np.median(running))), SLIGHT_NOISES * noise.total)
     move, shift = max(MOVE_OF_SPAN * span, slight), max(SHIFT_OF_SPAN * span, slight / 3)
     moving = _moves(means, move, shift, noise)
-    unsettled = _shifts(means, moving, shift, noise)
+    unsettled = _shifts(means, moving, shift, noise, update)
     for start, end in runs(unsettled):
         if end - start < SHORTEST_HOLD and _is_blip(values, start, end, max(move, 2 * MOVE_NOISES * noise.total)):
             unsettled[start:end] = moving[start:end] = False
@@ -162,15 +162,14 @@ def _is_staircase(means: Means, starts: NDArray[np.int64], width: int, shift: fl
     return np.asarray(rests | (np.abs(jumps.mean(axis=1)) > 0.5 * usual))
 
 
-def _shifts(means: Means, moving: Mask, size: float, noise: Noise) -> Mask:
+def _shifts(means: Means, moving: Mask, size: float, noise: Noise, update: int) -> Mask:
     """`moving`, and wherever else the level changes. Each change is marked at the finest scale that shows it."""
     marked = moving.copy()
     for width, starts in means.scales(2, ratio=2):
         change = np.abs(np.diff(means.boxes(starts, width, 2))[:, 0])
         usual = 1.5 * float(np.median(change))
-        limit = max(
-            size, 1.5 * noise.total, SHIFT_NOISES * min(noise.total / width**0.25, noise.in_mean_of(width)), 5 * usual
-        )
+        left = min(noise.total / max(width / update, 1) ** 0.25, noise.in_mean_of(width))  # repeats average nothing out
+        limit = max(size, 1.5 * noise.total, SHIFT_NOISES * left, 5 * usual)
         first, last = runs(change > limit).T
         begins, ends = starts[first] + width // 2, starts[last - 1] + width + width // 2 + 1
         before = np.concatenate([[0], np.cumsum(marked)])

@@ -81,15 +81,10 @@ def study(name: str, unit: str, times: Times, values: Values) -> Study:
     elif np.ptp(smooth := despiked(trace.values)):
         trace = trace._replace(values=smooth)
     segments = segment(trace.values, update // trace.step)
+    shortest = int(np.clip(shortest, WINDOWS[0], WINDOWS[-1]))
+    held, counted = update > trace.step and not cycle, "totaliser" in kind and not cycle
     return Study(
-        times,
-        values,
-        kind,
-        trace,
-        segments,
-        measure(
-            trace, segments, int(np.clip(shortest, WINDOWS[0], WINDOWS[-1])), usual, update > trace.step and not cycle
-        ),
+        times, values, kind, trace, segments, measure(trace, segments, shortest, usual, held=held, counted=counted)
     )
 
 

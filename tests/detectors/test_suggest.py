@@ -3,10 +3,12 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from benchmarks.suggest import AWKWARD, errors
 from steadywatch.detectors import Detector, TagOptions, Tolerance
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE, SECOND, parse_duration
 from steadywatch.detectors.events import STEADY, TRANSIENT
 from steadywatch.detectors.suggest import Record, make_steady, suggest
+from steadywatch.sim import START, Simulation
 
 ROWS = np.arange(6000)
 TIMES = ROWS * MINUTE
@@ -78,13 +80,43 @@ def test_the_window_follows_the_process_and_not_the_logger(period):
         (20 + 800 * (1 - np.exp(-ROWS / 2000)), ""),
         (np.interp(ROWS, [0, 2000, 4000, 6000], [20, 20, 800, 800]), ""),
         (20 + ROWS / 10, "°C"),
+        (20 + ROWS / 10 + 0.01 * noise(), ""),
         (LEVELS + noise() + 9 * np.sin(ROWS / 5) * (ROWS < 1500), ""),
         (100.0 * (ROWS % 720 < 480) + noise(), "kW"),
     ],
-    ids=["settling", "one ramp", "heating throughout", "a loop that swings for a while", "a daily schedule"],
+    ids=[
+        "settling",
+        "one ramp",
+        "heating throughout",
+        "the same with no unit",
+        "a loop that swings for a while",
+        "a daily schedule",
+    ],
 )
 def test_a_move_is_taken_for_no_totaliser_and_no_cycle(values, unit):
     assert not settings_of(values, unit=unit).keys() & {"totaliser", "cycle", "longest_silence"}
+
+
+@pytest.mark.parametrize("kind", ["Noise of 1.5 %, every minute", "Counted"])
+def test_the_ends_of_moves_in_much_noise_are_not_steady(kind):
+    assert np.mean([errors(AWKWARD[kind](seed))[2] for seed in range(3)]) < 0.05
+
+
+def test_an_analysers_repeats_do_not_cut_its_holds_so_that_its_move_is_missed():
+    signal = Simulation("farm", seed=21).record()["farm/digester/h2s"]  # it falls by 16 deviations, from hour 104 on
+    said, hours = (
+        labels(signal.values, signal.times, settings_of(signal.values, signal.times)),
+        (signal.times - START) / HOUR,
+    )
+    assert np.mean(said[(hours > 110) & (hours < 120)] == TRANSIENT) > 0.95
+    assert np.mean(said[hours > 150] == STEADY) > 0.95
+
+
+def test_like_sensors_in_much_noise_all_go_without_a_window_and_say_why():
+    signals = {f"FT{at}": LEVELS + (3 + 0.3 * at) * noise(at) for at in range(3)}
+    for advice in advise(signals).tags.values():
+        assert list(advice.settings) == ["tolerance"]
+        assert any("no window" in note for note in advice.notes)
 
 
 def test_only_a_tag_that_is_sent_on_change_may_be_silent():
