@@ -171,7 +171,7 @@ def planned_stops(weeks: int, seed: int) -> list[Figure]:
     # A digester shows a failed heater over hours.
     for kind, happened, patience in (
         ("CHP trips", simulation.trips(duration), HOUR // 2),
-        ("Heater failures", simulation.heater_failures(duration), DAY),
+        ("Heater failures", simulation.trips(duration, "heater_failure"), DAY),
     ):
         raised = [[each for each in others if 0 <= each.start - event.time <= patience] for event in happened]
         others = [each for each in others if not any(each in alerts for alerts in raised)]

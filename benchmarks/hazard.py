@@ -4,10 +4,11 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.figures import Figure
+from steadywatch.agent.replay.progress import no_progress
 from steadywatch.hazard import reach
 from steadywatch.hazard.papers.clouds.inputs import Study
 from steadywatch.hazard.papers.clouds.runs import run
-from steadywatch.hazard.papers.progress import silent, timed
+from steadywatch.hazard.papers.progress import timed
 from steadywatch.hazard.screening import Conditions, screen
 from steadywatch.hazard.site import load_site
 from steadywatch.hazard.tables import example, load
@@ -22,7 +23,7 @@ def measure(quick: bool) -> list[Figure]:
     )
     design = {name: values[: 9 if quick else None] for name, values in study.design(0).items()}
     with tempfile.TemporaryDirectory() as folder:
-        (curves, _), runs = timed(run, study, design, study.cell, Path(folder), silent)
+        (curves, _), runs = timed(run, study, design, study.cell, Path(folder), no_progress)
     return [
         Figure("One distance", "", f"{1000 * one:.2f} ms", "under 50 ms", one < 0.05),
         Figure("One distance in the worst weather", "", f"{1000 * worst:.0f} ms", "under 50 ms", worst < 0.05),

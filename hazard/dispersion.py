@@ -112,9 +112,8 @@ def zone(release: Release, weather: Weather, limit: Limit) -> Zone:
     require("the limit", limit.ppm, 1e-3, math.inf, "ppm")
     plume = follow(release, weather, limit.averaging)
     on_ground = shares_at(plume, np.zeros(len(STATIONS)))
-    return Zone(
-        limit, weather, plume, PPM * np.maximum(on_ground, shares_at(plume, plume.height.clip(0, limit.height)))
-    )
+    nearest_axis = shares_at(plume, plume.height.clip(0, limit.height))
+    return Zone(limit, weather, plume, PPM * np.maximum(on_ground, nearest_axis))
 
 
 def reach(release: Release, weather: Weather, ppm: float) -> float:

@@ -72,10 +72,8 @@ _NAMES = {name.lower(): name for name in GASES} | {
     "methane": "CH4",
     "carbon dioxide": "CO2",
     "hydrogen sulphide": "H2S",
-    "hydrogen sulfide": "H2S",
     "carbon monoxide": "CO",
     "sulphur dioxide": "SO2",
-    "sulfur dioxide": "SO2",
     "ammonia": "NH3",
     "chlorine": "Cl2",
     "ethylene oxide": "C2H4O",
@@ -96,20 +94,14 @@ def biogas(methane: float = 55.0, h2s: float = 2000.0) -> Gas:
     burning = sum(share / gas.flammable for gas, share in parts if gas.flammable)  # Le Chatelier's rule
     means = sum(share * np.array([gas.molar_mass, gas.heat_capacity, *gas.critical]) for gas, share in parts)
     molar_mass, heat_capacity, kelvin, pressure = np.asarray(means).tolist()
-    return Gas(
-        "biogas",
-        molar_mass,
-        heat_capacity,
-        (kelvin, pressure),
-        {name: ppm / share for gas, share in parts if share > 1e-12 for name, ppm in gas.toxic.items()},
-        1 / burning if burning else None,
-    )
+    toxic = {name: ppm / share for gas, share in parts if share > 1e-12 for name, ppm in gas.toxic.items()}
+    return Gas("biogas", molar_mass, heat_capacity, (kelvin, pressure), toxic, 1 / burning if burning else None)
 
 
 def find_gas(gas: Gas | str) -> Gas:
     if isinstance(gas, Gas):
         return gas
-    name = gas.strip().lower().replace("_", " ").replace("-", " ")
+    name = gas.strip().lower().replace("_", " ").replace("-", " ").replace("sulf", "sulph")
     if name == "biogas":
         return biogas()
     if name not in _NAMES:

@@ -16,6 +16,7 @@ WIDTH, HEIGHT, MARGIN = 640, 440, 56
 COLOURS = {"toxic": "#8e44ad", "flammable": "#e06c00"}
 SOLID = {"fill": "#9aa5b1", "stroke": "#52606d"}
 ALARM = "#d1242f"
+ROUND_LENGTHS = [step * 10**power for power in range(9) for step in (1, 2, 5)]
 WESTERLY = 270.0
 LABELLED_FROM = 1.0  # pixels to the metre: below, the plant's own names would overlap
 
@@ -62,9 +63,7 @@ class _Sheet:
         self.shapes.append(Shape("text", {"x": x, "y": y, "text-anchor": anchor, "fill": colour}, text))
 
     def ruler(self) -> None:
-        metres = max(
-            step * 10**power for power in range(9) for step in (1, 2, 5) if step * 10**power * self.scale < 160
-        )
+        metres = max(length for length in ROUND_LENGTHS if length * self.scale < WIDTH / 4)
         bar = f"M12,{HEIGHT - 16}v6h{metres * self.scale:.1f}v-6"
         self.shapes.append(Shape("path", {"d": bar, "fill": "none", "stroke": "currentColor"}))
         self.text(18, HEIGHT - 16, f"{metres:,} m", "start")

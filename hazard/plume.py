@@ -141,9 +141,8 @@ def march(source: Source, air: Air, averaging: float) -> Plume:
     seconds = drift = fall = 0.0
     stirred = 1e-6 * core
     for station in range(len(STATIONS)):
-        sigma = math.hypot(
-            meander * air.spread * drift / min(1 + 0.9 * math.sqrt(seconds / EDDY_TIME), SLOWEST), stirred
-        )
+        slowing = min(1 + 0.9 * math.sqrt(seconds / EDDY_TIME), SLOWEST)
+        sigma = math.hypot(meander * air.spread * drift / slowing, stirred)
         shape = _shape(air, size)
         # A jet, or a plume that is clear of the ground, is Gaussian.
         shape += (2 - shape) * min(stirred * GAUSSIAN_SIZE / size + height / (height + size), 1.0)

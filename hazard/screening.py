@@ -1,7 +1,7 @@
 """The reach of a site's source in the weather that is known, taking the worst of what isn't."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -72,15 +72,6 @@ def _weathers(site: Site, known: Conditions, winds: Sequence[float]) -> list[Wea
     return [weather for weather in every if weather.occurs] or every
 
 
-def _worst(site: Site, known: Conditions, work_out: Callable[[list[Weather]], list[Zone]]) -> Zone:
-    worst = max(work_out(_weathers(site, known, WINDS)), key=lambda it: it.reach)
-    if known.wind is None:  # look between the winds that were tried
-        closer = np.linspace(max(0.7 * worst.weather.wind, WINDS[0]), 1.4 * worst.weather.wind, 8).tolist()
-        nearby = _weathers(site, replace(known, stability=worst.weather.stability), closer)
-        worst = max([worst, *work_out(nearby)], key=lambda it: it.reach)
-    return worst
-
-
 def screen(site: Site, source: Source, known: Conditions, ppm: float | None = None) -> list[Finding]:
     """One finding for each of the gas's limits, and one for `ppm` of the gas or, in biogas, of H2S."""
     release = source.release(site.weather(1.0, "D"))
@@ -91,16 +82,23 @@ def screen(site: Site, source: Source, known: Conditions, ppm: float | None = No
         sought.append(Limit(f"{name} {ppm:,g} ppm", ppm / share if share else math.inf))
     pool = release.speed == 0 and release.rate > 0  # only a pool's rate follows the weather
 
-    def release_in(weather: Weather) -> Release:
-        return source.release(weather) if pool else release
+    def findings(limit: Limit, weathers: list[Weather]) -> list[Finding]:
+        found = []
+        for weather in weathers:
+            ways = [source.release(weather) if pool else release]
+            if isinstance(source, Holder):  # its own wake may bring the gas to the ground at once
+                ways.append(replace(release, height=0, diameter=source.diameter, wake=source.height))
+            direction = None if weather.calm else known.direction
+            found += [Finding(source, way, zone(way, weather, limit), direction) for way in ways]
+        return found
 
-    def zones(weather: Weather, limit: Limit) -> Iterator[Zone]:
-        yield zone(release_in(weather), weather, limit)
-        if isinstance(source, Holder):  # its own wake may bring the gas to the ground at once
-            yield zone(replace(release, height=0, diameter=source.diameter, wake=source.height), weather, limit)
+    def worst(limit: Limit) -> Finding:
+        first = max(findings(limit, _weathers(site, known, WINDS)), key=lambda it: it.zone.reach)
+        if known.wind is not None:
+            return first
+        wind, stability = first.zone.weather.wind, first.zone.weather.stability
+        between = np.linspace(max(0.7 * wind, WINDS[0]), 1.4 * wind, 8).tolist()
+        closer = findings(limit, _weathers(site, replace(known, stability=stability), between))
+        return max([first, *closer], key=lambda it: it.zone.reach)
 
-    def find(limit: Limit) -> Finding:
-        worst = _worst(site, known, lambda weathers: [it for weather in weathers for it in zones(weather, limit)])
-        return Finding(source, release_in(worst.weather), worst, None if worst.weather.calm else known.direction)
-
-    return list(map(find, sought))
+    return list(map(worst, sought))

@@ -39,8 +39,9 @@ class Spot(Checked):
         return 0.0
 
     @property
-    def idle_keys(self) -> set[str]:
-        return set()
+    def in_use(self) -> set[str]:
+        """Those that have a bearing on it."""
+        return set(type(self).model_fields)
 
 
 class Tank(Spot):
@@ -106,19 +107,16 @@ class Leak(Spot):
     def _is_one_kind(self) -> Self:
         if [self.rate, self.pressure_bar, self.vessel].count(None) != 2 or (self.rate is None and not self.hole_mm):
             raise HazardError("give a rate, or a hole with a pressure, or a hole with a vessel")
-        if idle := self.idle_keys & self.model_fields_set:
+        if idle := self.model_fields_set - self.in_use:
             raise HazardError(f"{min(idle)} has no bearing on this leak of {self.gas}: leave it out")
         return self
 
     @property
-    def idle_keys(self) -> set[str]:
+    def in_use(self) -> set[str]:
         """Only biogas has a make-up, and a vessel leaks at the ground until it is empty."""
-        idle = set() if self.substance.name == "biogas" else {"methane", "h2s"}
-        return (
-            idle
-            | ({"height", "duration"} if self.vessel else set())
-            | (set() if self.pressure_bar else {"pressure_bar"})
-        )
+        idle = {"methane", "h2s"} if self.substance.name != "biogas" else set()
+        idle |= {"height", "duration"} if self.vessel else set()
+        return super().in_use - idle - {key for key in ("rate", "pressure_bar") if getattr(self, key) is None}
 
     @property
     def substance(self) -> Gas:

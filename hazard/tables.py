@@ -3,7 +3,7 @@
 import tomllib
 from importlib.resources import files
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from charset_normalizer import from_path
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -27,24 +27,27 @@ def example(name: str) -> Path:
 def load(model: type[Model], path: Path) -> Model:
     try:
         if path.stat().st_size > LARGEST_FILE:
-            raise HazardError(f"{path} is over {LARGEST_FILE:,} bytes: is it the right file?")
+            raise HazardError(f"it is over {LARGEST_FILE:,} bytes: is it the right file?")
         readings = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
         text = min(readings, key=lambda it: it.encoding != "utf_8", default=None)  # "m³" can score better as "mÂ³"
         if text is None:
-            raise HazardError(f"{path} is not text: save it as UTF-8")
-        return model.model_validate(tomllib.loads("\n".join(str(text).splitlines())), context=path.parent)
+            raise HazardError("it is not text: save it as UTF-8")
+        return checked(model, tomllib.loads("\n".join(str(text).splitlines())), path.parent)
     except OSError as error:
         raise HazardError(f"can't read {path}: {error.strerror}") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise HazardError(f"{path} is not valid TOML: {error}") from None
+    except HazardError as error:
+        raise HazardError(f"{path}: {error}") from None
+
+
+def checked(model: type[Model], given: dict[str, Any], folder: Path | None = None) -> Model:
+    try:
+        return model.model_validate(given, context=folder)
     except ValidationError as error:
-        raise HazardError(f"{path}: {explain(error)}") from None
-
-
-def explain(error: ValidationError) -> str:
-    faults = []
-    for fault in error.errors()[:5]:
-        place = "".join(f" no. {part + 1}" if isinstance(part, int) else f", {part}" for part in fault["loc"])
-        cause = "unknown key: check its spelling" if fault["type"] == "extra_forbidden" else fault["msg"]
-        faults.append(f"{place}: {cause.removeprefix('Value error, ')}".lstrip(",: "))
-    return "; ".join(faults)
+        faults = []
+        for fault in error.errors()[:5]:
+            place = "".join(f" no. {part + 1}" if isinstance(part, int) else f", {part}" for part in fault["loc"])
+            cause = "unknown key: check its spelling" if fault["type"] == "extra_forbidden" else fault["msg"]
+            faults.append(f"{place}: {cause.removeprefix('Value error, ')}".lstrip(",: "))
+        raise HazardError("; ".join(faults)) from None

@@ -1,9 +1,8 @@
 """Two simulated biogas plants, with the true state of every sample. `TAGS` and `UNITS` are the reformer's."""
 
 from steadywatch.sim.reformer.tags import TAGS, UNITS, mass_balance
-from steadywatch.sim.scenarios import SCENARIOS
 from steadywatch.sim.sensors import ALL_FAULTS, NO_FAULTS, Faults, MeterFault
-from steadywatch.sim.simulation import SAMPLE_PERIOD, START, Chunk, Simulation, Trip, recommended_plan
+from steadywatch.sim.simulation import SAMPLE_PERIOD, SCENARIOS, START, Chunk, Simulation, Trip, recommended_plan
 from steadywatch.sim.truth import UNSCORED, Signal
 
 __all__ = [

@@ -26,7 +26,6 @@ class Tag:
     wraps: it starts again from zero here.
     """
 
-    description: str
     unit: str
     nominal: float
     error: float

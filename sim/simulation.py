@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE, SECOND, format_duration
 from steadywatch.detectors.plan import Plan
+from steadywatch.sim.farm import scenarios as farm
 from steadywatch.sim.logger import Logger
-from steadywatch.sim.plant import Mark, Tag
+from steadywatch.sim.plant import Mark, Scenario, Tag
 from steadywatch.sim.process import BLOCK, blocks
-from steadywatch.sim.scenarios import SCENARIOS
+from steadywatch.sim.reformer import scenarios as reformer
 from steadywatch.sim.sensors import ALL_FAULTS, Faults
 from steadywatch.sim.truth import Signal, join
 
+SCENARIOS: Mapping[str, Scenario] = {**reformer.SCENARIOS, **farm.SCENARIOS}
 START = 20_089 * DAY  # 2025-01-01
 SAMPLE_PERIOD = MINUTE
 SHORTEST_PERIOD, LONGEST_PERIOD = SECOND, 6 * HOUR
@@ -89,15 +91,8 @@ class Simulation:
                 for at in range(low, high, size):
                     yield {tag: signal.select(slice(at, min(at + size, high))) for tag, signal in block.items()}
 
-    def trips(self, duration: int | None = None) -> list[Trip]:
-        """The trips that begin within `duration`; by default, the scenario's own length."""
-        return self._upsets("trip", duration)
-
-    def heater_failures(self, duration: int | None = None) -> list[Trip]:
-        """The same for the digester's heating."""
-        return self._upsets("heater_failure", duration)
-
-    def _upsets(self, mark: Mark, duration: int | None) -> list[Trip]:
+    def trips(self, duration: int | None = None, mark: Mark = "trip") -> list[Trip]:
+        """The trips, or other upsets, that begin within `duration`; by default, the scenario's own length."""
         end = self.start + (self.duration if duration is None else duration)
         found, time, began = [], self.start, None
         for phase in SCENARIOS[self.scenario].phases(self.seed):

@@ -60,9 +60,8 @@ def suggest(
     if cut := [tag for tag, info in history.tags.items() if info.count > MOST_READINGS]:
         notes.append(f"Only about the latest {MOST_READINGS:,} readings were studied of {some(cut)}")
     if out != STANDARD_OUTPUT:
-        notes.append(
-            f"Wrote settings for {counted(len(found.tags), 'tag')} and {counted(len(found.units), 'unit')} to {out}"
-        )
+        tags, units = counted(len(found.tags), "tag"), counted(len(found.units), "unit")
+        notes.append(f"Wrote settings for {tags} and {units} to {out}")
     sys.stderr.writelines(f"{note}\n" for note in notes)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from steadywatch.detectors.balances.formulas import Formula, Undefined
 from steadywatch.detectors.balances.reconcile import Estimate, Solution, Unmet, reconcile
-from steadywatch.detectors.balances.suspects import Suspect, limit, suspects
+from steadywatch.detectors.balances.suspects import Groups, Suspect, limit, suspects
 from steadywatch.detectors.events import Closure, Kpi, TagMean, UnitPeriod
 from steadywatch.detectors.options import Tolerance
 
@@ -43,9 +43,7 @@ def answer(
     return period._replace(means=tuple(sorted(means.values())), kpis=kpis, closure=closure if equations else None)
 
 
-def _without(
-    groups: list[list[Suspect]], equations: list[Formula], measured: Mapping[str, Estimate], whole: Solution
-) -> Solution:
+def _without(groups: Groups, equations: list[Formula], measured: Mapping[str, Estimate], whole: Solution) -> Solution:
     """A meter that is suspect alone counts as unmeasured. Those that can't be told apart stay, and widen the errors."""
     faulty = {group[0].name for group in groups if len(group) == 1}
     kept = {name: it for name, it in measured.items() if name not in faulty}

@@ -20,11 +20,14 @@ class Suspect(NamedTuple):
     bias: float
 
 
+Groups = list[list[Suspect]]
+
+
 def limit(degrees_of_freedom: int, false_alarms: float = FALSE_ALARMS) -> float:
     return float(special.chdtri(degrees_of_freedom, false_alarms))
 
 
-def suspects(solution: Solution) -> list[list[Suspect]]:
+def suspects(solution: Solution) -> Groups:
     """A group for each fault, of the meters that can't be told apart, the likeliest first.
 
     The meter whose bias would explain most is taken out, and then the next, until the rest close.

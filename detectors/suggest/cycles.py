@@ -4,23 +4,46 @@ import numpy as np
 from scipy.signal import detrend, find_peaks
 
 from steadywatch.detectors.blocks import Values
-from steadywatch.detectors.suggest.trace import Trace
+from steadywatch.detectors.durations import DAY, HOUR, MINUTE, format_duration, parse_duration
+from steadywatch.detectors.suggest.limits import WINDOWS
+from steadywatch.detectors.suggest.segments import segment
+from steadywatch.detectors.suggest.trace import FEWEST_POINTS, Trace, covered, cycle_mean, despiked
 
 PIECE = 384  # points: each piece of the record is tested by itself, so that a move spoils only its own
 MOST_PIECES = 64
 FEWEST_CYCLES = 6  # in a piece
 PRESENCE = 0.7  # the share of pieces that must show it; a loop that swings for a while is an upset
+LONGEST_STROKE = HOUR  # what stays on for longer runs to a schedule, and its stops are no cycle
 LIKENESS, CONTRAST = 0.35, 0.5  # the correlation after one cycle, and its rise from the lowest before that
 
 
-def find_cycle(trace: Trace, smallest: float) -> float | None:
+def find_cycle(trace: Trace, smallest: float) -> int | None:
     """The shortest cycle, in microseconds, whose deviation is over `smallest`."""
     values, step = trace.values, trace.step
     while len(values) >= 8 * FEWEST_CYCLES:
         if lag := _repeats_after(values, smallest):
-            return lag * step
+            cycle = _tidy(lag * step)
+            scheduled = cycle > 2 * LONGEST_STROKE and _runs_to_a_schedule(trace)
+            return cycle if not scheduled and len(cycle_mean(trace, cycle).values) >= FEWEST_POINTS else None
         values, step = values[: len(values) // 3 * 3].reshape(-1, 3).mean(axis=1), 3 * step
     return None
+
+
+def _runs_to_a_schedule(trace: Trace) -> bool:
+    values = despiked(trace.values)
+    starts, ends = segment(values).holds.T
+    long = (ends - starts) * trace.step > LONGEST_STROKE
+    high = values > np.quantile(values, [0.02, 0.98]).mean()
+    return bool(np.mean(covered(starts[long], ends[long], len(values)) & high) > 0.15)
+
+
+def _tidy(cycle: float) -> int:
+    """Timers are set to round figures."""
+    round_ones = np.concatenate([WINDOWS, np.arange(1, 60) * MINUTE * 5])
+    nearest = int(round_ones[np.abs(round_ones - cycle).argmin()])
+    if abs(nearest - cycle) < (0.05 if nearest == DAY else 0.015) * cycle:
+        return nearest
+    return parse_duration(format_duration(cycle))
 
 
 def _repeats_after(values: Values, smallest: float) -> float | None:

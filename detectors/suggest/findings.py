@@ -77,11 +77,9 @@ def _why_window(study: Study, window: int, unit: str) -> str:
     moves, holds = runs(segments.moving > 0), f"its holds, which last about {_about(study.limits.hold)}"
     if not len(moves):
         return f"The record shows no ramp or swing to go by. This fits its sampling and {holds}."
-    slowest = (
-        min(np.ptp(trace.values[max(start - 1, 0) : end + 1]) / (end - start) for start, end in moves) / trace.step
-    )
+    slowest = min(np.ptp(trace.values[max(start - 1, 0) : end + 1]) / (end - start) for start, end in moves)
     size, name = (HOUR, "an hour") if study.limits.hold < 3 * DAY else (DAY, "a day")
-    shown = f"Long enough to show its moves (the slowest: {_figure(slowest * size, unit)} {name})"
+    shown = f"Long enough to show its moves (the slowest: {_figure(slowest * size / trace.step, unit)} {name})"
     fits = np.diff(segments.holds).sum() >= 0.15 * len(trace.values) and window < study.limits.hold
     return f"{shown}, and short beside {holds}." if fits else f"{shown}. It hardly ever holds for so long."
 

@@ -1,7 +1,7 @@
 """Which tags are sensors of one kind, and should be judged alike."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from statistics import median_high
 
 from steadywatch.detectors.suggest.findings import Finding
@@ -10,17 +10,21 @@ from steadywatch.detectors.suggest.trial import Choice
 NOISE_RATIO, TOLERANCE_RATIO, WINDOW_RATIO = 2.5, 4.0, 6.0
 
 
-def like_sensors(findings: Mapping[str, Finding]) -> list[list[str]]:
-    """They share an engineering unit, or else a name but for its numbers; and they behave much the same."""
-    families: dict[object, list[list[str]]] = {}
+def grouped(findings: Mapping[str, Finding], belongs: Callable[[str, str], bool]) -> list[dict[str, Finding]]:
+    """Groups of two or more. Each tag joins the first group with whose first tag it `belongs`."""
+    groups: dict[str, dict[str, Finding]] = {}
     for name, found in findings.items():
-        family = found.unit or re.sub(r"\d+|[_ -][a-zA-Z]$", "", name), found.kind.get("cycle"), tuple(found.kind)
-        groups = families.setdefault(family, [])
-        group = next((group for group in groups if _alike(findings[group[0]], found)), [])
-        if not group:
-            groups.append(group)
-        group.append(name)
-    return [group for groups in families.values() for group in groups if len(group) > 1]
+        groups.setdefault(next((first for first in groups if belongs(first, name)), name), {})[name] = found
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def like_sensors(findings: Mapping[str, Finding]) -> list[dict[str, Finding]]:
+    """They share an engineering unit, or else a name but for its numbers; and they behave much the same."""
+    families = {
+        name: (it.unit or re.sub(r"\d+|[_ -][a-zA-Z]$", "", name), it.kind.get("cycle"), tuple(it.kind))
+        for name, it in findings.items()
+    }
+    return grouped(findings, lambda a, b: families[a] == families[b] and _alike(findings[a], findings[b]))
 
 
 def _alike(one: Finding, other: Finding) -> bool:

@@ -106,10 +106,8 @@ def _ranges(means: Means, points: int) -> tuple[np.ndarray, Values]:
     stride = max(width // 3, 1)
     starts = np.arange(0, means.size - width + 1, stride)
     smooth, count = means.boxes(starts, width, 1)[:, 0], (points - width) // stride + 1
-    ranges = maximum_filter1d(smooth, count, origin=(count - 1) // 2) - minimum_filter1d(
-        smooth, count, origin=(count - 1) // 2
-    )
-    return starts[count - 1 :] + width - 1, ranges[count - 1 :] * points / max(points - width, 1)
+    high, low = (pick(smooth, count, origin=(count - 1) // 2) for pick in (maximum_filter1d, minimum_filter1d))
+    return starts[count - 1 :] + width - 1, (high - low)[count - 1 :] * points / max(points - width, 1)
 
 
 def choose(limits: Limits) -> tuple[int, float]:

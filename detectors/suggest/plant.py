@@ -38,9 +38,7 @@ def suggest(record: Record, map: Callable[..., Any] = map) -> Suggestion:
     moments = np.linspace(record.first, record.last, MOMENTS).astype(np.int64)
     found = dict(zip(record.units, map(lambda name: _find(record, name, moments), record.units), strict=True))
     findings = {name: it for name, it in found.items() if isinstance(it, Finding)}
-    for shared in map(
-        lambda group: _share(record, {it: findings[it] for it in group}, moments), like_sensors(findings)
-    ):
+    for shared in map(lambda group: _share(record, group, moments), like_sensors(findings)):
         found |= shared
     tags = {
         name: it.advice if isinstance(it, Finding) else Advice({"unit": Setting(unit)} if unit else {}, [it])

@@ -140,9 +140,8 @@ def _moves(means: Means, size: float, shift: float, noise: Noise) -> Mask:
     for width, starts in means.scales(BOXES):
         steps = np.diff(means.boxes(starts, width, BOXES))
         mean = steps.mean(axis=1)
-        far = np.abs(mean) * (BOXES - 1) > max(
-            size, 2 * noise.total, MOVE_NOISES * noise.in_mean_of(width) * (1 + width**-0.5)
-        )
+        chance = MOVE_NOISES * noise.in_mean_of(width) * (1 + width**-0.5)
+        far = np.abs(mean) * (BOXES - 1) > max(size, 2 * noise.total, chance)
         going = far & ((steps * mean[:, None]).min(axis=1) >= EVENNESS * mean**2)
         starts = starts[going]
         if width >= 8:

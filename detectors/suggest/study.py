@@ -7,28 +7,18 @@ import numpy as np
 
 from steadywatch.detectors.blocks import Times, Values
 from steadywatch.detectors.detector import Detector
-from steadywatch.detectors.durations import DAY, HOUR, MINUTE, format_duration, parse_duration
+from steadywatch.detectors.durations import MINUTE
 from steadywatch.detectors.events import BAD_VALUE
 from steadywatch.detectors.options import LONGEST_WINDOW, TagOptions
 from steadywatch.detectors.suggest import kinds
 from steadywatch.detectors.suggest.cycles import find_cycle
 from steadywatch.detectors.suggest.limits import WINDOWS, Limits, measure
 from steadywatch.detectors.suggest.segments import Segments, segment
-from steadywatch.detectors.suggest.trace import (
-    Trace,
-    covered,
-    cycle_mean,
-    despiked,
-    even,
-    resolution,
-    update_interval,
-)
+from steadywatch.detectors.suggest.trace import FEWEST_POINTS, Trace, cycle_mean, despiked, even, resolution
 
 FEWEST_READINGS = 10
-FEWEST_POINTS = 40
 SHORTEST_POINTS, SHORTEST_UPDATES, SHORTEST_CYCLES = 10, 3, 2  # in a window
 USUAL_POINTS, USUAL_UPDATES, USUAL_CYCLES, USUAL_WINDOW = 90, 10, 4, 30 * MINUTE
-LONGEST_STROKE = HOUR  # what stays on for longer runs to a schedule, and its stops are no cycle
 
 
 class Unusable(ValueError):
@@ -64,17 +54,17 @@ def study(name: str, unit: str, times: Times, values: Values) -> Study:
         raise Unusable(f"It is constant at {values[0]:.10g}: a set point, idle or dead.")
     kind: dict[str, Any] = {}
     if wait := kinds.longest_wait(times, values):
-        kind["longest_silence"] = _at_least(1.5 * wait)
+        kind["longest_silence"] = int(WINDOWS[WINDOWS[:-1].searchsorted(1.5 * wait)])
     trace, count = even(times, values, kind.get("longest_silence")), 0.0
     if kinds.counts_up(name, unit, values):
         kind["totaliser"] = True
         trace, count = kinds.rate(trace)
     if len(trace.values) < FEWEST_POINTS:
         raise Unusable(f"It has too few good readings to go by: {len(values)}.")
-    update = update_interval(trace) if not kind else trace.step
+    update = kinds.update_interval(trace) if not kind else trace.step
     shortest = max(SHORTEST_POINTS * trace.step, SHORTEST_UPDATES * update)
     usual = max(USUAL_POINTS * trace.step, USUAL_UPDATES * update, USUAL_WINDOW)
-    if cycle := _cycle(trace, 0.6 * (count or resolution(trace.values))):
+    if cycle := find_cycle(trace, 0.6 * (count or resolution(trace.values))):
         kind["cycle"], trace = cycle, cycle_mean(trace, cycle)
         shortest, usual = max(shortest, SHORTEST_CYCLES * cycle), max(usual, USUAL_CYCLES * cycle)
         update = max(cycle // 2, trace.step)
@@ -86,34 +76,3 @@ def study(name: str, unit: str, times: Times, values: Values) -> Study:
     return Study(
         times, values, kind, trace, segments, measure(trace, segments, shortest, usual, held=held, counted=counted)
     )
-
-
-def _cycle(trace: Trace, smallest: float) -> int | None:
-    found = find_cycle(trace, smallest)
-    if not found:
-        return None
-    cycle = _tidy(found)
-    if cycle > 2 * LONGEST_STROKE and _runs_to_a_schedule(trace):
-        return None
-    return cycle if len(cycle_mean(trace, cycle).values) >= FEWEST_POINTS else None
-
-
-def _runs_to_a_schedule(trace: Trace) -> bool:
-    values = despiked(trace.values)
-    starts, ends = segment(values).holds.T
-    long = (ends - starts) * trace.step > LONGEST_STROKE
-    high = values > np.quantile(values, [0.02, 0.98]).mean()
-    return bool(np.mean(covered(starts[long], ends[long], len(values)) & high) > 0.15)
-
-
-def _tidy(cycle: float) -> int:
-    """Timers are set to round figures."""
-    round_ones = np.concatenate([WINDOWS, np.arange(1, 60) * MINUTE * 5])
-    nearest = int(round_ones[np.abs(round_ones - cycle).argmin()])
-    if abs(nearest - cycle) < (0.05 if nearest == DAY else 0.015) * cycle:
-        return nearest
-    return parse_duration(format_duration(cycle))
-
-
-def _at_least(duration: float) -> int:
-    return int(WINDOWS[WINDOWS[:-1].searchsorted(duration)])

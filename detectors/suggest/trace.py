@@ -10,7 +10,7 @@ from steadywatch.detectors.blocks import Times, Values
 
 Mask = NDArray[np.bool_]
 
-MOST_POINTS = 300_000
+FEWEST_POINTS, MOST_POINTS = 40, 300_000
 GAP_STEPS = 5
 SPIKE_REACH = 7  # a median of so many removes up to three samples
 SPIKE_NOISES = 3.0  # times the distance from that median that one sample in ten exceeds
@@ -67,16 +67,6 @@ def resolution(values: Values) -> float:
         return 0.0
     step = float(np.quantile(taken_back, 0.1))
     return step if step <= max(0.05 * np.abs(values).max(), 0.1 * np.ptp(values)) else 0.0
-
-
-def update_interval(trace: Trace) -> int:
-    """How often a new value comes: less often than a reading, for an analyser that repeats its result."""
-    waits = np.diff(np.flatnonzero(np.diff(trace.values)))
-    if len(waits) < FEWEST_TOGGLES:
-        return trace.step
-    wait = int(np.median(waits))
-    regular = np.mean(np.abs(waits - wait) <= 0.1 * wait) > 0.5
-    return trace.step * (wait if regular else 1)
 
 
 def runs(mask: Mask) -> NDArray[np.int64]:

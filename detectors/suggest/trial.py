@@ -38,6 +38,7 @@ class Trial(NamedTuple):
     false: of those in moves, that end as steady.
     upset: of those a whole window into a hold, that are called transient.
     late: of those in holds, that come after the hold should be known, and before a window can know it.
+    lost: of those in holds, that don't end as steady.
     steady: of all, that end as steady.
     alarms: no share, but how often a hold turns transient.
     """
@@ -45,6 +46,7 @@ class Trial(NamedTuple):
     false: float
     upset: float
     late: float
+    lost: float
     steady: float
     alarms: int
 
@@ -69,7 +71,8 @@ def attempt(study: Study, choice: Choice) -> Trial:
     # Without this, a record whose only move is slight would be judged by that move alone.
     slight = SLIGHT_NOISES * segments.noise * needed**0.5 * len(weights) / len(trace.times)
     false = weights[steady].sum() / (max(weights.sum(), slight) or 1)
-    return Trial(float(false), _share(moving[holding]), float(late), _share(steady), alarms)
+    lost = _share(~steady[settled(segments, 0)[points]])
+    return Trial(float(false), _share(moving[holding]), float(late), lost, _share(steady), alarms)
 
 
 def settle(study: Study) -> tuple[Choice, Trial]:
@@ -80,9 +83,9 @@ def settle(study: Study) -> tuple[Choice, Trial]:
     choice, trial = _refine(study, *choose(study.limits))
     if trial.false > WORTH_NO_WINDOW and "longest_silence" not in study.kind:  # a held value needs a window
         other = attempt(study, windowless := choice._replace(every_scale=True))
-        gain = trial.false + trial.upset - other.false - other.upset
+        gain = trial.false - other.false + trial.upset - other.upset + (trial.lost - other.lost) / FALSE_WEIGHT
         quiet = other.alarms <= trial.alarms + len(study.segments.holds) // 3  # it may flicker as a move ends
-        if gain > WORTH_NO_WINDOW and quiet and other.steady > trial.steady / 2:
+        if gain > WORTH_NO_WINDOW and quiet:
             return windowless, other
     return choice, trial
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from steadywatch.detectors.durations import DAY, format_duration
 from steadywatch.detectors.suggest.findings import Advice, Finding, Setting
+from steadywatch.detectors.suggest.kin import grouped
 from steadywatch.detectors.suggest.limits import rounded
 from steadywatch.detectors.suggest.trace import Mask, runs
 
@@ -74,13 +75,8 @@ def _stopping_unit(members: Setting, stopping: list[str], tags: Mapping[str, Fin
 
 def _stopping_together(tags: Mapping[str, Finding]) -> list[list[str]]:
     stops = {name: stopped for name, found in tags.items() if 0.005 < (stopped := _stops(found)).mean() < 0.95}
-    groups: list[list[str]] = []
-    for name, stopped in stops.items():
-        group = next((group for group in groups if _overlap(stops[group[0]], stopped) >= TOGETHER), [])
-        if not group:
-            groups.append(group)
-        group.append(name)
-    return [group for group in groups if len(group) > 1]
+    groups = grouped({name: tags[name] for name in stops}, lambda a, b: _overlap(stops[a], stops[b]) >= TOGETHER)
+    return [list(group) for group in groups]
 
 
 def _running_level(found: Finding) -> float:

@@ -9,10 +9,6 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
-def silent(stage: str, done: int, total: int) -> None:
-    """Progress that nobody watches."""
-
-
 def timed(work: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs) -> tuple[Result, float]:
     """The result, and the seconds of processor time that it took."""
     start = time.process_time()

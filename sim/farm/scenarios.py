@@ -5,18 +5,13 @@ from collections.abc import Callable, Iterable, Mapping
 from steadywatch.detectors.durations import DAY
 from steadywatch.sim.farm.model import DESIGN, Farm
 from steadywatch.sim.farm.tags import TAGS, UNITS
-from steadywatch.sim.plant import Phase, Plant, Scenario, hold, move, once
+from steadywatch.sim.plant import Mark, Phase, Plant, Scenario, hold, move, once
 
 FARM = Plant(TAGS, UNITS, Farm)
 
 
-def _trip(minutes: int) -> list[Phase]:
-    return [Phase(1, {"engine": 0}, "trip"), hold(minutes - 1), move(1, engine=1), Phase(1, {}, "recovered")]
-
-
-def _heater_failure(hours: int) -> list[Phase]:
-    failure = Phase(1, {"heater": 0}, "heater_failure")
-    return [failure, hold(60 * hours - 1), move(1, heater=1), Phase(1, {}, "recovered")]
+def _trip(minutes: int, part: str = "engine", mark: Mark = "trip") -> list[Phase]:
+    return [Phase(1, {part: 0}, mark), hold(minutes - 1), Phase(1, {part: 1}), Phase(1, {}, "recovered")]
 
 
 def _diary(*entries: tuple[int, str, list[Phase]]) -> Callable[[int], Iterable[Phase]]:
@@ -29,12 +24,13 @@ def _diary(*entries: tuple[int, str, list[Phase]]) -> Callable[[int], Iterable[P
     return once(*phases)
 
 
-_EVERYTHING = _diary((3, "09:20", _trip(100)), (5, "08:00", [move(1, feed=0.8)]), (13, "02:00", _heater_failure(36)))
+_HEATER_FAILURE = _trip(36 * 60, "heater", "heater_failure")
+_EVERYTHING = _diary((3, "09:20", _trip(100)), (5, "08:00", [move(1, feed=0.8)]), (13, "02:00", _HEATER_FAILURE))
 _TRIPS = _diary(
     (5, "09:20", _trip(100)),
     (10, "17:45", _trip(150)),
     (16, "04:10", _trip(330)),  # during the start-up, and for long enough to light the flare
-    (22, "02:00", _heater_failure(36)),
+    (22, "02:00", _HEATER_FAILURE),
     (31, "07:05", _trip(45)),
     (38, "20:30", _trip(80)),
 )

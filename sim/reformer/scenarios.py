@@ -52,13 +52,9 @@ _DEMO = repeated(
     *trip(60),
     hold(217),
 )
-_LOAD_CHANGES = repeated(
-    *(
-        phase
-        for minutes, load in ((1, 0.8), (60, 0.6), (1, 0.9), (20, 1))
-        for phase in (hold(300), set_load(minutes, load))
-    )
-)
+_LOADS = set_load(1, 0.8), set_load(60, 0.6), set_load(1, 0.9), set_load(20, 1)
+_LOAD_CHANGES = repeated(*(phase for change in _LOADS for phase in (hold(300), change)))
+_OSCILLATION = repeated(hold(300), move(30, swing=0.05), hold(240), move(30, swing=0), hold(360))
 _DRIFT = repeated(
     hold(360),
     move(600, digester=32, substrate=1.25, load=0.6, steam=0.65),
@@ -91,12 +87,7 @@ SCENARIOS: Mapping[str, Scenario] = {
     "trip": Scenario(REFORMER, 16 * HOUR, DESIGN, once(hold(360), *trip(90))),
     "shutdown": Scenario(REFORMER, 30 * HOUR, DESIGN, once(hold(360), *shut_down())),
     "drift": Scenario(REFORMER, 2 * DAY, DESIGN, _DRIFT),
-    "oscillation": Scenario(
-        REFORMER,
-        16 * HOUR,
-        DESIGN,
-        repeated(hold(300), move(30, swing=0.05), hold(240), move(30, swing=0), hold(360)),
-    ),
+    "oscillation": Scenario(REFORMER, 16 * HOUR, DESIGN, _OSCILLATION),
     "steady": Scenario(REFORMER, 7 * DAY, DESIGN, once()),
     "operation": Scenario(REFORMER, 28 * DAY, DESIGN, _operation),
     "demo": Scenario(REFORMER, 1280 * MINUTE, DESIGN, _DEMO),

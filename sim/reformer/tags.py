@@ -20,17 +20,15 @@ CO2_REMOVED = "plant/reformer/co2_removed"
 SYNGAS = "plant/reformer/syngas"
 
 TAGS: Mapping[str, Tag] = {
-    DIGESTER_TEMPERATURE: Tag("Digester temperature", "°C", 38.0, THERMOCOUPLE_ERROR, 0.8, 2, 90 * MINUTE),
-    CH4_SHARE: Tag("Methane in the biogas, by volume", "%", 57.0, 0.005, 0.7, 1, 90 * MINUTE),
-    HOLDER_LEVEL: Tag("Gas holder level", "%", 50.0, 0.01, 0.5, 1, 90 * MINUTE),
-    BIOGAS: Tag("Biogas feed (V1)", "kg/h", 12.0, CORIOLIS_ERROR, 0.6, 3, 60 * MINUTE, cut_off=True),
-    WATER: Tag("Water feed (V2)", "kg/h", 10.0, CORIOLIS_ERROR, 0.3, 3, 60 * MINUTE, cut_off=True),
-    FURNACE: Tag("Furnace temperature", "°C", 850.0, THERMOCOUPLE_ERROR, 0.8, 1, 90 * MINUTE),
-    CONDENSATE: Tag("Condensate (V4)", "kg/h", 4.6, CORIOLIS_ERROR, 0.7, 3, 60 * MINUTE, cut_off=True),
-    CO2_REMOVED: Tag(
-        "CO2 taken out by the water column", "kg/h", 9.1, CORIOLIS_ERROR, 0.7, 3, 60 * MINUTE, cut_off=True
-    ),
-    SYNGAS: Tag("Syngas product (V7)", "kg/h", 8.3, CORIOLIS_ERROR, 0.6, 3, 60 * MINUTE, cut_off=True),
+    DIGESTER_TEMPERATURE: Tag("°C", 38.0, THERMOCOUPLE_ERROR, 0.8, 2, 90 * MINUTE),
+    CH4_SHARE: Tag("%", 57.0, 0.005, 0.7, 1, 90 * MINUTE),
+    HOLDER_LEVEL: Tag("%", 50.0, 0.01, 0.5, 1, 90 * MINUTE),
+    BIOGAS: Tag("kg/h", 12.0, CORIOLIS_ERROR, 0.6, 3, 60 * MINUTE, cut_off=True),
+    WATER: Tag("kg/h", 10.0, CORIOLIS_ERROR, 0.3, 3, 60 * MINUTE, cut_off=True),
+    FURNACE: Tag("°C", 850.0, THERMOCOUPLE_ERROR, 0.8, 1, 90 * MINUTE),
+    CONDENSATE: Tag("kg/h", 4.6, CORIOLIS_ERROR, 0.7, 3, 60 * MINUTE, cut_off=True),
+    CO2_REMOVED: Tag("kg/h", 9.1, CORIOLIS_ERROR, 0.7, 3, 60 * MINUTE, cut_off=True),
+    SYNGAS: Tag("kg/h", 8.3, CORIOLIS_ERROR, 0.6, 3, 60 * MINUTE, cut_off=True),
 }
 
 # The reformer runs while it is hot. Judged by its feed, a trip would look like a unit that was switched off.

@@ -8,6 +8,7 @@ import pytest
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.files.read_options import ReadOptions
 from steadywatch.agent.files.winds import read_winds
+from steadywatch.agent.replay.progress import no_progress
 from steadywatch.hazard import NOTICE, HazardError
 from steadywatch.hazard.papers.clouds import teacher
 from steadywatch.hazard.papers.clouds.inputs import Spread, Study
@@ -19,7 +20,6 @@ from steadywatch.hazard.papers.distances.cases import grid, held_out
 from steadywatch.hazard.papers.distances.learners import Task, winner
 from steadywatch.hazard.papers.maps.scheme import CELL, LEAK_STEPS, SHAPE
 from steadywatch.hazard.papers.maps.teacher import solve_flow
-from steadywatch.hazard.papers.progress import silent
 from steadywatch.hazard.tables import example, load
 from steadywatch.hazard.weather import Weather
 from tests.hazard.test_distance import hazard
@@ -122,11 +122,11 @@ def test_the_3d_model_keeps_its_air_and_its_gas():
 
 def test_runs_resume_after_a_cut_and_are_made_anew_after_a_change(tmp_path):
     design, told = {name: values[:6] for name, values in STUDY.design(0).items()}, []
-    whole, _ = run(STUDY, design, 2, tmp_path, silent)
+    whole, _ = run(STUDY, design, 2, tmp_path, no_progress)
     (tmp_path / "runs.jsonl").write_bytes((tmp_path / "runs.jsonl").read_bytes()[:-20])
     again, _ = run(STUDY, design, 2, tmp_path, lambda _, done, total: told.append((done, total)))
     assert (told, again.tolist()) == ([(6, 6)], whole.tolist())
-    assert run(STUDY.model_copy(update={"methane": 60}), design, 2, tmp_path, silent)[0].tolist() != whole.tolist()
+    assert run(STUDY.model_copy(update={"methane": 60}), design, 2, tmp_path, no_progress)[0].tolist() != whole.tolist()
 
 
 def test_divergence_runs_from_nothing_to_log_two():

@@ -68,7 +68,7 @@ def test_the_chp_stops_unasked_only_in_its_trips(weeks):
 
 def test_a_failed_heater_cools_the_digester_slowly(weeks):
     simulation, record = weeks
-    [failure], temperature = simulation.heater_failures(), record[tags.TEMPERATURE]
+    [failure], temperature = simulation.trips(mark="heater_failure"), record[tags.TEMPERATURE]
     assert temperature.times[temperature.clean.argmin()] == pytest.approx(failure.recovered, abs=2 * MINUTE, rel=0)
     assert temperature.clean.min() == pytest.approx(38.25, abs=0.05)
     for tag in (tags.FEED, tags.MIXER, tags.HEATING, tags.TEMPERATURE, tags.GAS, tags.CH4, tags.H2S):

@@ -37,7 +37,7 @@ class SimulatorSettings(Connector):
     @field_validator("scenario")
     @classmethod
     def _known(cls, scenario: str) -> str:
-        from steadywatch.sim.scenarios import SCENARIOS
+        from steadywatch.sim import SCENARIOS
 
         if scenario not in SCENARIOS:
             raise ValueError(f"there is no {scenario!r}: write one of {', '.join(SCENARIOS)}")

@@ -81,11 +81,9 @@ class Inputs(Checked):
     @field_validator("wind_speed", "air_pressure", "reservoir_bar", "hole_mm")
     @classmethod
     def _cut_at_zero(cls, given: Spread | list[float]) -> Spread | list[float]:
-        return (
-            Spread.model_validate(given.model_dump(exclude_unset=True) | {"min": max(given.min, 0)})
-            if isinstance(given, Spread)
-            else given
-        )
+        if isinstance(given, list):
+            return given
+        return Spread.model_validate(given.model_dump(exclude_unset=True) | {"min": max(given.min, 0)})
 
     @property
     def spreads(self) -> dict[str, Spread]:

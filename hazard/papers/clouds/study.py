@@ -14,7 +14,7 @@ from steadywatch.hazard.papers.clouds.inputs import Columns, Study
 from steadywatch.hazard.papers.clouds.runs import run
 from steadywatch.hazard.papers.clouds.surrogates import INTERPOLATORS, GprRnn, features, interpolate
 from steadywatch.hazard.papers.clouds.teacher import leaking
-from steadywatch.hazard.papers.progress import Progress, silent, timed
+from steadywatch.hazard.papers.progress import Progress, timed
 from steadywatch.hazard.report import Figure, Part, Report, Table, diagonal, dots, line
 
 HOLD_OUTS, HELD_SHARE = 5, 0.15
@@ -95,12 +95,9 @@ def _use(study: Study, drawn: list[Columns], peaks: list[Floats], change: float,
     every, count = np.concatenate(peaks), sum(len(next(iter(it.values()))) for it in drawn)
     shares = (0.5, 0.1, 0.01, 0.001)
     rows = [[PEAK, *(_brief(float(np.quantile(every, 1 - share))) for share in shares)]]
-    note = f"The last batch moved the 1 % figure by {change:.1%}" + (
-        "." if change < SETTLED else ": it has not settled."
-    )
-    yield Table(
-        f"{count:,} draws from the true distributions", [EXCEEDS, *(f"{100 * it:g} %" for it in shares)], rows, note
-    )
+    note = f"The last batch moved the 1 % figure by {change:.1%}{'' if change < SETTLED else ': it has not settled'}."
+    header = EXCEEDS, *(f"{100 * it:g} %" for it in shares)
+    yield Table(f"{count:,} draws from the true distributions", header, rows, note)
     rows = []
     for name, spread in study.inputs.spreads.items():
         values, (low, high) = np.concatenate([it[name] for it in drawn]), spread.ends
@@ -109,14 +106,10 @@ def _use(study: Study, drawn: list[Columns], peaks: list[Floats], change: float,
         rows.append([name, *ranges, "yes" if covered else "no", f"{np.mean((values < low) | (values > high)):.2%}"])
     yield Table("The tails", ("", "Runs", "Draws", "Draws reach both ends", "Draws beyond the runs"), rows)
     density, steps = np.histogram(every, 60, (0, float(np.quantile(every, 0.999))), density=True)
-    yield Figure(
-        "Figure 5. Density of the highest Q9", PEAK, "Density, 1/m³", [line("", steps[1:] - steps[1] / 2, density)]
-    )
+    traces = [line("", steps[1:] - steps[1] / 2, density)]
+    yield Figure("Figure 5. Density of the highest Q9", PEAK, "Density, 1/m³", traces)
     levels = np.geomspace(edges[0], edges[-1], 200)
-    traces = [
-        line(f"{name} draws", levels, exceedance(it, levels))
-        for name, it in (("first batch of", peaks[0]), ("all", every))
-    ]
+    traces = [line(name, levels, exceedance(it, levels)) for name, it in (("first batch", peaks[0]), ("all", every))]
     yield Figure("Figure 5. Exceedance of the highest Q9", PEAK, EXCEEDS, traces, "xy")
 
 
@@ -127,26 +120,14 @@ def _grid_effect(study: Study, design: Columns, curves: Floats, folder: Path, pr
         other, seconds = run(study, {name: it[chosen] for name, it in design.items()}, cell, folder, progress)
         changes = np.abs(other.max(axis=1) - usual) / np.maximum(usual, 1e-9)
         total = other.max(axis=1).sum() / max(usual.sum(), 1e-9) - 1
-        rows.append(
-            [
-                f"{cell:.3g} m",
-                f"{total:+.0%}",
-                f"{np.median(changes):.0%}",
-                f"{changes.max():.0%}",
-                f"{seconds / GRID_RUNS:.3f}",
-            ]
-        )
+        shares = f"{total:+.0%}", f"{np.median(changes):.0%}", f"{changes.max():.0%}"
+        rows.append([f"{cell:.3g} m", *shares, f"{seconds / GRID_RUNS:.3f}"])
     title = f"The grid's effect on the highest Q9, against cells of {study.cell:g} m, over {GRID_RUNS} runs"
     return Table(title, ("Cells", "Change in the mean", "Median change", "Largest change", "Seconds a run"), rows)
 
 
 def cloud_volumes(
-    study: Study,
-    folder: Path,
-    draws: int = 10_000,
-    winds: Floats | None = None,
-    seed: int = 0,
-    progress: Progress = silent,
+    study: Study, folder: Path, draws: int, winds: Floats | None, seed: int, progress: Progress
 ) -> Report:
     """Runs are kept in `folder`. `winds`, rows of recorded speed and direction, take the place of the study's."""
     study = study if winds is None else study.with_winds(winds)

@@ -38,15 +38,12 @@ def leak_of(study: Study, given: Mapping[str, float]) -> Leak:
     pressure, air, site = given["air_pressure"], given["air_temperature"], study.site
     reservoir = 1e5 * given["reservoir_bar"], given["reservoir_temperature"]
     release = gas_leak(biogas(study.methane, 0), given["hole_mm"] / 1000, *reservoir, outside=pressure)
-    weather = Weather(
-        given["wind_speed"], site.wind_height, site.roughness, air, list(CLASSES)[int(given["stability"])]
-    )
+    stability = list(CLASSES)[int(given["stability"])]
+    weather = Weather(given["wind_speed"], site.wind_height, site.roughness, air, stability)
     azimuth, rise = math.radians(given["leak_azimuth"]), given["leak_rise"]
     level = math.sqrt(max(1 - rise**2, 0))
-    along, side = (
-        [level * math.sin(azimuth), level * math.cos(azimuth), rise],
-        [math.cos(azimuth), -math.sin(azimuth), 0],
-    )
+    east, north = math.sin(azimuth), math.cos(azimuth)
+    along, side = [level * east, level * north, rise], [north, -east, 0]
     place, axes = np.array([given[f"leak_{axis}"] for axis in "xyz"]), np.array([along, side, np.cross(along, side)])
     return Leak(Jet(release, air, pressure), weather, place, axes, math.radians(given["wind_direction"]))
 
@@ -86,9 +83,8 @@ def jet_stage(space: Space, leak: Leak, methane: float) -> tuple[float, Floats]:
     kept = carried * (space.inside[ends] | space.solid[ends])
     jet_flow = jet.release.rate / jet.air_density * max(ENTRAINS * (carried @ along[stops, 0]) / jet.diameter, 1)
     points = np.bincount(space.nearest_free[last], kept, len(space.free)).reshape(space.shape)
-    patch = (
-        ndimage.gaussian_filter(points, math.sqrt(jet_flow / (2 * math.pi * wind)) / space.cell).ravel() * space.free
-    )
+    spread = math.sqrt(jet_flow / (2 * math.pi * wind))
+    patch = ndimage.gaussian_filter(points, spread / space.cell).ravel() * space.free
     gas_flow = jet.release.rate / jet.release.gas.density(jet.temperature + KELVIN, jet.pressure)
     return own, patch * (kept.sum() * gas_flow / space.cell**3 / max(patch.sum(), 1e-300))
 

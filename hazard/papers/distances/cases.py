@@ -12,7 +12,7 @@ from steadywatch.hazard.compiled import Floats, Mask
 from steadywatch.hazard.dispersion import Limit, limits, zone
 from steadywatch.hazard.gases import GASES
 from steadywatch.hazard.outflow import Vessel, liquid_leak
-from steadywatch.hazard.papers.progress import Progress, silent
+from steadywatch.hazard.papers.progress import Progress
 from steadywatch.hazard.weather import Weather
 
 
@@ -89,7 +89,7 @@ def zones(case: Case) -> tuple[float, float]:
     return intervention.reach, replace(intervention, limit=Limit("AEGL-1", alert)).reach if alert else math.nan
 
 
-def teach(cases: Sequence[Case], progress: Progress = silent) -> Floats:
+def teach(cases: Sequence[Case], progress: Progress) -> Floats:
     """A row of `zones` for each case."""
     rows = []
     for case in cases:

@@ -10,7 +10,7 @@ from scipy.stats import sobol_indices, uniform
 from steadywatch.hazard.compiled import Floats, Mask
 from steadywatch.hazard.papers.distances.cases import FEATURES, SUBSTANCES, Case, between, grid, held_out, teach
 from steadywatch.hazard.papers.distances.learners import FOLDS, LEARNERS, Setting, Task
-from steadywatch.hazard.papers.progress import Progress, silent, timed
+from steadywatch.hazard.papers.progress import Progress, timed
 from steadywatch.hazard.plume import FARTHEST
 from steadywatch.hazard.report import Figure, Part, Report, Table, diagonal, dots
 
@@ -21,21 +21,8 @@ ALOHA = {
     "all": (1996, 2265, "10,000"),
 }
 PAPERS_INDICES = (0.034, 0.012, 0.003, 0.005, 0.41, 0.28, 0.28, 0.15, 0.18)
-PAPERS_SCORES = {
-    "tree": "0.95 159 63 0.99",
-    "AdaBoost": "0.97 103 42 0.99",
-    "forest": "0.96 102 43 0.99",
-    "kNN": "0.84 443 240 0.96",
-}
-SCORES = {
-    "Accuracy": ".3f",
-    "Precision": ".3f",
-    "Recall": ".3f",
-    "F1": ".3f",
-    "RMSE m": ".0f",
-    "CS m": ".0f",
-    "R²": ".4f",
-}
+PAPERS_SCORES = "0.95 159 63 0.99", "0.97 103 42 0.99", "0.96 102 43 0.99", "0.84 443 240 0.96"  # as LEARNERS
+SCORES = dict.fromkeys(("Accuracy", "Precision", "Recall", "F1"), ".3f") | {"RMSE m": ".0f", "CS m": ".0f", "R²": ".4f"}
 SHORTEST = 10.0  # m, as in ALOHA
 OUTLIER = 3  # root mean square errors
 MOST_DOTS = 2000
@@ -123,10 +110,8 @@ def _score_tables(outcomes: dict[str, list[Outcome]], tested: int, off_grid: int
     def cells(figures: list[float]) -> list[str]:
         return list(map(format, figures, SCORES.values()))
 
-    lines = [
-        [name, *cells(a.on_grid + b.on_grid), PAPERS_SCORES[name].replace(" ", " / ")]
-        for name, (a, b) in outcomes.items()
-    ]
+    papers = {name: scores.replace(" ", " / ") for name, scores in zip(LEARNERS, PAPERS_SCORES, strict=True)}
+    lines = [[name, *cells(a.on_grid + b.on_grid), papers[name]] for name, (a, b) in outcomes.items()]
     yield Table(f"Table 6. Scores on {tested:,} test rows", ("", *SCORES, "Paper: F1 / RMSE / CS / R²"), lines)
     lines = [[name, *cells(a.off_grid + b.off_grid)] for name, (a, b) in outcomes.items()]
     note = "Test rows share every value with the training rows. These cases lie between them, as a real one would."
@@ -134,12 +119,10 @@ def _score_tables(outcomes: dict[str, list[Outcome]], tested: int, off_grid: int
 
 
 def _in_words(setting: Setting) -> str:
-    return ", ".join(
-        f"{key} {value:.3g}" if isinstance(value, float) else f"{key} {value}" for key, value in setting.items()
-    )
+    return ", ".join(f"{key} {it:.3g}" if isinstance(it, float) else f"{key} {it}" for key, it in setting.items())
 
 
-def safety_distances(cases: int, settings: int, rows: int, seed: int = 0, progress: Progress = silent) -> Report:
+def safety_distances(cases: int, settings: int, rows: int, seed: int, progress: Progress) -> Report:
     """Take so many of the grid's `cases`, and try so many random `settings` a learner on so many training `rows`."""
     random, whole = np.random.default_rng(seed), grid()
     chosen = [whole[row] for row in random.permutation(len(whole))[:cases]]

@@ -63,9 +63,8 @@ class Network:
         return layers
 
     def __call__(self, inputs: Floats) -> Floats:
-        return np.asarray(
-            self._net.predict(inputs * self._scaler.scale_ + self._scaler.min_) * self._spread + self._mean
-        )
+        scaled = inputs * self._scaler.scale_ + self._scaler.min_
+        return np.asarray(self._net.predict(scaled) * self._spread + self._mean)
 
     def error(self, examples: Examples) -> float:
         """The root mean square error, over the spread of the training targets."""

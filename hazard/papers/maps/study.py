@@ -10,7 +10,7 @@ from steadywatch.hazard.papers.maps import networks
 from steadywatch.hazard.papers.maps.networks import Network
 from steadywatch.hazard.papers.maps.scheme import CELL, LEAK_STEPS, SHAPE, Flow
 from steadywatch.hazard.papers.maps.teacher import random_flow
-from steadywatch.hazard.papers.progress import Progress, silent, timed
+from steadywatch.hazard.papers.progress import Progress, timed
 from steadywatch.hazard.report import Figure, Part, Report, Table, line
 
 STEPS, SHOWN = 400, 200  # in all, and the one whose maps are drawn
@@ -57,15 +57,8 @@ def _scores(trials: list[Trial], flow_seconds: float) -> Iterator[Part]:
         shares = [f"{100 * it:.2g} %" for it in (*errors[name][np.subtract(TOLD, 1)], drifts[name].max())]
         speed_ups = [f"{it / seconds[name]:.2f}" for it in (gas_seconds, gas_seconds + flow_seconds)]
         rows.append([name, *shares, f"{1000 * seconds[name]:.0f}", *speed_ups])
-    header = [
-        "",
-        f"Error at step {TOLD[0]}",
-        *map(str, TOLD[1:]),
-        "Most drift",
-        "ms",
-        "Speed-up",
-        "... if the wind is free",
-    ]
+    told = f"Error at step {TOLD[0]}", *map(str, TOLD[1:])
+    header = "", *told, "Most drift", "ms", "Speed-up", "... if the wind is free"
     note = (
         "The error is the summed difference from the teacher's map, and the drift that in the plane's mass, both over "
         f"the mass released. The teacher takes {1000 * flow_seconds:.0f} ms for the wind and {1000 * gas_seconds:.0f} "
@@ -74,13 +67,8 @@ def _scores(trials: list[Trial], flow_seconds: float) -> Iterator[Part]:
         "same scheme. No trial has validated this flow round obstacles."
     )
     yield Table(f"{len(trials)} layouts that were not trained on", header, rows, note)
-    yield Figure(
-        "Figure 7. Error against steps",
-        "Step",
-        "Mean error",
-        [line(it, steps[1:], errors[it][1:]) for it in names],
-        "y",
-    )
+    traces = [line(it, steps[1:], errors[it][1:]) for it in names]
+    yield Figure("Figure 7. Error against steps", "Step", "Mean error", traces, "y")
     yield Figure("Mass drift", "Step", "Largest drift, %", [line(it, steps, 100 * drifts[it]) for it in names])
 
 
@@ -92,16 +80,14 @@ def _pictures(flow: Flow, methods: dict[str, tuple[Floats, float]], learned: Flo
     traces = [line(name, x, np.where(flow.solid, np.nan, it)[:, row]) for name, it in shown.items()]
     yield Figure(f"Figure 8. Along the wind through the peak at step {SHOWN}, with a wrong Dt", "m", "kg/m²", traces)
     panels = [(f"Concentration at step {SHOWN}, kg/m²: {name}", it, maps[TEACHER].max()) for name, it in maps.items()]
-    panels += [
-        (f"Dt, m²/s: {name}", it, flow.diffusivity.max())
-        for name, it in ((TEACHER, flow.diffusivity), (LEARNED, learned))
-    ]
+    mixing = {TEACHER: flow.diffusivity, LEARNED: learned}
+    panels += [(f"Dt, m²/s: {name}", it, flow.diffusivity.max()) for name, it in mixing.items()]
     for title, field, most in panels:
         heat = {"type": "heatmap", "z": np.where(flow.solid, np.nan, field).T, "dx": CELL, "dy": CELL}
         yield Figure(title, "m", "m", [heat | {"zmin": 0, "zmax": float(most), "colorscale": "Viridis"}], to_scale=True)
 
 
-def concentration_maps(layouts: int = 40, seed: int = 0, progress: Progress = silent) -> Report:
+def concentration_maps(layouts: int, seed: int, progress: Progress) -> Report:
     """Of so many layouts, three fifths train the networks, a fifth stops their training, and a fifth tests them."""
     random, flows, seconds, cells = np.random.default_rng(seed), [], [], []
     for number in range(layouts):
@@ -109,9 +95,8 @@ def concentration_maps(layouts: int = 40, seed: int = 0, progress: Progress = si
         flow, took = timed(random_flow, random)
         flows.append(flow)
         seconds.append(took)
-        cells.append(
-            networks.sample([networks.automaton_examples(flow, flow.solve(flow.diffusivity, STEPS))], MOST_ROWS, random)
-        )
+        taught = networks.automaton_examples(flow, flow.solve(flow.diffusivity, STEPS))
+        cells.append(networks.sample([taught], MOST_ROWS, random))
     fifth, rows = layouts // 5, min(ROWS_A_LAYOUT * layouts, MOST_ROWS)
     sets, lines = (slice(2 * fifth, None), slice(fifth, 2 * fifth), slice(fifth)), []
     trained: list[Network] = []

@@ -22,9 +22,8 @@ def layout(random: np.random.Generator) -> Mask:
     for _ in range(random.integers(1, 5)):
         east, north = x - random.uniform(16, 40), y - random.uniform(10, SHAPE[1] - 10)
         length, width = random.uniform(1.5, 4, 2)
-        solid |= (
-            np.hypot(east, north) <= width if random.random() < 0.5 else (abs(east) <= length) & (abs(north) <= width)
-        )
+        tank, building = np.hypot(east, north) <= width, (abs(east) <= length) & (abs(north) <= width)
+        solid |= tank if random.random() < 0.5 else building
     return solid
 
 
@@ -80,9 +79,8 @@ def solve_flow(solid: Mask, weather: Weather, height: float, source: tuple[int, 
         production, rate = np.minimum(viscosity * strain(velocity), MOST_PRODUCTION * epsilon), epsilon / k
         state += step * sum(terms(state, speeds, faces, inlet))
         k[:] = (k + step * (production + open_epsilon)) / (1 + step * rate)
-        epsilon[:] = (epsilon + step * (C_1 * rate * production + C_2 * open_epsilon**2 / open_k)) / (
-            1 + step * C_2 * rate
-        )
+        gained = C_1 * rate * production + C_2 * open_epsilon**2 / open_k
+        epsilon[:] = (epsilon + step * gained) / (1 + step * C_2 * rate)
         seconds += step
 
 
