@@ -123,7 +123,7 @@ class LiveReach:
         lost = {it.quantity: it.fault for it in watch.inputs if it.fault}
         unsure = {name: " or ".join(f"{it:g}" for it in some) for name, some in seen.items() if len(some) > 1} | lost
         known = {name: values[0] for name, values in seen.items() if name not in unsure}
-        asked = seen | {"wind_direction": []}, lost.keys()
+        asked = {**seen, "wind_direction": None}, lost.keys()
         if asked != watch.asked:
             watch.asked, watch.findings = asked, if_torn(self._site, watch.holder, seen, lost)
         # With no speed it may be calm, and then the vane says nothing.
