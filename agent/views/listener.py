@@ -1,6 +1,5 @@
 """A small HTTP server that slow clients can't wedge."""
 
-import gzip
 import ipaddress
 import json
 import logging
@@ -8,7 +7,8 @@ import socket
 import socketserver
 import sys
 import threading
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from email.message import Message
 from http import HTTPStatus
@@ -56,7 +56,9 @@ class Request(NamedTuple):
 
 
 class Reply(NamedTuple):
-    body: bytes
+    """A body in pieces is sent as it is made, and ends with the connection."""
+
+    body: bytes | Iterator[bytes]
     kind: str
     status: HTTPStatus = HTTPStatus.OK
     policy: str = "default-src 'self'; base-uri 'none'; form-action 'none'"
@@ -104,13 +106,19 @@ class Listener(socketserver.ThreadingTCPServer):
             log.exception("A request to the web server failed")
 
 
+def _gzipped(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    packer = zlib.compressobj(1, wbits=31)
+    yield from map(packer.compress, pieces)
+    yield packer.flush()
+
+
 class _Handler(BaseHTTPRequestHandler):
     server: Listener
     timeout = IDLE_SECONDS
     disable_nagle_algorithm = True
 
     def do_GET(self) -> None:
-        self.wfile.write(self._send_head())
+        self.wfile.writelines(self._send_head())
 
     def do_HEAD(self) -> None:
         self._send_head()
@@ -118,18 +126,20 @@ class _Handler(BaseHTTPRequestHandler):
     def _body(self) -> bytes | None:
         return None
 
-    def _send_head(self) -> bytes:
+    def _send_head(self) -> Iterable[bytes]:
         try:
             reply = self.server.reply(Request(self.path, self.headers, self._body()))
         except RefusedError as refusal:
             reply = Reply.of_json({"error": str(refusal)}, refusal.status)
         self.send_response(reply.status)
         self.send_header("Content-Type", f"{reply.kind}; charset=utf-8")
-        body = reply.body
+        body: Iterable[bytes] = [reply.body] if isinstance(reply.body, bytes) else reply.body
         if "gzip" in map(str.strip, self.headers.get("Accept-Encoding", "").split(",")):
-            body = gzip.compress(body, compresslevel=1)
+            body = _gzipped(body)
             self.send_header("Content-Encoding", "gzip")
-        self.send_header("Content-Length", str(len(body)))
+        if isinstance(reply.body, bytes):
+            body = list(body)
+            self.send_header("Content-Length", str(sum(map(len, body))))
         for name, value in {**_HEADERS, "Content-Security-Policy": reply.policy}.items():
             self.send_header(name, value)
         self.end_headers()

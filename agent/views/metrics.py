@@ -1,11 +1,11 @@
 """Prometheus metrics. An event only updates a plain record; the series are built when they are scraped."""
 
-import io
 import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import get_args
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
@@ -36,6 +36,7 @@ from steadywatch.detectors.units.members import is_needed
 
 METRICS_NOTES = "metrics/"
 FORMAT = 1
+LINES_AT_ONCE = 1_000
 RECENT = 200  # readings
 DEGREES = ("°", "deg")
 FAULTS = ("bad_value", "frozen", "stale")
@@ -171,10 +172,14 @@ class Metrics(Collector):
                 self._members[unit] = [other for other in self._members[unit] if other is not gone]
 
     def render(self) -> bytes:
-        tags, lapsed, text = self._tags.copy(), set(self.lapsed()), io.BytesIO()
-        text.write(generate_latest(self._registry))
-        text.writelines(line.encode() for line in _tag_lines(tags, lapsed))
-        return text.getvalue()
+        return b"".join(self.pieces())
+
+    def pieces(self) -> Iterator[bytes]:
+        """The same, without holding all of it: 50,000 tags make 20 MB."""
+        yield generate_latest(self._registry)
+        lines = _tag_lines(self._tags.copy(), set(self.lapsed()))
+        while piece := "".join(islice(lines, LINES_AT_ONCE)):
+            yield piece.encode()
 
     def save(self) -> dict[str, bytes | None]:
         """The notes that have changed. With them, a restart neither clears a trip's alert nor raises it again."""

@@ -4,7 +4,7 @@ import errno
 import ipaddress
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from http import HTTPStatus
 from urllib.parse import parse_qsl
 
@@ -30,7 +30,9 @@ class PortInUseError(UserError):
 class WebServer:
     """Serves on threads of its own. Port 0 takes a free port, which `address` and `url` give after `start()`."""
 
-    def __init__(self, listen: str, board: Board, health: Callable[[], Health], metrics: Callable[[], bytes]) -> None:
+    def __init__(
+        self, listen: str, board: Board, health: Callable[[], Health], metrics: Callable[[], Iterator[bytes]]
+    ) -> None:
         try:
             self._host, self._port = split_address(listen)
         except ValueError as error:

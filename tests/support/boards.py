@@ -73,7 +73,7 @@ class Site:
         self.seconds = 0.0
         self.board = Board(plan, lambda: self.seconds)
         self.health = Health(readings=543, uptime_seconds=7500, sinks={"mqtt": SinkHealth(True, delivered=543)})
-        self.server = WebServer("127.0.0.1:0", self.board, lambda: self.health, lambda: b"steadywatch_up 1\n")
+        self.server = WebServer("127.0.0.1:0", self.board, lambda: self.health, lambda: iter([b"steadywatch_up 1\n"]))
 
     def __enter__(self):
         self.server.start()
