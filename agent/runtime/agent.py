@@ -60,7 +60,7 @@ class Agent:
         self.board = Board(self.plan)
         self.board.zone = settings.agent.timezone
         self.metrics = Metrics(self.health, self.plan.units)
-        self._web = WebServer(settings.agent.listen, self.board, self.health, self.metrics.pieces)
+        self._web = WebServer(settings.agent.listen, self.board, self.health, self.metrics.render)
         self._started = time.monotonic()
         self._stop, self._ended = threading.Event(), threading.Event()
         self._ended.set()

@@ -5,11 +5,12 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 
-from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 from pydantic import TypeAdapter
 
 from steadywatch.agent.times import iso
+from steadywatch.agent.views.families import gauge
 from steadywatch.detectors.columns import Row, row
 from steadywatch.detectors.durations import SECOND
 from steadywatch.detectors.events import Interim, UnitPeriod
@@ -82,16 +83,12 @@ class Answers(Collector):
         }
 
     def collect(self) -> Iterator[Metric]:
-        families = {
-            name: GaugeMetricFamily(f"steadywatch_unit_{name}", meaning, labels=labels.split())
-            for name, (labels, meaning) in _GAUGES.items()
-        }
+        rows: dict[str, list[tuple[tuple[str, ...], float]]] = {name: [] for name in _GAUGES}
         for unit, latest in self._latest.copy().items():
             if document := self.document(unit):
                 for name, labels, value in [("kpi_time_seconds", [], latest.end / SECOND), *_samples(document)]:
-                    if value is not None:
-                        families[name].add_metric([unit, *labels], value)
-        yield from families.values()
+                    rows[name] += [] if value is None else [((unit, *labels), value)]
+        return (gauge(f"unit_{name}", meaning, labels, rows[name]) for name, (labels, meaning) in _GAUGES.items())
 
 
 _GAUGES = {

@@ -171,11 +171,8 @@ class Metrics(Collector):
             for unit in gone.units:
                 self._members[unit] = [other for other in self._members[unit] if other is not gone]
 
-    def render(self) -> bytes:
-        return b"".join(self.pieces())
-
-    def pieces(self) -> Iterator[bytes]:
-        """The same, without holding all of it: 50,000 tags make 20 MB."""
+    def render(self) -> Iterator[bytes]:
+        """In pieces, as 50,000 tags make 20 MB."""
         yield generate_latest(self._registry)
         lines = _tag_lines(self._tags.copy(), set(self.lapsed()))
         while piece := "".join(islice(lines, LINES_AT_ONCE)):

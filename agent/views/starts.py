@@ -31,8 +31,10 @@ class Start:
     def turn(self, before: Course, now: Course) -> None:
         if now.state == "off":
             self.starting, self.asked_until = True, 0
-        elif now.ran and (before.state == "off" or now.state == "steady"):
-            self.called_at, self.starting, self.peaks, self.fallen = None, now.state != "steady", {}, {}
+            return
+        if before.state == "off" or now.state == "steady":
+            self.starting, self.peaks, self.fallen = now.state != "steady", {}, {}
+        self.called_at = None if now.ran else self.called_at
 
     def hear(self, unit: UnitOptions, course: Course, sample: Sample, changed: bool) -> None:
         if requests := [each for each in unit.planned if each.tag == sample.tag and not math.isnan(sample.value)]:
@@ -59,14 +61,16 @@ class Start:
         if math.isnan(way):
             return
         asked = self.asking or sample.time <= self.asked_until or (course.planned and not self.starting)
-        if sample.forest != "outlier" and (asked or way > self.peaks.get(tag, -math.inf) + noise):
+        is_usual = asked or course.state == sample.live == "steady"
+        if sample.forest != "outlier" and (is_usual or way > self.peaks.get(tag, -math.inf) + noise):
             self.peaks[tag] = way
             self.called_at = self.called_at and sample.time
         peak = self.peaks.get(tag, way)
-        if not asked and noise and peak - way > max(peak / 2, SHARP * noise):
-            if course.state != "off":
-                self.fallen.setdefault(tag, sample.time)
-        elif course.state != "off":
+        if course.state == "off":
+            return
+        if not is_usual and noise and peak > 0 and peak - way > max(peak / 2, SHARP * noise):
+            self.fallen.setdefault(tag, sample.time)
+        else:
             self.fallen.pop(tag, None)
 
     def overdue(self, course: Course, now: int) -> int:

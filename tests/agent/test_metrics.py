@@ -26,7 +26,7 @@ def change(tag, state, reason=""):
 
 def series(metrics, name):
     """Values by their labels' values, in the order of the labels' names."""
-    families = text_string_to_metric_families(metrics.render().decode())
+    families = text_string_to_metric_families(b"".join(metrics.render()).decode())
     samples = [each for family in families for each in family.samples if each.name == f"steadywatch_{name}"]
     return {tuple(value for _, value in sorted(each.labels.items())): each.value for each in samples}
 
@@ -53,9 +53,11 @@ def test_promtool_accepts_every_metric_and_odd_names_stay_text():
     metrics = follow(Metrics(lambda: health, UNITS), "steady 0, transient 60")
     metrics.apply([sample(name, 0, "outlier", math.nan), Outlier(name, 0, 9), change(name, "unknown", "frozen")])
     metrics.apply([Final(name, 0, 1.0, "outlier", "")])
-    checked = subprocess.run([require("promtool"), "check", "metrics"], input=metrics.render(), capture_output=True)
+    checked = subprocess.run(
+        [require("promtool"), "check", "metrics"], input=b"".join(metrics.render()), capture_output=True
+    )
     assert (checked.returncode, checked.stdout + checked.stderr) == (0, b"")
-    assert all(line.startswith(("#", "steadywatch_")) for line in metrics.render().decode().splitlines())
+    assert all(line.startswith(("#", "steadywatch_")) for line in b"".join(metrics.render()).decode().splitlines())
     assert series(metrics, "tag_state") == {("unknown", name): 1, ("steady", name): 0, ("transient", name): 0}
     assert series(metrics, "samples_total") == {("unknown",): 0, ("steady",): 0, ("transient",): 0, ("outlier",): 1}
     assert series(metrics, "rejected_total") == {("unreadable",): 3}
@@ -70,7 +72,7 @@ def test_a_fault_names_each_of_the_tags_units_and_a_forgotten_tag_leaves_nothing
     found = {(tag, unit) for _, tag, unit in series(metrics, "tag_fault")}
     assert found == {("u/shared", "u"), ("u/shared", "v"), ("switch", "u"), ("loose", "")}
     metrics.forget("loose")
-    assert b"loose" not in metrics.render()
+    assert b"loose" not in b"".join(metrics.render())
 
 
 @pytest.mark.parametrize(
@@ -174,3 +176,13 @@ def test_a_unit_that_ran_while_its_tags_warmed_up_trips_too(switch, tripped):
     metrics.apply([sample("switch", 60)._replace(judged=switch)])
     follow(metrics, "unknown 60, off 61").apply([sample("u/a", 70)])
     assert series(metrics, "unit_tripped") == {("u",): tripped}
+
+
+def test_an_old_fall_does_not_ring_again_when_a_stopped_units_sensor_fails():
+    metrics = follow(still(), "transient 0")
+    for minute, value in ((1, 100.0), (2, 10.0), (9, 10.0)):
+        metrics.apply([sample("switch", minute, "transient")._replace(judged=value, tolerance=1.0)])
+    assert series(metrics, "unit_tripped") == {("u",): 1}
+    follow(metrics, "off 10").apply([sample("switch", 500)._replace(judged=0.0, tolerance=1.0)])
+    follow(metrics, "unknown 500").apply([sample("switch", 520)._replace(judged=0.0, tolerance=1.0)])
+    assert series(metrics, "unit_tripped") == {("u",): 0}

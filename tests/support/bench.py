@@ -96,6 +96,6 @@ class Bench:
         return state
 
     def gauge(self, name, **labels):
-        families = text_string_to_metric_families(self.metrics.render().decode())
+        families = text_string_to_metric_families(b"".join(self.metrics.render()).decode())
         samples = (each for family in families for each in family.samples if each.name == f"steadywatch_{name}")
         return next((each.value for each in samples if labels.items() <= each.labels.items()), None)

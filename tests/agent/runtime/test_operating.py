@@ -143,7 +143,7 @@ def test_a_vanished_tag_is_retired_and_makes_room(tmp_path, mosquitto):
         wait_for(lambda: listener.messages("state/plant/a")[-1:] == [None])
         assert agent.health().rejected["too_many_tags"] == 1
         assert (len(listener.labels("label", "plant/a")), listener.last("period/plant/a")["samples"]) == (100, 100)
-        assert b"plant/a" not in agent.metrics.render()
+        assert b"plant/a" not in b"".join(agent.metrics.render())
         assert agent.board.tag("plant/a") is None
         publish(mosquitto, plateau(1, 2, "plant/b"))
         wait_for(lambda: listener.last("live/plant/b"))

@@ -80,7 +80,7 @@ def test_a_tag_whose_subscription_is_removed_stops_blocking_its_unit(tmp_path, m
     with Listener(mosquitto) as listener, changed() as agent:
         wait_for(lambda: listener.last("unit/u")["state"] == "steady" and listener.last("state/other/a") is None)
         assert len(listener.labels("label", "other/a")) == len(listener.labels("live", "other/a"))
-        assert b"other/a" not in agent.metrics.render()
+        assert b"other/a" not in b"".join(agent.metrics.render())
         publish(mosquitto, swing(60, 61, "other/a") + swing(60, 61))
         wait_for(lambda: len(listener.labels("live", "plant/a")) == 61)
         assert agent.board.tag("other/a") is None
@@ -113,8 +113,8 @@ def test_units_come_and_go(tmp_path, mosquitto):
         wait_for(lambda: listener.last("unit/v") and listener.last("unit/u") is None)
         assert (listener.last("unit/v")["state"], len(listener.messages("unit_period/u"))) == ("steady", 1)
         assert [unit.unit for unit in agent.board.units()] == ["v"]
-        assert b'unit="u"' not in agent.metrics.render()
-        assert b'steadywatch_unit_state{state="steady",unit="v"} 1' in agent.metrics.render()
+        assert b'unit="u"' not in b"".join(agent.metrics.render())
+        assert b'steadywatch_unit_state{state="steady",unit="v"} 1' in b"".join(agent.metrics.render())
 
 
 def test_a_source_is_added_and_removed_beside_another(tmp_path, mosquitto):
