@@ -1,5 +1,6 @@
 """The `steadywatch` command."""
 
+import gc
 import io
 import sys
 from typing import Annotated
@@ -46,8 +47,11 @@ def _root(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal without UTF-8 must not crash on Nm³/h
+    gc.set_threshold(50_000)  # at the usual 700, searching the libraries for garbage takes a fifth of a start
     try:
         app(prog_name="steadywatch")
     except UserError as error:
         print(f"steadywatch: {error}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # ... and of an end

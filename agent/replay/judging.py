@@ -14,7 +14,7 @@ from steadywatch.detectors.blocks import Block, Times, Values
 from steadywatch.detectors.events import UnitEvent
 from steadywatch.detectors.plan import Plan, UnitOptions, matches_any
 
-SLICE = 1 << 19  # readings judged at once: about 70 MB of results
+SLICE = 1 << 18  # readings judged at once: about 40 MB of results
 BUNDLE = 64  # tags that share an engine, unless a unit ties more together
 MARK_EVERY = 256  # readings
 
@@ -46,10 +46,17 @@ class Bundle(NamedTuple):
 
 
 def judge_here(history: History, plan: Plan, tags: Sequence[str] = ()) -> Iterator[Judged]:
-    """Judge these tags, or every tag, in this process, on all cores."""
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for bundle in bundles(tags or list(history.tags), plan.units):
-            yield from judge(slices(history, bundle.tags), replace(plan, units=bundle.units), pool.map)
+    """Judge these tags, or every tag, in this process, on all cores, and one slice ahead of the caller."""
+    with ThreadPoolExecutor(os.cpu_count()) as pool, ThreadPoolExecutor(1) as ahead:
+        parts = (
+            part
+            for bundle in bundles(tags or list(history.tags), plan.units)
+            for part in judge(slices(history, bundle.tags), replace(plan, units=bundle.units), pool.map)
+        )
+        coming = ahead.submit(next, parts, None)
+        while part := coming.result():
+            coming = ahead.submit(next, parts, None)
+            yield part
 
 
 def judge(parts: Iterable[Slice], plan: Plan, map: Callable[..., Any] = map) -> Iterator[Judged]:

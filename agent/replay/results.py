@@ -15,7 +15,7 @@ from steadywatch.agent.replay.local_times import clock_of
 from steadywatch.agent.replay.tally import Tally
 from steadywatch.detectors.blocks import SAMPLE, Block, Rows, join_rows
 from steadywatch.detectors.durations import SECOND
-from steadywatch.detectors.events import FROZEN, LABELS, Interim, Period, StateChange, UnitChange, UnitPeriod
+from steadywatch.detectors.events import FROZEN, Interim, Period, StateChange, UnitChange, UnitPeriod
 from steadywatch.detectors.library.frames import VERDICT
 from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Plan, UnitOptions
@@ -53,7 +53,7 @@ def batches(parts: Iterable[T], rows_in: Callable[[T], int]) -> Iterator[list[T]
 
 @dataclass
 class TagResult:
-    """`window`, `tolerance` and `gap` are those in force at the end. `counts` has the final labels, as in LABELS."""
+    """`window`, `tolerance` and `gap` are those in force at the end."""
 
     name: str
     info: TagInfo
@@ -63,12 +63,15 @@ class TagResult:
     gap: int = 0
     bad: int = 0  # with those outside the valid range, and dead-sensor codes
     frozen: int = 0
-    counts: list[int] = field(default_factory=lambda: [0] * len(LABELS))
     periods: list[Period] = field(default_factory=list)
     changes: list[StateChange] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.tally = Tally(self.info, self.options)
+
+    @property
+    def counts(self) -> list[int]:
+        return [int(count) for count in self.tally.counts]
 
 
 @dataclass
@@ -143,8 +146,6 @@ class Results:
         tag.tally.add(block)
         tag.periods += block.periods
         tag.changes += block.changes
-        counts = np.bincount(finals["label"], minlength=len(LABELS)).tolist()
-        tag.counts = [before + more for before, more in zip(tag.counts, counts, strict=True)]
         tag.bad += int(np.count_nonzero(np.isnan(finals["value"])))
         tag.frozen += int(np.count_nonzero(finals["reason"] == FROZEN))
         times = finals["time"]

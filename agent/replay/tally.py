@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steadywatch.agent.files.history import TagInfo
-from steadywatch.detectors.blocks import SAMPLE, Block, Rows
+from steadywatch.detectors.blocks import SAMPLE, Block, Rows, join_rows
 from steadywatch.detectors.events import COUNT, CYCLE, LABELS, STEADY, TRANSIENT
 from steadywatch.detectors.explain import hint, round_cycle
 from steadywatch.detectors.options import TagOptions
@@ -29,20 +29,20 @@ class Typical(NamedTuple):
 
 
 class Tally:
-    """`stretches` are the final labels over time, and are kept only for a tag that is sent on change."""
+    """`counts` has the final labels, as in LABELS; `stretches` has them over time, for a tag that is sent on change."""
 
     def __init__(self, info: TagInfo, options: TagOptions) -> None:
         self.stretches: list[Stretch] = []
         self._options = options
-        self._counts = np.zeros(len(LABELS), np.int64)
+        self.counts = np.zeros(len(LABELS), np.int64)
         self._stride, self._seen = 1 + info.count // READINGS_SAMPLED, 0
         self._sampled = np.zeros(0, SAMPLE)  # of those that could be judged
 
     def add(self, block: Block) -> None:
         some = block.samples[-self._seen % self._stride :: self._stride]
         self._seen += len(block.samples)
-        self._sampled = np.concatenate([self._sampled, some[np.isin(some["live"], (STEADY, TRANSIENT))]])
-        self._counts += np.bincount(block.finals["label"], minlength=len(LABELS))
+        self._sampled = join_rows([self._sampled, some[(some["live"] == STEADY) | (some["live"] == TRANSIENT)]])
+        self.counts += np.bincount(block.finals["label"], minlength=len(LABELS))
         if self._options.longest_silence and len(block.settled):
             self._follow(block.settled, self._options.longest_silence)
 
@@ -64,7 +64,7 @@ class Tally:
     def shares(self) -> list[int]:
         """Each label's part, as in LABELS: in readings or, for a tag that is sent on change, in time."""
         spent = [sum(it.end - it.start for it in self.stretches if it.label == label) for label in range(len(LABELS))]
-        return spent if any(spent) else self._counts.tolist()
+        return spent if any(spent) else self.counts.tolist()
 
     @property
     def typical(self) -> Typical:
