@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from steadywatch.detectors.blocks import FINAL, SAMPLE, Block, Rows, Times, Values
+from steadywatch.detectors.blocks import FINAL, SAMPLE, Block, Rows, Times, Values, join_rows
 from steadywatch.detectors.compiling import when_compiling
 from steadywatch.detectors.core import loop
 from steadywatch.detectors.core.scales import SCRATCH
@@ -17,7 +17,7 @@ from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.outliers.half_space import HalfSpaceTrees
 from steadywatch.detectors.readout import period_of, sample_of, state_of
 from steadywatch.detectors.state import OptionsChanged, snapshot
-from steadywatch.detectors.state.layout import NEVER, NOTES, OUTLIER_NOTE, PERIOD_NOTE, Note
+from steadywatch.detectors.state.layout import NEVER, NOTES, OUTLIER_NOTE, PERIOD_NOTE, Call, Note, Rung
 from steadywatch.detectors.state.records import repeated
 from steadywatch.detectors.state.settings import as_record, same_signal
 from steadywatch.detectors.state.snapshot import Saved, Snapshot
@@ -25,7 +25,7 @@ from steadywatch.detectors.state.snapshot import Saved, Snapshot
 # About 10,000 years either way, which leaves room for sums of times in 64 bits.
 FARTHEST_TIME = 3_660_000 * DAY
 
-_POSITION, _SETTLED, _NOTES, _THROUGH = range(4)
+_POSITION, _SETTLED, _NOTES, _THROUGH, _FINISHING = range(5)
 _QUEUE, _RAWS = loop.QUEUE_FULL, loop.RAWS_FULL
 _NO_TIMES, _NO_VALUES, _NO_SAMPLES, _NO_FINALS = (
     np.zeros(0, np.int64),
@@ -40,7 +40,9 @@ class _Bench(threading.local):
     """What a call needs only while it runs. All the tags of a thread share it."""
 
     def __init__(self) -> None:
-        self.time, self.value = np.zeros(1, np.int64), np.zeros(1)
+        self.time, self.value, self.sampled = np.zeros(1, np.int64), np.zeros(1), np.zeros(1, SAMPLE)
+        self.call = np.zeros(1, Call.dtype)
+        self.progress = self.call.view(np.int64).data
         self.notes, self.scratch, self.settled = np.zeros(NOTES, Note.dtype), np.zeros(SCRATCH), np.zeros(1, FINAL)
 
 
@@ -51,7 +53,7 @@ class Detector:
     """Labels one tag's readings, one at a time or in blocks, with the same results.
 
     Times are microseconds and must not decrease. A reading of bad quality is given as NaN.
-    After `update`, `sampled` holds its row of `SAMPLE`; `settled` holds the rows that it settled, until the
+    After `update`, `sampled` holds its row of `SAMPLE` and `settled` the rows that it settled, until the
     thread next calls any detector.
 
     >>> detector = Detector()
@@ -62,14 +64,13 @@ class Detector:
 
     def __init__(self, options: TagOptions = _DEFAULTS, tag: str = "") -> None:
         self.options, self.tag = options, tag
-        self.sampled, self.settled = np.zeros(1, SAMPLE), _NO_FINALS
+        self.sampled, self.settled = _NO_SAMPLES, _NO_FINALS
         self.stale_since: int | None = None  # set by the engine, which hears of silences
         self._adopt(snapshot.fresh())
 
     def _adopt(self, saved: Snapshot) -> None:
         """Go on from `saved`, under the present options."""
         self._arrays, self.state = saved
-        self._call = self._arrays[0].view(np.int64).data
         self._record: Any = self._arrays[0][0]
         latest = int(self._record["clock"]["latest"])
         self.latest = None if latest == NEVER else latest
@@ -81,7 +82,7 @@ class Detector:
     def _write_options(self) -> None:
         wanted, record = as_record(self.options), self._record
         if record["options"].item() != wanted.item():
-            record["options"], record["call"]["retuned"] = wanted[0], True
+            record["options"], record["retuned"] = wanted[0], True
             if self.latest is None:
                 record["verdict"]["tolerance"] = record["options"]["tolerance"] or np.nan
 
@@ -129,7 +130,7 @@ class Detector:
     def update(self, time: int, value: float) -> list[TagEvent]:
         """Judge one reading. The first event is its `Sample`."""
         self._begin(time, time)
-        times, values = _bench.time, _bench.value
+        times, values, self.sampled = _bench.time, _bench.value, _bench.sampled
         times[0], values[0] = time, value
         events = self._drive(times, values, self.sampled)
         return [sample_of(self.tag, self.sampled.item(0)), *self._finals(), *events]
@@ -211,25 +212,34 @@ class Detector:
         self.latest = last
 
     def _finish(self) -> list[TagEvent]:
-        self._record["call"]["finishing"] = True
-        events = self._drive(_NO_TIMES, _NO_VALUES, _NO_SAMPLES, room=np.empty(len(self._arrays[_QUEUE]), FINAL))
-        self._record["call"]["finishing"] = False
+        events = self._drive(
+            _NO_TIMES, _NO_VALUES, _NO_SAMPLES, room=np.empty(len(self._arrays[_QUEUE]), FINAL), finishing=True
+        )
         self._before_advance = None
         return events
 
     def _drive(
-        self, times: Times, values: Values, samples: Rows, through: int = NEVER, room: Rows | None = None
+        self,
+        times: Times,
+        values: Values,
+        samples: Rows,
+        through: int = NEVER,
+        room: Rows | None = None,
+        *,
+        finishing: bool = False,
     ) -> list[TagEvent]:
         """Run the loop to its end. The settled rows go into `room`, or onto the bench."""
-        call, notes, scratch = self._call, _bench.notes, _bench.scratch
+        call, notes, scratch = _bench.progress, _bench.notes, _bench.scratch
         settled = _bench.settled if room is None else room
         events: list[TagEvent] = []
-        call[_POSITION] = call[_SETTLED] = 0
-        call[_THROUGH] = through
+        call[_POSITION] = call[_SETTLED] = call[_NOTES] = 0
+        call[_THROUGH], call[_FINISHING] = through, finishing
         while True:
-            status = loop.run(*self._arrays, times, values, samples, settled, notes, scratch)
+            status = loop.run(*self._arrays, _bench.call, times, values, samples, settled, notes, scratch)
             if call[_NOTES]:
-                events += [self._event(note) for note in notes[: call[_NOTES]]]
+                written = notes[: call[_NOTES]]
+                # A block has its outliers among its rows.
+                events += map(self._event, written[written["kind"] != OUTLIER_NOTE] if len(times) > 1 else written)
                 call[_NOTES] = 0
             if status == loop.DONE:
                 break
@@ -238,11 +248,15 @@ class Detector:
             elif status == loop.SCORE_WANTED:
                 self._score_outside()
             elif status != loop.NOTES_WAIT:
-                self._arrays[status] = repeated(self._arrays[status], 2)
+                self._grow(status)
         self.settled = settled[: call[_SETTLED]]
         if room is None:
             _bench.settled = settled
         return events
+
+    def _grow(self, ring: int) -> None:
+        rows = self._arrays[ring]
+        self._arrays[ring] = repeated(join_rows([rows, Rung.first if ring == loop.LADDER_FULL else rows]))
 
     def _score_outside(self) -> None:
         if self._half_space is None or self._half_space.is_outdated():

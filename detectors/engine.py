@@ -36,7 +36,6 @@ class Engine:
         self._detectors: dict[str, Detector] = {}
         self._units = {name: Unit(name, plan, self._detectors) for name in plan.units}
         self._units_of: dict[str, tuple[Unit, ...]] = {}
-        self._stale: set[str] = set()
 
     @property
     def detectors(self) -> Mapping[str, Detector]:
@@ -46,7 +45,7 @@ class Engine:
         """Judge one reading."""
         detector = self._detectors.get(tag) or self._admit(tag)
         events: list[Any] = detector.update(time, value)
-        if tag in self._stale:
+        if detector.stale_since is not None:
             events += self._revive(tag, events)
         for unit in self._units_of[tag]:
             events += unit.update(tag, detector, time)
@@ -70,7 +69,7 @@ class Engine:
         fed = map(lambda detector, arrays: detector.feed(arrays[0], arrays[1], through), detectors, readings.values())
         blocks: dict[str, Block] = dict(zip(readings, fed, strict=True))
         for tag, block in blocks.items():
-            if tag in self._stale and len(block.samples):
+            if self._is_stale(tag) and len(block.samples):
                 block.changes.extend(self._revive(tag, block.changes))
         shares = self._shares(blocks)
         return Batch(blocks, [event for unit, share in shares.items() for event in unit.feed(share, through)])
@@ -94,10 +93,9 @@ class Engine:
 
     def mark_stale(self, tag: str, time: int) -> list[Event]:
         """The tag has fallen silent: it is unknown until its next reading. No label changes."""
-        if tag in self._stale or tag not in self._detectors:
+        if tag not in self._detectors or self._is_stale(tag):
             return []
         self._detectors[tag].stale_since = time
-        self._stale.add(tag)
         return [
             _stale_state(self._detectors[tag], time),
             *(event for unit in self._units_of[tag] for event in unit.mark_stale(tag, time)),
@@ -108,7 +106,6 @@ class Engine:
         detector = self._detectors.pop(tag, None)
         if detector is None:
             return []
-        self._stale.discard(tag)
         said = detector.finish_events()
         return [*said, *(event for unit in self._units_of.pop(tag) for event in unit.retire(tag, detector))]
 
@@ -127,17 +124,18 @@ class Engine:
     def restore_tag(self, tag: str, saved: bytes) -> None:
         """Raises `UnusableState`, and then leaves the engine as it was."""
         detector = self._admit(tag, Detector.restore(saved, self._plan.options(tag), tag))
-        stale = detector.stale_since is not None
-        (self._stale.add if stale else self._stale.discard)(tag)
         for unit in self._units_of[tag]:
-            unit.resume(tag, detector, stale=stale)
+            unit.resume(tag, detector)
 
     def save_unit(self, unit: str) -> bytes:
         return self._units[unit].save()
 
     def restore_unit(self, unit: str, saved: bytes) -> None:
         """Call it after the unit's tags are restored. Raises as `restore_tag` does."""
-        self._units[unit].restore(saved, self._stale)
+        self._units[unit].restore(saved)
+
+    def _is_stale(self, tag: str) -> bool:
+        return self._detectors[tag].stale_since is not None
 
     def _admit(self, tag: str, restored: Detector | None = None) -> Detector:
         detector = self._detectors[tag] = restored or Detector(self._plan.options(tag), tag)
@@ -153,7 +151,7 @@ class Engine:
 
     def _without_reading(self, tag: str, said: list[TagEvent], time: int) -> list[Event]:
         """A stale tag stays stale, whatever its detector makes of what it holds."""
-        if tag in self._stale:
+        if self._is_stale(tag):
             said = [event for event in said if not isinstance(event, StateChange)]
         detector = self._detectors[tag]
         return [*said, *(event for unit in self._units_of[tag] for event in unit.advance(tag, detector, time))]
@@ -161,6 +159,5 @@ class Engine:
     def _revive(self, tag: str, said: Iterable[Event]) -> list[StateChange]:
         """A stale tag has a reading again: say its state, unless the detector just did."""
         detector = self._detectors[tag]
-        self._stale.discard(tag)
         detector.stale_since = None
         return [] if detector.state is None or any(isinstance(each, StateChange) for each in said) else [detector.state]

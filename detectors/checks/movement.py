@@ -25,10 +25,11 @@ def _present_rate(tag: Tag, entries: Ring[Entry]) -> float:
         return quick
     reach = min(2 * window.box_size, window.head - 1 - window.tail)
     newer, older = at(entries, window.head - 1), at(entries, window.head - 1 - reach)
-    change, span = newer.box - older.box, newer.time - older.time
+    level = newer.value + newer.box
+    change, span = level - (older.value + older.box), newer.time - older.time
     doubt = tuning.PLAIN_NOISES * sigma * tag.noise.box + tuning.TINY
     if abs(change) > doubt and screen.stepped_at < older.time - span // 2:
-        ahead = math.copysign(1.0, change) * (screen.level - newer.box)
+        ahead = math.copysign(1.0, change) * (screen.level - level)
         return float(change / span) if ahead + 2 * sigma > _NEWEST_SHARE * abs(change) / 4 else 0.0
     # Too slow for that stretch to show: the window may, or the ladder.
     slow = tag.fit.slope if tag.said.slope == TRANSIENT else tag.move.rate

@@ -5,7 +5,8 @@ So the crest of a swing and a pause in a start-up are no plateaus, however many 
 
 from steadywatch.detectors import tuning
 from steadywatch.detectors.compiled import compiled
-from steadywatch.detectors.state.layout import NEVER, Ladder, Move, Tag
+from steadywatch.detectors.state.layout import NEVER, Move, Rung, Tag
+from steadywatch.detectors.state.records import Ring
 
 
 @compiled
@@ -34,10 +35,10 @@ def follow_calm(move: Move, level: float, tolerance: float, window: int, time: i
 
 
 @compiled
-def end_move(move: Move, ladder: Ladder, time: int) -> None:
+def end_move(move: Move, ladder: Ring[Rung], time: int) -> None:
     move.ended = time
-    for rung in range(tuning.RUNGS):
-        ladder.move[rung] = 0.0
+    for step in range(len(ladder)):
+        ladder[step].move = 0.0
 
 
 @compiled

@@ -14,8 +14,7 @@ from steadywatch.detectors.compiled import compiled, seldom
 from steadywatch.detectors.noise.tolerance import tolerance_at, tolerance_is_given
 from steadywatch.detectors.numerics import at
 from steadywatch.detectors.readings.ladder import box_mean, kept, width
-from steadywatch.detectors.state.layout import NEVER, Entry, Rings, Tag
-from steadywatch.detectors.state.records import Ring
+from steadywatch.detectors.state.layout import NEVER, Rings, Tag
 
 MOST_POINTS = 160
 FEWEST_POINTS = 5
@@ -61,9 +60,9 @@ def _add_point(tag: Tag, course: Course, count: int, age: float, value: float, s
 
 
 @seldom
-def _gather(tag: Tag, entries: Ring[Entry], course: Course) -> int:
+def _gather(tag: Tag, rings: Rings, course: Course) -> int:
     """The window's samples, and then the ladder's boxes, back to a window before the tag was last steady."""
-    window, ladder, newest = tag.window, tag.ladder, at(entries, tag.window.head - 1)
+    window, entries, newest = tag.window, rings.entries, at(rings.entries, tag.window.head - 1)
     count, end = 0, window.head
     while end > window.tail:
         first = max(end - 1 - (window.head - end) // AGE_PER_POINT, window.tail)
@@ -72,12 +71,13 @@ def _gather(tag: Tag, entries: Ring[Entry], course: Course) -> int:
             ages, values = ages + (newest.time - at(entries, i).time), values + (at(entries, i).value - newest.value)
         count, end = _add_point(tag, course, count, ages / (end - first), values / (end - first), end - first), first
     reached, oldest = at(entries, window.tail).time, max(tag.clock.start, tag.verdict.steady_until - tag.clock.window)
-    for rung in range(tuning.RUNGS):
-        wide = width(ladder, rung)
-        for age in range(min(kept(ladder, rung), 4 * AGE_PER_POINT)):
-            start = (ladder.box[rung] - 1 - age) * wide
+    for step in range(len(rings.ladder)):
+        rung = rings.ladder[step]
+        wide = width(rung)
+        for age in range(min(kept(rung), 4 * AGE_PER_POINT)):
+            start = (rung.box - 1 - age) * wide
             if oldest <= start <= reached - wide and count < MOST_POINTS:
-                value, reached = box_mean(ladder, rung, age) - newest.value, start
+                value, reached = box_mean(rung, age) - newest.value, start
                 count = _add_point(tag, course, count, newest.time - start - wide / 2, value, wide / tag.clock.period)
     return count
 
@@ -181,7 +181,7 @@ def _estimate(tag: Tag, rings: Rings, time: int) -> tuple[float, float]:
     """The windows to wait, or 0 where that can't be said; and the level."""
     scratch, newest = rings.scratch, at(rings.entries, tag.window.head - 1).value
     course = Course(scratch[:MOST_POINTS], scratch[MOST_POINTS : 2 * MOST_POINTS], scratch[2 * MOST_POINTS :])
-    known = _gather(tag, rings.entries, course)
+    known = _gather(tag, rings, course)
     if known < FEWEST_POINTS:
         return 0.0, math.nan
     approach, count = _longest_fit(course, known)

@@ -8,8 +8,8 @@ import math
 
 from steadywatch.detectors import tuning
 from steadywatch.detectors.compiled import compiled
-from steadywatch.detectors.readings.window import extreme
-from steadywatch.detectors.state.layout import BOX_HIGH, BOX_LOW, HIGH, LOW, Entry, Fit, Noise, Window
+from steadywatch.detectors.readings.extremes import bounds
+from steadywatch.detectors.state.layout import BOXED, SMOOTH, Entry, Fit, Noise, Window
 from steadywatch.detectors.state.records import Ring
 
 SINE_RANGE = 2 * math.sqrt(2)  # in standard deviations
@@ -19,9 +19,8 @@ _BOX_RANGE = 2 * math.sqrt(2 * math.log(2.5 * tuning.BOXES_PER_WINDOW))
 
 @compiled
 def smooth_range(window: Window, entries: Ring[Entry]) -> float:
-    high = max(extreme(window, entries, HIGH), window.high)
-    low = min(-extreme(window, entries, LOW), window.low)
-    return max(high - low, 0.0)
+    high, low = bounds(window.smooth, SMOOTH, entries)
+    return max(max(high, window.high) - min(low, window.low), 0.0)
 
 
 @compiled
@@ -55,13 +54,13 @@ def spread_is_wide(
     """Whether any scale moved by more than its limit and the noise, added in quadrature, can explain."""
     limit, margin = tuning.SPREAD_LIMITS[lenient] * tolerance, tuning.NOISE_RANGE_MARGINS[lenient]
     noise_range = (noise.range_factor + margin) * noise.sigma * noise.smooth
-    box_range = max(extreme(window, entries, BOX_HIGH) + extreme(window, entries, BOX_LOW), 0.0)
+    box_high, box_low = bounds(window.boxed, BOXED, entries)
     box_noise = (_BOX_RANGE + margin) * noise.sigma * noise.box
     swing = SINE_RANGE * math.sqrt(fit.xx / fit.count)
     return (
         _exceeds(smooth_range(window, entries), limit, noise_range)
         or _exceeds(_edge(window, fit.mean), limit, tuning.PLAIN_NOISES * noise.sigma)
-        or _exceeds(box_range, limit, box_noise)
+        or _exceeds(max(box_high - box_low, 0.0), limit, box_noise)
         or _exceeds(swing, limit, SINE_RANGE * tuning.SWING_NOISES * noise.sigma)
         or is_too_loud(fit, tolerance, lenient)
     )

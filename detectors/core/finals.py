@@ -52,18 +52,18 @@ def _was_only_wander(tag: Tag, row: Row) -> bool:
 
 @seldom
 def settle_oldest(tag: Tag, rings: Rings) -> None:
-    queue, row, final = tag.queue, at(rings.queue, tag.queue.tail), rings.settled[tag.call.settled]
+    queue, row, final = tag.queue, at(rings.queue, tag.queue.tail), rings.settled[rings.call.settled]
     if queue.decided <= queue.tail:
         _decide(tag.verdict, row, tag.clock.window)
         queue.decided = queue.tail + 1
     if row.label == TRANSIENT and _was_only_wander(tag, row):
         row.label, row.rise, row.tolerance = STEADY, math.nan, tag.verdict.steady_tolerance
     counted = at(rings.raws, queue.tail).counted
-    final.period = follow_period(tag, row, counted, rings.notes)
+    final.period = follow_period(tag, row, counted, rings)
     final.time, final.value, final.judged = row.time, reading_at(tag.options, rings, queue.tail), row.judged
     final.term = counted if tag.options.cycle and not tag.options.totaliser else row.judged
     final.label, final.reason, final.held = row.label, row.reason, row.held
-    tag.call.settled += 1
+    rings.call.settled += 1
     queue.tail += 1
 
 
@@ -203,7 +203,7 @@ def break_off(tag: Tag, rings: Rings, reason: int) -> None:
     tag.screen.held, tag.screen.rate = 0, 0.0
     while tag.queue.tail < tag.queue.cursor:
         settle_oldest(tag, rings)
-    close_period(tag, rings.notes)
+    close_period(tag, rings)
     clear(tag.window)
     tag.clock.start = tag.derived.since = verdict.judged_until = verdict.steady_until = NEVER
     verdict.waiting = reason

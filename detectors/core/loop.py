@@ -30,14 +30,29 @@ from steadywatch.detectors.events import (
 )
 from steadywatch.detectors.numerics import at
 from steadywatch.detectors.readings.derived import is_derived, reading_at
+from steadywatch.detectors.readings.ladder import is_too_short
 from steadywatch.detectors.readings.window import expire
 from steadywatch.detectors.state import layout
-from steadywatch.detectors.state.layout import CHANGE_NOTE, NEVER, NOTES, Entry, Note, Point, Raw, Rings, Row, Tag
+from steadywatch.detectors.state.layout import (
+    CHANGE_NOTE,
+    NEVER,
+    NOTES,
+    Call,
+    Entry,
+    Note,
+    Point,
+    Raw,
+    Rings,
+    Row,
+    Rung,
+    Tag,
+)
 from steadywatch.detectors.state.notes import new_note
 from steadywatch.detectors.state.records import Ring
 
 # Why the loop stopped. A full ring is named by its place among the arguments of `run`.
-DONE, WINDOW_FULL, QUEUE_FULL, RAWS_FULL, TRAIL_FULL, SETTLED_FULL, NOTES_WAIT, SCORE_WANTED, GO_ON = range(9)
+DONE, WINDOW_FULL, QUEUE_FULL, RAWS_FULL, TRAIL_FULL, LADDER_FULL = range(6)
+SETTLED_FULL, NOTES_WAIT, SCORE_WANTED, GO_ON = range(6, 10)
 
 
 @compiled
@@ -74,7 +89,7 @@ def _announce(tag: Tag, rings: Rings, time: int) -> None:
     lasting = int(tag.said.movement) in (CYCLE, COUNT, NOISE)
     if standing != verdict.announced or (lasting and not verdict.explained):
         verdict.announced, verdict.explained = standing, lasting
-        note = new_note(tag.call, rings.notes, CHANGE_NOTE)
+        note = new_note(rings, CHANGE_NOTE)
         note.sample, note.flat = tag.said, tag.sensor.flat
 
 
@@ -113,14 +128,14 @@ def _judge_next(tag: Tag, rings: Rings, samples: Ring[Any]) -> int:
     if state.prepared and not tag.screen.held:
         judge(tag, rings, row.time)
     # The opening's earlier rows have had their live labels already.
-    if state.cursor == state.head - 1 and not tag.call.finishing:
+    if state.cursor == state.head - 1 and not rings.call.finishing:
         _announce(tag, rings, row.time)
         value = reading_at(tag.options, rings, state.cursor)
         if not row.held and state.prepared:
-            samples[tag.call.position - 1] = tag.said
-            _write_judged(tag, samples[tag.call.position - 1], row, value, suspect)
+            samples[rings.call.position - 1] = tag.said
+            _write_judged(tag, samples[rings.call.position - 1], row, value, suspect)
         elif not row.held:
-            _write_unjudged(tag, samples[tag.call.position - 1], row, value)
+            _write_unjudged(tag, samples[rings.call.position - 1], row, value)
     state.prepared = False
     state.cursor += 1
     return GO_ON
@@ -144,12 +159,12 @@ def _hold_value(tag: Tag, rings: Rings) -> None:
 def _take_up_options(tag: Tag, rings: Rings) -> None:
     """Judge the readings that are held by the new options."""
     clock = tag.clock
-    tag.call.retuned = False
+    tag.retuned = False
     if not tag.queue.opened:
         return
     clock.window, tag.verdict.lenient_until, tag.noise.wander = 0, NEVER, 0.0
     tag.move.rate, tag.move.hold = 0.0, 0
-    set_scales(tag)
+    set_scales(tag, rings)
     if clock.held_until != NEVER:
         clock.held_until = clock.latest + tag.options.longest_silence
     if clock.start != NEVER:
@@ -164,11 +179,11 @@ def _take_up_options(tag: Tag, rings: Rings) -> None:
 def _take_next(tag: Tag, rings: Rings, samples: Ring[Any], time: int, value: float) -> None:
     state = tag.queue
     take_reading(tag, rings, time, value)
-    tag.call.position += 1
+    rings.call.position += 1
     if state.opened:
         return
     row = at(rings.queue, state.head - 1)
-    _write_unjudged(tag, samples[tag.call.position - 1], row, row.judged)
+    _write_unjudged(tag, samples[rings.call.position - 1], row, row.judged)
     if state.good >= tuning.OPENING or state.head >= tuning.WINDOW_PERIODS or tag.options.longest_silence:
         open_tag(tag, rings)
     elif state.head == 1 or row.reason == NO_REASON:
@@ -179,10 +194,12 @@ def _take_next(tag: Tag, rings: Rings, samples: Ring[Any], time: int, value: flo
 @compiled
 def _make_room(tag: Tag, rings: Rings) -> int:
     pending = tag.queue.head - tag.queue.tail
-    if tag.call.notes > NOTES // 2:
+    if rings.call.notes > NOTES // 2:
         return NOTES_WAIT
-    if tag.call.settled + pending > len(rings.settled):
+    if rings.call.settled + pending > len(rings.settled):
         return SETTLED_FULL
+    if is_too_short(rings.ladder, tag.options.window):
+        return LADDER_FULL
     if is_derived(tag.options) and len(rings.raws) < len(rings.queue):
         return RAWS_FULL
     if pending == len(rings.queue) and tag.queue.cursor == tag.queue.head:
@@ -198,10 +215,10 @@ def _make_room(tag: Tag, rings: Rings) -> int:
 @compiled
 def _go_on(tag: Tag, rings: Rings, times: Times, values: Values, samples: Ring[Any]) -> int:
     """Do the next thing that is due."""
-    call, clock = tag.call, tag.clock
+    call, clock = rings.call, tag.clock
     reading = call.position < len(times)
     until = times[call.position] - 1 if reading else call.through
-    if call.retuned:
+    if tag.retuned:
         _take_up_options(tag, rings)
     elif tag.queue.opened and tag.queue.cursor < tag.queue.head:
         return _judge_next(tag, rings, samples)
@@ -226,6 +243,8 @@ def _entry_point(digest: int) -> Callable[..., int]:
         queue: Ring[Row],
         raws: Ring[Raw],
         trail: Ring[Point],
+        ladder: Ring[Rung],
+        call: Ring[Call],
         times: Times,
         values: Values,
         samples: Ring[Any],
@@ -234,7 +253,17 @@ def _entry_point(digest: int) -> Callable[..., int]:
         scratch: Values,
     ) -> int:
         tag = span(state)[0]
-        rings = Rings(span(entries), span(queue), span(raws), span(trail), span(settled), span(notes), span(scratch))
+        rings = Rings(
+            span(entries),
+            span(queue),
+            span(raws),
+            span(trail),
+            span(ladder),
+            span(call)[0],
+            span(settled),
+            span(notes),
+            span(scratch),
+        )
         status = GO_ON if digest >= 0 else DONE
         while status == GO_ON:
             status = _make_room(tag, rings)

@@ -8,18 +8,17 @@ from steadywatch.detectors.checks.moves import window_in_force
 from steadywatch.detectors.compiled import compiled, seldom
 from steadywatch.detectors.events import FROZEN, OUTLIER, STEADY, TRANSIENT
 from steadywatch.detectors.noise.tolerance import tolerance_is_given
-from steadywatch.detectors.state.layout import PERIOD_NOTE, Fit, Noise, Note, OpenPeriod, Options, Row, Tag
+from steadywatch.detectors.state.layout import PERIOD_NOTE, Fit, Noise, OpenPeriod, Options, Rings, Row, Tag
 from steadywatch.detectors.state.notes import new_note
-from steadywatch.detectors.state.records import Ring
 
 
 @seldom
-def close_period(tag: Tag, notes: Ring[Note]) -> None:
+def close_period(tag: Tag, rings: Rings) -> None:
     period = tag.period
     if period.open and period.end > period.start and period.end - period.start >= tag.options.min_period:
         kept_promise = period.xx <= (period.weight - 1) * (tuning.DEVIATION_LIMITS[1] * period.tolerance) ** 2
         if kept_promise or not tolerance_is_given(tag.options):
-            new_note(tag.call, notes, PERIOD_NOTE).period = period
+            new_note(rings, PERIOD_NOTE).period = period
     period.open = False
 
 
@@ -91,18 +90,18 @@ def _has_left(tag: Tag, row: Row) -> bool:
 
 
 @compiled
-def follow_period(tag: Tag, row: Row, counted: float, notes: Ring[Note]) -> int:
+def follow_period(tag: Tag, row: Row, counted: float, rings: Rings) -> int:
     """Take a settled row, and return the start of its period. Outliers and bad readings neither end nor extend one."""
     period = tag.period
     if row.label == STEADY:
         if not period.open or period.flat != row.flat or _has_left(tag, row):
             # The last moments of a run-down to zero are no period of their own.
             period.open = period.open and not (row.flat and row.time - period.start < tag.clock.window // 2)
-            close_period(tag, notes)
+            close_period(tag, rings)
             _open(period, row, counted, window_in_force(tag))
         _extend(period, tag.options, row, counted)
     elif row.label == OUTLIER:
         period.trailing += not row.held
     elif period.open and (row.label == TRANSIENT or row.reason == FROZEN):
-        close_period(tag, notes)
+        close_period(tag, rings)
     return period.start if period.open else NO_PERIOD

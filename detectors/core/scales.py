@@ -19,10 +19,11 @@ from steadywatch.detectors.noise.tolerance import (
     tolerance_of_mean,
 )
 from steadywatch.detectors.numerics import at
-from steadywatch.detectors.readings.ladder import copy_rung, kept, width
+from steadywatch.detectors.readings.ladder import box_mean, kept, width
 from steadywatch.detectors.readings.sensor import update_interval
 from steadywatch.detectors.readings.window import recount
-from steadywatch.detectors.state.layout import Ladder, Rings, Tag
+from steadywatch.detectors.state.layout import Rings, Rung, Tag
+from steadywatch.detectors.state.records import Ring
 
 SCRATCH = tuning.WINDOW_BINS + tuning.NOISE_HISTORY
 
@@ -63,52 +64,54 @@ def survey_window(tag: Tag, rings: Rings, time: int) -> None:
 
 
 @compiled
-def _note_cycle(ladder: Ladder, rung: int, x: Values, cycle: float, time: int) -> None:
+def _note_cycle(ladder: Ring[Rung], step: int, x: Values, cycle: float, time: int) -> None:
     """Wide boxes beat against a quicker cycle: a small swing is no cycle of its own while a lower rung has one."""
-    high, low = -math.inf, math.inf
+    rung, high, low = ladder[step], -math.inf, math.inf
     for i in range(len(x)):
         high, low = max(high, x[i]), min(low, x[i])
-    for lower in range(rung):
-        if time - ladder.cycled_at[lower] < len(x) * width(ladder, rung) and ladder.swing[lower] > 1.5 * (high - low):
+    for lower in range(step):
+        if time - ladder[lower].cycled_at < len(x) * width(rung) and ladder[lower].swing > 1.5 * (high - low):
             return
-    ladder.cycle[rung], ladder.swing[rung], ladder.cycled_at[rung] = cycle * width(ladder, rung), high - low, time
+    rung.cycle, rung.swing, rung.cycled_at = cycle * width(rung), high - low, time
 
 
 @compiled
-def _survey_rung(tag: Tag, rung: int, scratch: Values, time: int) -> None:
-    ladder, survey, noise = tag.ladder, tag.survey, tag.noise
-    x = scratch[: kept(ladder, rung)]
-    copy_rung(ladder, rung, len(x), x)
+def _survey_rung(tag: Tag, rings: Rings, step: int, time: int) -> None:
+    ladder, rung, survey, noise = rings.ladder, rings.ladder[step], tag.survey, tag.noise
+    x = rings.scratch[: kept(rung)]
+    for age in range(len(x)):
+        x[len(x) - 1 - age] = box_mean(rung, age)
     take_survey(survey, x)
     cycle = cycle_length(survey, x)
     if cycle:
-        _note_cycle(ladder, rung, x, cycle, time)
+        _note_cycle(ladder, step, x, cycle, time)
         # One window can't tell a swing of about its own length from noise. Many even cycles can.
         mistaken = noise.count == 0 or noise.usual / 2 < survey.residual < 2 * noise.usual
         wide = survey.residual > tuning.WANDER_OF_READING * abs(survey.mean)
         if mistaken and wide and len(x) > tuning.MANY_CROSSINGS * cycle and is_rhythmic(survey, x):
-            noise.swinging_until = time + len(x) * width(ladder, rung) // 2
-    if not (tag.options.window or tolerance_is_given(tag.options)) and len(x) * width(ladder, rung) > tag.clock.window:
-        ladder.wander[rung] = slow_noise(noise, survey, x, ladder.wander[rung])
+            noise.swinging_until = time + len(x) * width(rung) // 2
+    if not (tag.options.window or tolerance_is_given(tag.options)) and len(x) * width(rung) > tag.clock.window:
+        rung.wander = slow_noise(noise, survey, x, rung.wander)
         noise.wander = 0.0
-        for each in range(tuning.RUNGS):
-            noise.wander = max(noise.wander, ladder.wander[each])
+        for each in range(len(ladder)):
+            noise.wander = max(noise.wander, ladder[each].wander)
 
 
 @seldom
-def survey_ladder(tag: Tag, rungs: int, scratch: Values, time: int) -> None:
+def survey_ladder(tag: Tag, rings: Rings, rungs: int, time: int) -> None:
     """A box has closed on each of the lowest `rungs`. With a window given, they only serve to name a cycle."""
-    ladder, verdict = tag.ladder, tag.verdict
+    ladder, verdict = rings.ladder, tag.verdict
     if tag.options.window and verdict.state == STEADY and time - tag.move.ended > 2 * tag.clock.window:
         return
     longest = max(tuning.LONGEST_SCALE, 2 * tuning.HINDSIGHT_WINDOWS * tag.clock.window)
     if verdict.state == STEADY:  # a new drift lies largely within the present hold
         longest = min(longest, 3 * (time - tag.move.ended + max(tag.move.hold, tag.clock.window)))
-    for rung in range(rungs):
+    for step in range(rungs):
+        rung = ladder[step]
         if not tag.options.window:
-            measure_drift(ladder, rung, tag.clock.window, longest)
-        if ladder.closed[rung] % tuning.SURVEY_BOXES == 0 and ladder.closed[rung] > 2 * tuning.SURVEY_BOXES:
-            _survey_rung(tag, rung, scratch, time)
+            measure_drift(rung, tag.clock.window, longest)
+        if rung.closed % tuning.SURVEY_BOXES == 0 and rung.closed > 2 * tuning.SURVEY_BOXES:
+            _survey_rung(tag, rings, step, time)
     tolerance = tolerance_of_mean(tag.options, tag.noise, tag.screen.level, tag.noise.box)
     limit = tuning.SPREAD_LIMITS[int(verdict.state == STEADY)] * tolerance
     find_drift(ladder, tag.move, limit, verdict.tolerance, time, time - verdict.restless_at)

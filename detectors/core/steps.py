@@ -59,17 +59,17 @@ def take_reading(tag: Tag, rings: Rings, time: int, value: float) -> None:
         tag.sensor.accepted = value
     if tag.options.longest_silence:
         if not tag.queue.opened:
-            set_scales(tag)
+            set_scales(tag, rings)
         clock.next_held = time - time % clock.period + clock.period
         clock.held_until = NEVER if bad else time + tag.options.longest_silence
 
 
 @seldom
-def set_scales(tag: Tag) -> None:
+def set_scales(tag: Tag, rings: Rings) -> None:
     """A new window uses the readings that are there."""
     window = tag.clock.window
     follow_rate(tag.clock, tag.options, update_interval(tag.sensor))
-    fit_rungs(tag.ladder, tag.clock.period)
+    fit_rungs(rings.ladder, tag.clock.period)
     if window != tag.clock.window:
         tag.noise.next_survey = NEVER
 
@@ -79,7 +79,7 @@ def open_tag(tag: Tag, rings: Rings) -> None:
     """Take the sample period, and a first forecast that no early spike can spoil, from the opening readings."""
     screen, scratch = tag.screen, rings.scratch
     tag.queue.opened = True
-    set_scales(tag)
+    set_scales(tag, rings)
     count = 0
     for i in range(tag.queue.tail, tag.queue.head):
         if is_judged(at(rings.queue, i)):
@@ -104,7 +104,7 @@ def _follow_clock(tag: Tag, rings: Rings, row: Row) -> None:
         break_off(tag, rings, GAP)
         tag.sensor.flat_since = tag.sensor.flat_since if tag.sensor.frozen else row.time
     if silent or (clock.intervals_seen % tuning.INTERVALS == 0 and tag.queue.cursor == tag.queue.head - 1):
-        set_scales(tag)
+        set_scales(tag, rings)
 
 
 @compiled
@@ -186,9 +186,9 @@ def screen_row(tag: Tag, rings: Rings) -> bool:
     steady = tag.verdict.state == STEADY
     suspect = is_suspect(screen, tag.forest, tag.options.use_forest, steady) and not _is_excused(tag)
     learn_sample(screen, tag.forest, tag.queue.cursor)
-    rungs = 0 if pass_through(tag, rings, suspect) else climb(tag.ladder, row.time, row.judged)
+    rungs = 0 if pass_through(tag, rings, suspect) else climb(rings.ladder, row.time, row.judged)
     if rungs:
-        survey_ladder(tag, rungs, rings.scratch, row.time)
+        survey_ladder(tag, rings, rungs, row.time)
     return suspect
 
 
@@ -219,7 +219,7 @@ def judge(tag: Tag, rings: Rings, time: int) -> None:
     judge_window(tag, rings.entries, time)
     if verdict.state == STEADY:
         if before != STEADY:
-            end_move(move, tag.ladder, time)
+            end_move(move, rings.ladder, time)
         cover(tag, rings, before != STEADY)
     elif verdict.state == TRANSIENT and before == STEADY and not tag.options.window:
         start, held_since = _start_of_move(tag, rings.queue, time), move.ended - max(move.hold, tag.clock.window)

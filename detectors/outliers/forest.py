@@ -32,6 +32,7 @@ _SIZES = np.arange(3, TREE_SAMPLES + 1)
 _UNBUILT_DEPTH = np.r_[0.0, 0.0, 1.0, 2 * (np.log(_SIZES - 1) + np.euler_gamma) - 2 * (_SIZES - 1) / _SIZES]
 _UNBUILT_LENGTH = np.rint(STEPS_A_LEVEL * _UNBUILT_DEPTH).astype(np.uint8)
 _USUAL_LENGTHS = TREES * STEPS_A_LEVEL * float(_UNBUILT_DEPTH[TREE_SAMPLES])
+_SCORES = 0.5 ** (np.arange(TREES * 256) / _USUAL_LENGTHS)
 
 
 @compiled
@@ -109,7 +110,7 @@ def _total_length(forest: Forest, first: int, second: int) -> int:
 
 @compiled
 def _score(total_length: int) -> float:
-    return math.exp(-math.log(2) * total_length / _USUAL_LENGTHS)
+    return float(_SCORES[total_length])
 
 
 @compiled

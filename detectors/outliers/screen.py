@@ -149,7 +149,7 @@ def _resolve(tag: Tag, rings: Rings, time: int, value: float) -> None:
             if size < tuning.FAR_GATES * screen.gate:  # if these keep coming, the forest should soon know
                 tag.forest.next_fit = min(tag.forest.next_fit, tag.forest.seen + FEWEST_POINTS // 2)
             if not row.held:
-                sample = new_note(tag.call, rings.notes, OUTLIER_NOTE).sample
+                sample = new_note(rings, OUTLIER_NOTE).sample
                 sample.time, sample.value = row.time, row.judged
         else:
             add(tag.window, rings.entries, row.time, row.judged, tag.clock.bin)

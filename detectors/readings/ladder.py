@@ -4,84 +4,89 @@ The boxes lie on the clock, not on the samples, so a process gives the same ladd
 """
 
 from steadywatch.detectors import tuning
-from steadywatch.detectors.blocks import Values
 from steadywatch.detectors.compiled import compiled, seldom
-from steadywatch.detectors.state.layout import Ladder
+from steadywatch.detectors.durations import DAY
+from steadywatch.detectors.state.layout import Rung
+from steadywatch.detectors.state.records import Ring
 from steadywatch.detectors.tuning import BOXES, RUNGS
 
 _WIDEST_SHIFT = 56  # so that a whole rung's time fits in 64 bits
 
 
 @compiled
-def width(ladder: Ladder, rung: int) -> int:
-    return 1 << ladder.shift + 2 * rung
+def width(rung: Rung) -> int:
+    return 1 << rung.shift
 
 
 @compiled
-def kept(ladder: Ladder, rung: int) -> int:
-    return int(min(ladder.closed[rung], BOXES))
+def kept(rung: Rung) -> int:
+    return min(rung.closed, BOXES)
 
 
 @compiled
-def box_mean(ladder: Ladder, rung: int, age: int) -> float:
+def box_mean(rung: Rung, age: int) -> float:
     """Age 0 is the last box that closed."""
-    return float(ladder.means[rung][(ladder.closed[rung] - 1 - age) % BOXES])
+    return float(rung.means[(rung.closed - 1 - age) % BOXES])
 
 
 @compiled
-def copy_rung(ladder: Ladder, rung: int, count: int, into: Values) -> None:
-    for i in range(count):
-        into[i] = box_mean(ladder, rung, count - 1 - i)
+def is_too_short(ladder: Ring[Rung], window: int) -> bool:
+    """With a window given the ladder only names cycles, so it ends with the rung that shows a week's."""
+    widest = width(ladder[0]) << 2 * (len(ladder) - 1)
+    return len(ladder) < RUNGS and ladder[0].shift > 0 and (window == 0 or widest < max(DAY // 2, window))
 
 
 @compiled
-def _clear(ladder: Ladder, rung: int) -> None:
-    ladder.closed[rung] = 0
-    ladder.move[rung] = ladder.cycle[rung] = 0.0
+def _clear(rung: Rung) -> None:
+    rung.closed, rung.move, rung.cycle = 0, 0.0, 0.0
 
 
 @seldom
-def fit_rungs(ladder: Ladder, period: int) -> None:
+def fit_rungs(ladder: Ring[Rung], period: int) -> None:
     """Start again if the sample rate has changed so much that the narrowest boxes no longer hold a few samples."""
-    if ladder.shift and period <= width(ladder, 0) <= tuning.PAUSE * period:
+    lowest = ladder[0]
+    if lowest.shift and period <= width(lowest) <= tuning.PAUSE * period:
         return
-    ladder.shift = 2
-    while width(ladder, 0) < 2 * period and ladder.shift + 2 * RUNGS < _WIDEST_SHIFT:
-        ladder.shift += 2
-    for rung in range(RUNGS):
-        _clear(ladder, rung)
-        ladder.count[rung], ladder.total[rung], ladder.wander[rung] = 0, 0.0, 0.0
+    lowest.shift = 2
+    while width(lowest) < 2 * period and lowest.shift + 2 * RUNGS < _WIDEST_SHIFT:
+        lowest.shift += 2
+    for step in range(len(ladder)):
+        rung = ladder[step]
+        _clear(rung)
+        rung.count, rung.total, rung.wander = 0, 0.0, 0.0
 
 
 @seldom
-def _close_boxes(ladder: Ladder, time: int) -> int:
-    for rung in range(RUNGS):
-        box = time >> ladder.shift + 2 * rung
-        passed, ladder.box[rung] = box - ladder.box[rung], box
+def _close_boxes(ladder: Ring[Rung], time: int) -> int:
+    for step in range(len(ladder)):
+        rung = ladder[step]
+        rung.shift = ladder[0].shift + 2 * step
+        passed, rung.box = (time >> rung.shift) - rung.box, time >> rung.shift
         if passed == 0:
-            return rung
-        if ladder.count[rung] == 0:
+            return step
+        if rung.count == 0:
             continue
-        mean = ladder.total[rung] / ladder.count[rung]
-        ladder.count[rung], ladder.total[rung] = 0, 0.0
-        if rung + 1 < RUNGS:
-            ladder.count[rung + 1] += 1
-            ladder.total[rung + 1] += mean
+        mean = rung.total / rung.count
+        rung.count, rung.total = 0, 0.0
+        if step + 1 < len(ladder):
+            ladder[step + 1].count += 1
+            ladder[step + 1].total += mean
         if passed > tuning.SURVEY_BOXES:
-            _clear(ladder, rung)
+            _clear(rung)
             continue
         for _ in range(passed):
-            ladder.means[rung][ladder.closed[rung] % BOXES] = mean
-            ladder.closed[rung] += 1
-    return RUNGS
+            rung.means[rung.closed % BOXES] = mean
+            rung.closed += 1
+    return len(ladder)
 
 
 @compiled
-def climb(ladder: Ladder, time: int, value: float) -> int:
+def climb(ladder: Ring[Rung], time: int, value: float) -> int:
     """Take a cleaned sample. Returns on how many rungs, from the lowest, a box has closed."""
-    if ladder.shift == 0:  # a tag of format 1, until its sample period is next measured
+    lowest = ladder[0]
+    if lowest.shift == 0:  # a tag of format 1, until its sample period is next measured
         return 0
-    closed = _close_boxes(ladder, time) if time >> ladder.shift != ladder.box[0] else 0
-    ladder.count[0] += 1
-    ladder.total[0] += value
+    closed = _close_boxes(ladder, time) if time >> lowest.shift != lowest.box else 0
+    lowest.count += 1
+    lowest.total += value
     return closed

@@ -5,7 +5,8 @@ import math
 from steadywatch.detectors import tuning
 from steadywatch.detectors.compiled import compiled, seldom
 from steadywatch.detectors.numerics import at, middle
-from steadywatch.detectors.state.layout import BOX_HIGH, HIGH, NEVER, Entry, Fit, Window
+from steadywatch.detectors.readings.extremes import enter, leave
+from steadywatch.detectors.state.layout import BOXED, NEVER, SMOOTH, Entry, Fit, Window
 from steadywatch.detectors.state.records import Ring
 
 # Sums that have shrunk to this share of their peak have lost too many digits.
@@ -20,8 +21,6 @@ def clear(window: Window) -> None:
     window.box_size = max(window.box_size, 1)
     window.t = window.x = window.tt = window.tx = window.xx = window.peak = window.box_sum = 0.0
     window.high, window.low = -math.inf, math.inf
-    for series in range(4):
-        window.first_leader[series] = window.end_leader[series]
 
 
 @compiled
@@ -51,31 +50,6 @@ def recount(window: Window, entries: Ring[Entry]) -> None:
 
 
 @compiled
-def _leader(window: Window, entries: Ring[Entry], series: int, place: int) -> int:
-    """The counter of the entry at this place in a series' queue of candidates."""
-    return window.head - (window.head - int(at(entries, place).leaders[series]) & 0xFFFF)
-
-
-@compiled
-def _height(entry: Entry, series: int) -> float:
-    """Lows are turned over, so that every extreme is a maximum."""
-    if series < BOX_HIGH:
-        return entry.high if series == HIGH else -entry.low
-    return entry.box if series == BOX_HIGH else -entry.box
-
-
-@compiled
-def _enter_leader(window: Window, entries: Ring[Entry], series: int) -> None:
-    """An older candidate that is no larger can never be the maximum again."""
-    height = _height(at(entries, window.head), series)
-    first, end = window.first_leader[series], window.end_leader[series]
-    while end > first and _height(at(entries, _leader(window, entries, series, end - 1)), series) <= height:
-        end -= 1
-    at(entries, end).leaders[series] = window.head
-    window.end_leader[series] = end + 1
-
-
-@compiled
 def _append(window: Window, entries: Ring[Entry], time: int, value: float) -> None:
     count = window.head - window.tail
     if count == 0:
@@ -88,10 +62,10 @@ def _append(window: Window, entries: Ring[Entry], time: int, value: float) -> No
     window.box_sum += value - window.origin
     if count >= window.box_size:
         window.box_sum -= at(entries, window.head - window.box_size).value - window.origin
-    entry.high, entry.low = window.high, window.low
-    entry.box = window.origin + window.box_sum / min(count + 1, window.box_size)
-    for series in range(4):
-        _enter_leader(window, entries, series)
+    box = window.origin + window.box_sum / min(count + 1, window.box_size)
+    entry.box = box - value
+    enter(window.smooth, SMOOTH, entry, window.high, window.low)
+    enter(window.boxed, BOXED, entry, box, box)
     window.ceiling, window.floor = max(window.ceiling, value), min(window.floor, value)
     window.high, window.low = -math.inf, math.inf
     window.head += 1
@@ -119,20 +93,8 @@ def expire(window: Window, entries: Ring[Entry], cutoff: int) -> None:
         if window.head - window.tail <= window.box_size:
             window.box_sum -= oldest.value - window.origin
         window.tail += 1
-    for series in range(4):
-        reach = 1 if series < BOX_HIGH else window.box_size - 1
-        first = window.first_leader[series]
-        while first < window.end_leader[series] and _leader(window, entries, series, first) - reach < window.tail:
-            first += 1
-        window.first_leader[series] = first
-
-
-@compiled
-def extreme(window: Window, entries: Ring[Entry], series: int) -> float:
-    first = window.first_leader[series]
-    if first == window.end_leader[series]:
-        return -math.inf
-    return _height(at(entries, _leader(window, entries, series, first)), series)
+    leave(window.smooth, SMOOTH, entries, window.tail + 1, window.head)
+    leave(window.boxed, BOXED, entries, window.tail + window.box_size - 1, window.head)
 
 
 @compiled

@@ -13,26 +13,25 @@ from steadywatch.detectors.state.records import Array, Code, Record, Ring
 
 NEVER = -(1 << 62)
 
-# What the spread check takes extremes of. The entries' `leaders` hold a queue of the candidates for each.
-HIGH, LOW, BOX_HIGH, BOX_LOW = range(4)
+# The two filtered series whose range the spread check takes.
+SMOOTH, BOXED = range(2)
 
-# One step of the loop writes fewer than half of NOTES.
+# One step of the loop writes far fewer than half of NOTES.
 CHANGE_NOTE, PERIOD_NOTE, OUTLIER_NOTE = range(3)
-NOTES = 32
+NOTES = 256
 
 NEAR_CELLS = 11
 _NODES = (tuning.TREES, 1 << tuning.DEPTH)
 
 
 class Call(Record):
-    """Progress through one call. `Detector` reads the first four as an array."""
+    """Progress through one call. `Detector` reads and writes it as an array."""
 
     position: int
     settled: int
     notes: int
-    through: int = NEVER
-    finishing: bool
-    retuned: bool
+    through: int
+    finishing: int
 
 
 class Options(Record):
@@ -127,6 +126,15 @@ class Derived(Record):
     means: Annotated[Array, ("f8", tuning.CYCLE_SLOTS)]
 
 
+class Extremes(Record):
+    """Of the entries from `oldest` on. `high` and `low` are of those from `split` on."""
+
+    oldest: int
+    split: int
+    high: float = -math.inf
+    low: float = math.inf
+
+
 class Window(Record):
     tail: int
     head: int
@@ -148,8 +156,8 @@ class Window(Record):
     low: float = math.inf
     ceiling: float = math.inf  # no entry's value lies beyond these two
     floor: float = -math.inf
-    first_leader: Annotated[Array, ("i8", 4)]
-    end_leader: Annotated[Array, ("i8", 4)]
+    smooth: Extremes
+    boxed: Extremes
 
 
 class Fit(Record):
@@ -162,23 +170,23 @@ class Fit(Record):
     slope: float
 
 
-class Ladder(Record):
-    """A rung's boxes are 2 ** (shift + 2 * rung) microseconds wide. `closed` counts them, and `box` is the open one."""
+class Rung(Record):
+    """Its boxes are 2 ** shift microseconds wide. `closed` counts them, and `box` is the open one."""
 
     shift: int
-    box: Annotated[Array, ("i8", tuning.RUNGS)]
-    closed: Annotated[Array, ("i8", tuning.RUNGS)]
-    count: Annotated[Array, ("i8", tuning.RUNGS)]
-    total: Annotated[Array, ("f8", tuning.RUNGS)]
-    means: Annotated[Array, ("f8", (tuning.RUNGS, tuning.BOXES))]
-    # What each rung shows: the largest even move, its last rate per microsecond and its length; a cycle; slow noise.
-    rate: Annotated[Array, ("f8", tuning.RUNGS)]
-    move: Annotated[Array, ("f8", tuning.RUNGS)]
-    cycle: Annotated[Array, ("f8", tuning.RUNGS)]
-    reach: Annotated[Array, ("i8", tuning.RUNGS)]
-    cycled_at: Annotated[Array, ("i8", tuning.RUNGS)]
-    swing: Annotated[Array, ("f8", tuning.RUNGS)]
-    wander: Annotated[Array, ("f8", tuning.RUNGS)]
+    box: int
+    closed: int
+    count: int
+    total: float
+    means: Annotated[Array, ("f8", tuning.BOXES)]
+    # What it shows: the largest even move, its last rate per microsecond and its length; a cycle; slow noise.
+    move: float
+    rate: float
+    reach: int
+    cycle: float
+    cycled_at: int
+    swing: float
+    wander: float
 
 
 class Survey(Record):
@@ -359,7 +367,7 @@ class Queue(Record):
 
 
 class Tag(Record):
-    call: Call
+    retuned: bool
     options: Options
     clock: Clock
     queue: Queue
@@ -376,7 +384,6 @@ class Tag(Record):
     outlook: Outlook
     said: Annotated[Any, SAMPLE]
     period: OpenPeriod
-    ladder: Ladder
     forest: Forest
 
 
@@ -401,12 +408,12 @@ class Raw(Record):
 
 
 class Entry(Record):
+    """A sample in the window. `box` and each series' `bounds`, high and low, count from its value."""
+
     time: int
     value: float
-    high: float
-    low: float
-    box: float
-    leaders: Annotated[Array, ("u2", 4)]  # the low bits of their counters
+    box: Annotated[float, "f4"]
+    bounds: Annotated[Array, ("f4", (2, 2))]
 
 
 class Point(Record):
@@ -424,12 +431,14 @@ class Note(Record):
 
 
 class Rings(NamedTuple):
-    """What the loop uses beside the tag's own record. The first four are the tag's; the rest last for one call."""
+    """What the loop uses beside the tag's own record. The first five are the tag's; the rest last for one call."""
 
     entries: Ring[Entry]
     queue: Ring[Row]
     raws: Ring[Raw]
     trail: Ring[Point]
+    ladder: Ring[Rung]
+    call: Call
     settled: Ring[Any]
     notes: Ring[Note]
     scratch: Array

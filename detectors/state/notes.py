@@ -1,13 +1,12 @@
 """How the compiled loop leaves word of rare events."""
 
 from steadywatch.detectors.compiled import compiled
-from steadywatch.detectors.state.layout import Call, Note
-from steadywatch.detectors.state.records import Ring
+from steadywatch.detectors.state.layout import Note, Rings
 
 
 @compiled
-def new_note(call: Call, notes: Ring[Note], kind: int) -> Note:
-    note = notes[call.notes]
-    call.notes += 1
+def new_note(rings: Rings, kind: int) -> Note:
+    note = rings.notes[rings.call.notes]
+    rings.call.notes += 1
     note.kind = kind
     return note

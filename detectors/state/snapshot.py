@@ -5,17 +5,18 @@ from typing import Any, NamedTuple
 from steadywatch.detectors.blocks import Rows
 from steadywatch.detectors.events import StateChange
 from steadywatch.detectors.state import codec
-from steadywatch.detectors.state.layout import NEVER, Entry, Point, Raw, Row, Tag
+from steadywatch.detectors.state.layout import NEVER, Entry, Point, Raw, Row, Rung, Tag
 from steadywatch.detectors.state.migrations import tag_contents
 from steadywatch.detectors.state.records import Record, in_layout, repeated
 
-# In the order in which the loop takes them, with their first lengths.
+# In the order in which the loop takes them, with lengths that suit most tags: growing leaves holes in the memory.
 _ARRAYS: dict[str, tuple[type[Record], int]] = {
     "tag": (Tag, 1),
-    "entries": (Entry, 16),
-    "queue": (Row, 16),
+    "entries": (Entry, 128),
+    "queue": (Row, 128),
     "raws": (Raw, 1),
     "trail": (Point, 2),
+    "ladder": (Rung, 5),
 }
 
 

@@ -1,6 +1,6 @@
 """A unit: a named group of tags, with a live state and periods of its own."""
 
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import groupby
 from operator import itemgetter
@@ -104,7 +104,7 @@ class Unit:
         self._leave(tag)
         return [*self._live.report(self._overlap.clock), *self._look(self._live.silent)]
 
-    def resume(self, tag: str, detector: Detector, *, stale: bool) -> None:
+    def resume(self, tag: str, detector: Detector) -> None:
         """Take in a restored tag."""
         if detector.latest is None:
             return
@@ -115,12 +115,12 @@ class Unit:
             self._enter(tag, member)
         member.min_period = detector.options.min_period
         self._follow(tag, detector.state)
-        (self._live.silent.add if stale else self._live.silent.discard)(tag)
+        (self._live.silent.discard if detector.stale_since is None else self._live.silent.add)(tag)
 
     def save(self) -> bytes:
         return dump(self._options, self._live, self._overlap)
 
-    def restore(self, saved: bytes, stale: Container[str]) -> None:
+    def restore(self, saved: bytes) -> None:
         """Only other tags or another `running_when` end the period that is open."""
         options, live, overlap = load(saved)
         if not self._options.has_periods_of(options):
@@ -134,7 +134,7 @@ class Unit:
             if tag not in resumed and member.left == FOREVER:  # its own state was not restored
                 self._leave(tag)
         for tag in sorted(resumed):
-            self.resume(tag, self._detectors[tag], stale=tag in stale)
+            self.resume(tag, self._detectors[tag])
 
     def _take(self, tag: str, first: int, last: int, samples: Rows, settled: Rows) -> list[_Moment]:
         """Take one reading or more, from `first` to `last`. Returns what they will do to the live state."""
