@@ -11,7 +11,7 @@ from steadywatch.hazard.screening import Conditions, Finding, screen
 from steadywatch.hazard.site import Leak, Site, Source
 from steadywatch.hazard.tables import checked
 
-HEADER = ("Source", "Release", "Limit", "Reach", "Weather", "Neighbours within it")
+HEADER = ("Limit", "Reach", "Weather", "Neighbours within it")
 
 
 def _sources(site: Site, name: str | None, changes: dict[str, Any]) -> list[Source]:
@@ -30,29 +30,26 @@ def _sources(site: Site, name: str | None, changes: dict[str, Any]) -> list[Sour
     return [checked(type(it), it.model_dump(exclude_unset=True) | new) for it, new in zip(chosen, taken, strict=True)]
 
 
-def _row(site: Site, finding: Finding) -> list[str]:
-    release, zone = finding.release, finding.zone
-    reach = f"{'over ' if zone.reach >= FARTHEST else ''}{math.ceil(zone.reach):,} m"
-    gas = f"biogas with {finding.source.h2s:,g} ppm H2S" if release.gas.name == "biogas" else release.gas.name
-    return [
-        finding.source.name,
-        f"{gas}, {release.rate:.3g} kg/s for {release.duration:,.0f} s",
-        zone.limit.name,
-        reach if zone.reach else "not reached",
-        f"class {zone.weather.stability}, {zone.weather.wind:.3g} m/s" if zone.reach else "",
-        ", ".join(finding.neighbours(site)),
-    ]
+def _table(site: Site, findings: list[Finding]) -> Table:
+    """Of one source. A pool's rate follows the weather, and is given for the furthest reach."""
+    source, release = findings[0].source, max(findings, key=lambda it: it.zone.reach).release
+    gas = f"biogas with {source.h2s:,g} ppm H2S" if release.gas.name == "biogas" else release.gas.name
+    rows = []
+    for finding in findings:
+        zone, neighbours = finding.zone, ", ".join(finding.neighbours(site))
+        reach = f"{'over ' if zone.reach >= FARTHEST else ''}{math.ceil(zone.reach):,} m"
+        weather = f"class {zone.weather.stability}, {zone.weather.wind:.3g} m/s"
+        rows.append([zone.limit.name, *([reach, weather] if zone.reach else ["not reached", ""]), neighbours])
+    return Table(f"{source.name}: {gas}, {release.rate:.3g} kg/s for {release.duration:,.0f} s", HEADER, rows)
 
 
-def distance_report(
-    site: Site, name: str | None, changes: dict[str, Any], known: Conditions, ppm: float | None
-) -> Report:
-    findings = [found for source in _sources(site, name, changes) for found in screen(site, source, known, ppm)]
-    open_ones = [name for name, it in (("wind speed", known.wind), ("stability class", known.stability)) if it is None]
-    note = "Toxic limits hold at up to 1.5 m above the ground, and the flammable one at any height."
-    if open_ones:
-        note += f" Each row takes its worst {' and '.join(open_ones)}."
-    parts: list[Part] = [Table("How far downwind", HEADER, [_row(site, it) for it in findings], note)]
-    parts += filter(None, [" ".join(dict.fromkeys(flag for finding in findings for flag in finding.flags))])
+def distance_report(site: Site, name: str | None, new: dict[str, Any], known: Conditions, ppm: float | None) -> Report:
+    by_source = [screen(site, source, known, ppm) for source in _sources(site, name, new)]
+    findings = [finding for some in by_source for finding in some]
+    notes = ["Toxic limits hold at up to 1.5 m above the ground, and the flammable one at any height."]
+    if unknown := [what for what, it in (("wind speed", known.wind), ("class", known.stability)) if it is None]:
+        notes.append(f"Each row takes its worst {' and '.join(unknown)}.")
+    notes += dict.fromkeys(flag for finding in findings for flag in finding.flags)
+    parts: list[Part] = [*(_table(site, some) for some in by_source), " ".join(notes)]
     parts += [Drawing("The surroundings", plan(site, findings)), Drawing("The plant", plan(site, findings, close=True))]
     return Report(f"Reach of a gas leak: {site.name}", parts)

@@ -46,7 +46,7 @@ def drifts(periods: Sequence[UnitPeriod]) -> list[Drift]:
         shares, errors = np.array([(it.correction, it.reconciled_std_error) for _, it in rows]).T
         sizes = np.abs([mean.reconciled for _, mean in rows])
         fit = stats.linregress(weeks, shares / sizes)
-        moved = abs(fit.slope) * np.ptp(weeks)
-        if fit.pvalue < FALSE_ALARMS / len(series) and moved > np.median(errors / sizes) / 2:
-            found.append((moved / np.median(errors / sizes), Drift(tag, len(rows), float(fit.slope))))
+        moved = abs(fit.slope) * np.ptp(weeks) / np.min(errors / sizes)  # the drift itself may widen the later errors
+        if fit.pvalue < FALSE_ALARMS / len(series) and moved > 0.5:
+            found.append((moved, Drift(tag, len(rows), float(fit.slope))))
     return [drift for _, drift in sorted(found, reverse=True)]

@@ -178,3 +178,9 @@ def test_a_slow_drift_shows_in_the_corrections(per_day):
     )
     found = drifts([solve(means, 1.0, NETWORK, start=day * DAY)[0] for day, means in enumerate(readings)])
     assert [(drift.tag, drift.per_week < 0) for drift in found[:1]] == ([("c", True)] if per_day else [])
+
+
+def test_a_drift_shows_in_a_single_balance_that_it_keeps_open():
+    readings = ({"a": 100.0 + day, "b": 60.0, "c": 40.0} for day in range(30))
+    periods = [solve(means, 0.5, ["{a} = {b} + {c}"], start=day * DAY)[0] for day, means in enumerate(readings)]
+    assert {drift.tag for drift in drifts(periods)} == {"a", "b", "c"}

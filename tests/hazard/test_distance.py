@@ -75,7 +75,7 @@ def test_options_change_the_sources_that_they_fit_and_leave_the_others(tmp_path)
     plain, changed = (
         hazard("distance", tmp_path / "site.toml", "--wind", 2, *it) for it in ([], ["--h2s", 70, "--height", 0])
     )
-    assert changed.count("biogas with 70 ppm H2S") == 6
+    assert changed.count("biogas with 70 ppm H2S") == 2
     assert [it.split() for it in plain.splitlines() if "NH3" in it] == [
         it.split() for it in changed.splitlines() if "NH3" in it
     ]
