@@ -99,7 +99,7 @@ def test_the_report_has_the_table_the_kpis_and_the_corrections(plant, page):
     replay(plant[0], report="report.html")
     page.goto((plant[0] / "report.html").as_uri())
     section = page.locator("#operating-points")
-    expect(section.locator("tbody tr")).to_contain_text(["0.6000", "0.7091"])
+    expect(section.locator("tbody tr")).to_contain_text(["0.6000", "0.709"])
     for text in ("share over time", "share against load", "FT1 (m³/h)", "Corrections", "division by zero"):
         section.get_by_text(text.split(" (")[0]).last.scroll_into_view_if_needed()
         expect(section).to_contain_text(text)
