@@ -39,7 +39,7 @@ class WithSecrets(Connector):
         key = f"{self.TABLE}.{name}_{'file' if file else 'env'}"
         if file:
             try:
-                secret = read_text(file).strip("\n")
+                secret = "\n".join(filter(str.strip, read_text(file).split("\n")))
             except OSError as error:
                 cure = "give the path of a readable file, relative to the settings file"
                 raise UserError(f"{key}: cannot read the file ({error.strerror}): {cure}") from None
@@ -71,6 +71,12 @@ class WithLogin(WithSecrets):
 
     def password(self) -> str | None:
         return self._secret("password")
+
+    @property
+    def login(self) -> str:
+        """For a refusal. Windows' `echo secret > file` keeps the space."""
+        spaced = (password := self.password() or "") != password.strip()
+        return "the username and password" + ", which begins or ends with a space" * spaced
 
     @model_validator(mode="after")
     def _named(self) -> Self:

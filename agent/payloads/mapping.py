@@ -20,6 +20,7 @@ _LONGEST_BARE_VALUE = 100
 _MOST_REMARKS = 100
 _MOST_NAMES = 100_000
 _NO_ZONE = "its times have no offset and are read as UTC: if they are local, set timezone under [agent]"
+_COMMA = "a number has a comma, which may mark decimals or thousands: have the sender write 1234.5"
 _ASK_CHECK = "`steadywatch check` prints a mapping that fits"
 
 
@@ -30,6 +31,8 @@ def parse(payload: bytes, nesting: int) -> Any:
     except ValueError as error:
         if "recursion limit" in str(error):
             raise _too_deep(nesting) from None
+        if payload.lstrip(b"[ \r\n").startswith(b"{"):
+            raise Rejected("unreadable", f"the payload's JSON is broken ({str(error).partition(' at ')[0]})") from None
         return payload.decode("utf-8-sig", "replace").rstrip("\0") if len(payload) <= _LONGEST_BARE_VALUE else ""
     if payload.count(b"{") + payload.count(b"[") > nesting:
         level = [message]
@@ -43,6 +46,10 @@ def parse(payload: bytes, nesting: int) -> Any:
 
 def _too_deep(nesting: int) -> Rejected:
     return Rejected("too_deep", f"the payload nests deeper than {nesting} levels (limits.nesting)")
+
+
+def _has_comma(given: object) -> bool:
+    return type(given) is str and read_value(given.replace(",", "")) is not None
 
 
 class _Sensors:
@@ -92,7 +99,8 @@ class JsonMapping:
         if type(message) not in (dict, list):
             value = read_value(message)
             if value is None:
-                raise Rejected("unreadable", "the payload is neither a number nor JSON")
+                why = _COMMA if _has_comma(message) else "the payload is neither a number nor JSON"
+                raise Rejected("unreadable", why)
             if self._rule.time or self._rule.many_fields:
                 raise Rejected("unmapped", "the payload is a bare value, and the mapping expects JSON")
             found.readings.append((self._tag(topic, "value", False, Scope(None, None)), None, value))
@@ -110,7 +118,7 @@ class JsonMapping:
             cure = f"set the subscription's tag; {_ASK_CHECK}"
             found.rejections.append(Rejection("unmapped", f"several sensors would share one tag: {cure}"))
         if not (found.readings or found.rejections):
-            raise Rejected("unreadable", "the payload holds no number")
+            raise Rejected("unreadable", _COMMA if _COMMA in self.remarks else "the payload holds no number")
         return found
 
     def _items(self, message: Any) -> list[Any]:
@@ -169,6 +177,8 @@ class JsonMapping:
     ) -> tuple[str, int | None, float] | None:
         """Text never starts a tag, which would be bad for ever."""
         value = math.nan if match.given is ABSENT else read_value(match.given)
+        if value is None and _has_comma(match.given):
+            self.remarks[_COMMA] = None
         if (value is None or (only_numbers and math.isnan(value))) and self._latest(tag) is None:
             return None
         time = self._time(match.scope, tag, arrived)

@@ -37,6 +37,18 @@ def test_unreadable(payload):
 
 
 @pytest.mark.parametrize(
+    ("payload", "cause"),
+    [
+        (b'[{"a": 1,}]', "broken (trailing comma)"),
+        *((each, "a number has a comma") for each in (b"38,5", b'{"value": "38,5"}', b'{"a": "1.238,5", "b": 1}')),
+    ],
+)
+def test_a_senders_slip_is_named(payload, cause):
+    decoded = make_decoder().decode("a", payload, False, NOW)
+    assert cause in str([*decoded.rejections, *decoded.remarks])
+
+
+@pytest.mark.parametrize(
     ("rule", "payload", "expected"),
     [
         ({}, {"time": iso(T), "value": 3}, [("plant/a", T, 3)]),

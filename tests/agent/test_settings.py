@@ -156,8 +156,9 @@ def test_secrets_are_read_only_when_asked_for(load, tmp_path, monkeypatch):
     (tmp_path / "pw").write_bytes(b"\xef\xbb\xbfhunter2 \r\n")
     assert (settings.mqtt.password(), settings.influxdb.token()) == ("hunter2 ", "hunter2")
     assert "hunter2" not in repr(settings)
+    assert "ends with a space" in settings.mqtt.login
     for encoding in ("utf-8", "utf-16", "cp1252"):
-        (tmp_path / "pw").write_text("Gärrest³\r\n", encoding)
+        (tmp_path / "pw").write_text("Gärrest³\r\n  \r\n", encoding)
         assert settings.mqtt.password() == "Gärrest³"
 
 

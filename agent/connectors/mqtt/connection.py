@@ -89,7 +89,7 @@ class Connection:
         client.on_connect, client.on_disconnect = self._connected, self._disconnected
         client.on_subscribe = lambda _client, _data, mid, codes, _properties: self._granted.update({mid: codes})
         try:
-            self._await_verdict()
+            self._await_verdict(broker)
         except BaseException:
             self.abandon()
             raise
@@ -100,7 +100,7 @@ class Connection:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _await_verdict(self) -> None:
+    def _await_verdict(self, broker: MqttSettings) -> None:
         try:
             self._socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self._wait_until(lambda: self._verdict is not None)
@@ -109,7 +109,7 @@ class Connection:
                 cure = "check whether the port is for mqtt:// or mqtts://, and whether it needs a client certificate"
                 raise VersionRefusedError(f"{error} before it accepted us: {cure}") from None
         if self._verdict is not None and self._verdict.is_failure:
-            raise refusal(self.address, self.version, self._verdict)
+            raise refusal(broker, self.version, self._verdict)
 
     def _connected(self, _c: Client, _d: None, flags: ConnectFlags, code: ReasonCode, told: Properties | None) -> None:
         self._verdict, self.session_present, self.limits = code, flags.session_present, told

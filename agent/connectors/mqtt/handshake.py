@@ -76,11 +76,11 @@ def say_hello(broker: MqttSettings, hello: Hello, largest: int) -> Wire:
     return client
 
 
-def refusal(address: str, version: str, verdict: ReasonCode) -> BrokerError:
-    what = f"{address} refused the MQTT {version} connection ({verdict})"
+def refusal(broker: MqttSettings, version: str, verdict: ReasonCode) -> BrokerError:
+    what = f"{broker.url} refused the MQTT {version} connection ({verdict})"
     if verdict.value == _UNSUPPORTED_VERSION:
         return VersionRefusedError(what)
     if verdict.value in _NO_SUCH_WILL:
         return WillRefusedError(what)
-    cure = "check the username and password" if verdict.value in _NOT_ALLOWED else "see the broker's log"
+    cure = f"check {broker.login}" if verdict.value in _NOT_ALLOWED else "see the broker's log"
     return BrokerError(f"{what}: {cure}")

@@ -73,7 +73,8 @@ async def _open(client: Client, settings: OpcUaSettings, me: Identity | None) ->
     except UserError:
         raise
     except Exception as error:
-        raise UserError(f"{settings.url} refuses a session ({described(error)}): {_cure(error, me)}") from None
+        name = described(error)
+        raise UserError(f"{settings.url} refuses a session ({name}): {_cure(name, settings, me)}") from None
 
 
 def _choose(settings: OpcUaSettings, endpoints: Sequence[Any]) -> tuple[Any, Any]:
@@ -107,10 +108,9 @@ def _trusted(settings: OpcUaSettings, endpoint: Any, me: Identity) -> bytes:
     )
 
 
-def _cure(error: Exception, me: Identity | None) -> str:
-    name = described(error)
+def _cure(name: str, settings: OpcUaSettings, me: Identity | None) -> str:
     if "User" in name or "Identity" in name:
-        return "check username and its password, and that this user may read"
+        return f"check {settings.login}, and that this user may read"
     if "TooMany" in name:
         return "close another client's session, or raise the server's limit"
     return f"have it trust the agent's certificate, {me.path}" if me else "see the server's log"

@@ -184,7 +184,7 @@ def test_trust_is_given_on_both_sides_and_ends_with_the_servers_certificate(plc,
         assert checked(tmp_path / "other", table(plc.url, keys, pin), capsys)[0]
         assert not checked(tmp_path, table(plc.url, keys, pin, 'security = "sign"'), capsys)[0]
         monkeypatch.setenv("PLC_PASSWORD", "wrong")
-        assert "check username and its password" in checked(tmp_path, table(plc.url, keys, pin), capsys)[1]
+        assert "check the username and password" in checked(tmp_path, table(plc.url, keys, pin), capsys)[1]
 
         plc.kill()
         watch.until("SetPoint", "stale")
