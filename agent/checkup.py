@@ -47,7 +47,7 @@ def _settings(settings: Settings) -> Iterator[str]:
         settings.require_source()
     yield "valid"
     if not any(connector.reads for connector in settings.connectors.values()):
-        yield "They serve replay only: run needs [[mqtt.subscribe]], [[opcua]] with nodes, or [simulator]."
+        yield "They name nothing to read yet. replay needs no more; run needs a topic, OPC UA nodes or [simulator]."
 
 
 def _state_dir(settings: Settings) -> Iterator[str]:
@@ -98,10 +98,7 @@ class _Trial:
                 refused.append(rejected.rejection)
                 if rejected.rejection.reason == "retained":
                     readings.append(f"if sent now: {self._reading((tag, arrived, value), arrived, played)}")
-        lines = [
-            *dict.fromkeys(f"rejected as {reason}: {why.partition(': ')[2]}" for reason, why in refused),
-            *readings,
-        ]
+        lines = [*dict.fromkeys(f"rejected as {why}: {how.partition(': ')[2]}" for why, how in refused), *readings]
         if decoded.deaths:
             lines.append(f"a death: {len(decoded.deaths):,} tags go stale")
         if len(lines) > _SHOWN:

@@ -110,9 +110,7 @@ class Decoder:
 
     def _read(self, topic: str, payload: bytes, retained: bool, arrived: int) -> Found:
         if len(payload) > self._limits.payload_size:
-            raise Rejected(
-                "too_large", f"the payload has over {self._limits.payload_size:,} bytes (limits.payload_size)"
-            )
+            raise Rejected("too_large", f"it has over {self._limits.payload_size:,} bytes (limits.payload_size)")
         for rule, topics, mapping in self._routes:
             if not topics.fullmatch(topic):
                 continue

@@ -44,9 +44,7 @@ def _table(topic: str, keys: Keys) -> Iterator[str]:
 
 def _trial(rule: Subscription | Keys, topic: str, messages: Sequence[Any], now: int) -> tuple[list[str], int]:
     """The tags and times that it reads, and the number of its complaints."""
-    mapping = JsonMapping(
-        rule if isinstance(rule, Subscription) else Subscription(topic=topic, **rule), lambda _tag: None
-    )
+    mapping = JsonMapping(rule if isinstance(rule, Subscription) else Subscription(topic=topic, **rule), lambda _: None)
     read: list[str] = []
     complaints = 0
     for message in messages:
@@ -83,9 +81,7 @@ def _better(rule: Subscription, topic: str, messages: list[Any], now: int) -> Ke
 def _fitted(messages: list[Any], now: int) -> Keys:
     listed = Counter(path for message in messages for path in _lists(message)).most_common(1)
     list_path = listed[0][0] if listed else ""
-    items = [
-        (item, Scope(message, None, outermost=True)) for message in messages for item in _items(message, list_path)
-    ]
+    items = [(item, Scope(each, None, outermost=True)) for each in messages for item in _items(each, list_path)]
     values = Counter(path for item, _ in items if (path := _value_path(item))).most_common(1)
     value = values[0][0] if values else "*"
     found = [

@@ -210,10 +210,8 @@ class Sparkplug:
         if len(self._asked) >= self.limits.tags:
             self._asked.clear()
         self._asked[address.edge] = arrived
-        request = Payload(timestamp=arrived // 1000)
-        request.metrics.add(
-            name=b"Node Control/Rebirth", timestamp=arrived // 1000, datatype=_BOOLEAN, boolean_value=True
-        )
+        request = Payload(timestamp=(now := arrived // 1000))
+        request.metrics.add(name=b"Node Control/Rebirth", timestamp=now, datatype=_BOOLEAN, boolean_value=True)
         found.requests.append((f"{NAMESPACE}/{address.group}/NCMD/{address.node}", request.SerializeToString()))
 
 

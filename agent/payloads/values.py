@@ -50,7 +50,7 @@ def read_time(given: object, unit: str | None = None, place: Callable[[datetime]
                     moment += _MICROSECOND  # Python drops a seventh decimal; replay rounds it
                 if moment.tzinfo:
                     return (moment - _EPOCH) // _MICROSECOND
-                return place(moment) if place else _microseconds(moment.replace(tzinfo=UTC))
+                return place(moment) if place else (moment.replace(tzinfo=UTC) - _EPOCH) // _MICROSECOND
             given = int(given) if given.isdigit() else float(given)
         if type(given) is int or type(given) is float:
             return _from_epoch(given, unit)
@@ -69,21 +69,16 @@ def is_time(given: object) -> bool:
 
 def place_in_zone(moment: datetime, zone: ZoneInfo, arrived: int, latest: int | None) -> int:
     """In the repeated autumn hour, a reading that follows on is of the first pass; else its arrival or order tells."""
-    first, second = (_microseconds(moment.replace(tzinfo=zone, fold=fold)) for fold in (0, 1))
+    first, second = ((moment.replace(tzinfo=zone, fold=fold) - _EPOCH) // _MICROSECOND for fold in (0, 1))
     if second <= first or (latest is not None and 0 < first - latest < (second - first) / 2):
         return first
     if abs(first - arrived) < DAY:
         # Nothing arrives before it is measured, but the two clocks may differ a little.
-        live = arrived - first > (second - first) * 0.9
-        if not live:
+        if arrived - first <= (second - first) * 0.9:
             return first
         if latest is None or abs(second - arrived) < (second - first) * 0.1:
             return second
     return second if latest is not None and first < latest else first
-
-
-def _microseconds(moment: datetime) -> int:
-    return (moment - _EPOCH) // _MICROSECOND
 
 
 def _from_epoch(number: float, unit: str | None) -> int:

@@ -17,7 +17,7 @@ from steadywatch.agent.limits import Limits
 from steadywatch.agent.ports import Connector
 from steadywatch.agent.settings.tags import TagSettings
 from steadywatch.agent.settings.units import UnitSettings
-from steadywatch.detectors.options import TagOptions, Tolerance
+from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Plan, is_glob, matches
 
 
@@ -68,8 +68,6 @@ class Settings(Table):
 
     def plan(
         self,
-        window: int | None = None,
-        tolerance: Tolerance | None = None,
         *,
         units: Mapping[str, str] | None = None,
         declared: Callable[[str], Mapping[str, Any] | None] = lambda _tag: None,
@@ -80,8 +78,7 @@ class Settings(Table):
         `units` holds tags' engineering units, for those to which the file gives none. `declared` gives the
         options that a tag's source has told, over which the file wins too.
         """
-        wanted = {"window": window, "tolerance": tolerance, **overrides}
-        chosen = {key: value for key, value in wanted.items() if value is not None}
+        chosen = {key: value for key, value in overrides.items() if value is not None}
 
         def options(tag: str) -> TagOptions:
             given = {**self._given(tag), **chosen}

@@ -37,7 +37,7 @@ def read_influx(
     end: int | None = None,
     measurement: str = MEASUREMENT,
     tags: Sequence[str] = (),
-    progress: Callable[[int, int], None] | None = None,
+    progress: Callable[[int, int], None] = lambda _done, _total: None,
     page: int = PAGE,
 ) -> History:
     """The readings from `start` up to but not including `end`. `tags` holds names or globs; none means all.
@@ -57,8 +57,7 @@ def read_influx(
             for series in chosen:
                 for rows in reader.copy(series, builder, page):
                     done += rows
-                    if progress:
-                        progress(min(done, total), total)
+                    progress(min(done, total), total)
         return builder.build(left_out=left_out)
     except BaseException:
         builder.close()

@@ -124,14 +124,12 @@ def _sample(sample: Sample, unit: str) -> str:
 
 def _rare(event: News) -> list[str]:
     if isinstance(event, StateChange):
-        return [_line(f"state,tag={tag_value(event.tag)}", event.since, **_fields(event, "tag", "since"))]
+        return [_point("state", {"tag": event.tag}, event.since, _fields(event, "tag", "since"))]
     if isinstance(event, Period):
-        return [
-            _line(f"period,tag={tag_value(event.tag)}", event.start, **_fields(event, "tag", "start") | span(event))
-        ]
+        return [_point("period", {"tag": event.tag}, event.start, _fields(event, "tag", "start") | span(event))]
     if isinstance(event, UnitChange):
         fields = _fields(event, "unit_name", "time") | {"blocking": ", ".join(event.blocking)[:10_000]}
-        return [_line(f"unit,unit={tag_value(event.unit)}", event.time, **fields)]
+        return [_point("unit", {"unit": event.unit}, event.time, fields)]
     if isinstance(event, UnitPeriod | Interim):
         return [_point(*point) for point in unit_points(event)]
     if isinstance(event, Result) and any(isinstance(v, str) or math.isfinite(v) for v in event.fields.values()):
@@ -144,10 +142,7 @@ def _fields(event: tuple[Any, ...], *keys: str) -> dict[str, Any]:
 
 
 def _point(kind: str, names: Mapping[str, str], time: int, fields: Mapping[str, Any]) -> str:
-    return _line(kind + "".join(f",{key}={tag_value(name)}" for key, name in sorted(names.items())), time, **fields)
-
-
-def _line(series: str, time: int, /, **fields: str | float | None) -> str:
+    series = kind + "".join(f",{key}={tag_value(name)}" for key, name in sorted(names.items()))
     written = ",".join(
         f"{name}={_text(value) if isinstance(value, str) else float(value)}"
         for name, value in fields.items()

@@ -80,9 +80,8 @@ class MqttSource(Source):
         return Status(self._link.connected, busy, wake_on, problem, owed, stalled, self._queued)
 
     def _dial(self) -> Connection:
-        resume = partial(
-            connect, self._broker, self._client_id, persistent=True, largest=self._host.limits.payload_size
-        )
+        largest = self._host.limits.payload_size
+        resume = partial(connect, self._broker, self._client_id, persistent=True, largest=largest)
         connection = resume()
         forgotten = bool(self._subscribed) and not connection.session_present
         if forgotten and connection.version != "5":

@@ -19,6 +19,8 @@ from steadywatch.agent.logs import log
 # Whatever the clocks of the PLC and of this machine say, and it never has to be trusted a second time.
 VALID = datetime(2000, 1, 1, tzinfo=UTC), datetime(2049, 12, 31, tzinfo=UTC)
 
+_KEY_USES = ("digital_signature", "content_commitment", "key_encipherment", "data_encipherment", "key_cert_sign")
+_OTHER_USES = ("key_agreement", "crl_sign", "encipher_only", "decipher_only")
 _DER, _PEM = serialization.Encoding.DER, serialization.Encoding.PEM
 _UNENCRYPTED = serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
 
@@ -84,27 +86,17 @@ def _load(certificate_file: Path, key_file: Path) -> Identity:
     return Identity(certificate.public_bytes(_DER), key.private_bytes(_DER, *_UNENCRYPTED), uri, certificate_file)
 
 
-def self_signed(key: rsa.RSAPrivateKey, uri: str, valid: tuple[datetime, datetime] = VALID) -> x509.Certificate:
+def self_signed(key: rsa.RSAPrivateKey, uri: str) -> x509.Certificate:
     """An application instance certificate, as in OPC 10000-6, 6.2.2."""
     host = socket.gethostname().encode("ascii", "ignore").decode()
     parts = (NameOID.COMMON_NAME, f"Steadywatch@{host}"[:64]), (NameOID.ORGANIZATION_NAME, "Steadywatch")
     name, public = x509.Name([x509.NameAttribute(*part) for part in parts]), key.public_key()
-    usage = x509.KeyUsage(
-        digital_signature=True,
-        content_commitment=True,
-        key_encipherment=True,
-        data_encipherment=True,
-        key_cert_sign=True,
-        key_agreement=False,
-        crl_sign=False,
-        encipher_only=False,
-        decipher_only=False,
-    )
-    builder = x509.CertificateBuilder(name, name, public, x509.random_serial_number(), *valid)
+    uses = dict.fromkeys(_KEY_USES, True) | dict.fromkeys(_OTHER_USES, False)
+    builder = x509.CertificateBuilder(name, name, public, x509.random_serial_number(), *VALID)
     for extension in (
         x509.SubjectAlternativeName([x509.UniformResourceIdentifier(uri), x509.DNSName(host)]),
         x509.BasicConstraints(ca=False, path_length=None),
-        usage,
+        x509.KeyUsage(**uses),
         x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH, ExtendedKeyUsageOID.SERVER_AUTH]),
         x509.SubjectKeyIdentifier.from_public_key(public),
         x509.AuthorityKeyIdentifier.from_issuer_public_key(public),

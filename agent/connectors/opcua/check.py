@@ -5,9 +5,11 @@ import json
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from asyncua import ua
+
 from steadywatch.agent.connectors.opcua.certificates import fingerprint, identity
-from steadywatch.agent.connectors.opcua.nodes import Variable, find, keep_history
-from steadywatch.agent.connectors.opcua.session import described, session
+from steadywatch.agent.connectors.opcua.nodes import Variable, find
+from steadywatch.agent.connectors.opcua.session import described, read, session
 from steadywatch.agent.connectors.opcua.settings import Browse, OpcUaSettings
 from steadywatch.agent.connectors.opcua.values import Value
 from steadywatch.agent.decoded import Decoded
@@ -40,7 +42,8 @@ async def _look(settings: OpcUaSettings, trial: Trial, lines: list[str]) -> None
         variables, problems = await find(client, settings, trial.limits.tags)
         lines += _listed(variables, partial(_reading, trial))
         if variables:
-            kept = sum(await keep_history(client, [variable.node for variable in variables.values()]))
+            levels = await read(client, [variable.node for variable in variables.values()], ua.AttributeIds.AccessLevel)
+            kept = sum(bool((level.Value.Value or 0) & ua.AccessLevel.HistoryRead.mask) for level in levels)
             lines.append(f"The server keeps a history of {kept:,} of these {len(variables):,}, to fill an outage from.")
         if problems or not variables:
             everything = settings.model_copy(update={"nodes": {}, "browse": (Browse(),)})

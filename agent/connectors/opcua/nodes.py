@@ -14,6 +14,13 @@ NODES_A_TAG = 10  # browsing ends at this many times limits.tags
 _IDS = ua.ObjectIds
 _NUMBER_TYPES = {*range(_IDS.Boolean, _IDS.Double + 1), _IDS.Number, _IDS.Integer, _IDS.UInteger, _IDS.Enumeration}
 _PROPERTIES = ("EngineeringUnits", "InstrumentRange", "EURange")
+_DOWNWARDS = {
+    "BrowseDirection": ua.BrowseDirection.Forward,
+    "ReferenceTypeId": ua.NodeId(_IDS.HierarchicalReferences),
+    "IncludeSubtypes": True,
+    "NodeClassMask": ua.NodeClass.Object | ua.NodeClass.Variable,
+    "ResultMask": ua.BrowseResultMask.All,
+}
 
 
 class Variable(NamedTuple):
@@ -79,24 +86,14 @@ async def _children(client: Client, nodes: Sequence[Any]) -> list[list[Any]]:
     """The references from each node to the objects and variables below it."""
 
     async def ask(batch: list[Any]) -> list[list[Any]]:
-        results = await client.uaclient.browse(ua.BrowseParameters(NodesToBrowse=[*map(_downwards, batch)]))
+        wanted = [ua.BrowseDescription(NodeId=node, **_DOWNWARDS) for node in batch]
+        results = await client.uaclient.browse(ua.BrowseParameters(NodesToBrowse=wanted))
         lists = [await _all_references(client, result) for result in results]
         if any(result.StatusCode.value == ua.StatusCodes.BadNoContinuationPoints for result in results):
             raise ua.uaerrors.BadTooManyOperations
         return lists
 
     return await in_batches(ask, nodes)
-
-
-def _downwards(node: Any) -> Any:
-    return ua.BrowseDescription(
-        NodeId=node,
-        BrowseDirection=ua.BrowseDirection.Forward,
-        ReferenceTypeId=ua.NodeId(_IDS.HierarchicalReferences),
-        IncludeSubtypes=True,
-        NodeClassMask=ua.NodeClass.Object | ua.NodeClass.Variable,
-        ResultMask=ua.BrowseResultMask.All,
-    )
 
 
 async def _all_references(client: Client, result: Any) -> list[Any]:
@@ -156,8 +153,3 @@ def _declared(unit: Any, instrument: Any, usual: Any) -> dict[str, Any]:
 
 def _is_range(told: Any) -> bool:
     return isinstance(told, ua.Range) and -math.inf < told.Low < told.High < math.inf
-
-
-async def keep_history(client: Client, nodes: Sequence[Any]) -> list[bool]:
-    levels = await read(client, nodes, ua.AttributeIds.AccessLevel)
-    return [bool((level.Value.Value or 0) & ua.AccessLevel.HistoryRead.mask) for level in levels]

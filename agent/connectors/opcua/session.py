@@ -64,11 +64,9 @@ async def _open(client: Client, settings: OpcUaSettings, me: Identity | None) ->
     policy, endpoint = _choose(settings, endpoints)
     try:
         if me:
-            theirs = _trusted(settings, endpoint, me)
+            theirs = uacrypto.CertProperties(_trusted(settings, endpoint, me), "der")
             mine = (uacrypto.CertProperties(part, "der") for part in (me.certificate, me.key))
-            await client.set_security(
-                policy, *mine, None, uacrypto.CertProperties(theirs, "der"), endpoint.SecurityMode
-            )
+            await client.set_security(policy, *mine, None, theirs, endpoint.SecurityMode)
         await client.connect()
     except UserError:
         raise
@@ -89,10 +87,8 @@ def _choose(settings: OpcUaSettings, endpoints: Sequence[Any]) -> tuple[Any, Any
         return found[0]
     others = " or ".join(f'"{security}"' for security in _MODES if offers(security))
     cure = "switch on Basic256Sha256 there" if settings.security != "none" else "allow it there"
-    raise UserError(
-        f'{settings.url} doesn\'t offer security = "{settings.security}": {cure}'
-        + (f", or write security = {others}" if others else "")
-    )
+    cure += f", or write security = {others}" if others else ""
+    raise UserError(f'{settings.url} doesn\'t offer security = "{settings.security}": {cure}')
 
 
 def _trusted(settings: OpcUaSettings, endpoint: Any, me: Identity) -> bytes:
@@ -147,9 +143,6 @@ async def read(client: Client, nodes: Sequence[Any], attribute: int = ua.Attribu
     """A `DataValue` for each node."""
 
     def ask(batch: list[Any]) -> Any:
-        wanted = [ua.ReadValueId(NodeId=node, AttributeId=attribute) for node in batch]
-        return client.uaclient.read(
-            ua.ReadParameters(TimestampsToReturn=ua.TimestampsToReturn.Both, NodesToRead=wanted)
-        )
+        return client.uaclient.read(ua.ReadParameters(TimestampsToReturn=ua.TimestampsToReturn.Both, NodesToRead=batch))
 
-    return await in_batches(ask, nodes)
+    return await in_batches(ask, [ua.ReadValueId(NodeId=node, AttributeId=attribute) for node in nodes])

@@ -19,10 +19,6 @@ _MILLISECOND = 1000
 _LAST_NUMBER = 2**32 - 1
 
 
-class Broken(Exception):
-    """The subscription no longer shows every change."""
-
-
 class Subscription:
     """`interval` lies between the server's looks at a variable. `patience` is the longest wait for a message."""
 
@@ -73,25 +69,24 @@ class Subscription:
         return refused
 
     async def next(self) -> Message:
-        """Raises Broken, TimeoutError, or whatever ended the connection."""
+        """Raises as soon as the subscription no longer shows every change."""
         async with asyncio.timeout(self.patience / SECOND):
             result = await self._arrivals.get()
         if isinstance(result, Exception):
             raise result
         message = result.NotificationMessage
         # A keep-alive bears the number of the message that will follow it (OPC 10000-4, 5.14.1.1).
+        number, expected = message.SequenceNumber, self._expected or message.SequenceNumber
+        if number > expected or (message.NotificationData and number < expected):
+            raise ConnectionError("a message went missing")
         if message.NotificationData:
-            if self._expected not in (None, message.SequenceNumber):
-                raise Broken("a message went missing")
-            self._expected = message.SequenceNumber % _LAST_NUMBER + 1
-        elif self._expected and message.SequenceNumber > self._expected:
-            raise Broken("a message went missing")
+            self._expected = number % _LAST_NUMBER + 1
         clock = microseconds(message.PublishTime) or time.time_ns() // 1000
         return Message(clock, list(self._changes(message)), not result.MoreNotifications)
 
     def _changes(self, message: Any) -> Iterator[tuple[str, Value]]:
         for notification in message.NotificationData or ():
             if isinstance(notification, ua.StatusChangeNotification):
-                raise Broken(f"the server ended the subscription with {notification.Status.name}")
+                raise ConnectionError(f"the server ended the subscription with {notification.Status.name}")
             for item in getattr(notification, "MonitoredItems", None) or ():
                 yield self._tags[item.ClientHandle], Value.of(item.Value)
