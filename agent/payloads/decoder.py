@@ -57,18 +57,20 @@ class Decoder:
         self._sparkplug: Sparkplug | None = None
         self.follow(rules, limits)
 
-    def follow(self, rules: Sequence[Subscription], limits: Limits) -> None:
-        """New settings. The Sparkplug births stay."""
+    def follow(self, rules: Sequence[Subscription], limits: Limits) -> bool:
+        """New settings. Returns whether Sparkplug is new among them, so that its saved births are to be restored."""
         self._limits, self._short = limits, min(_SHORT_PAYLOAD, limits.payload_size)
         self._routes = [_Route(rule, topic_pattern(rule.topic), JsonMapping(rule, self._latest)) for rule in rules]
         self._plain: set[str] = set()  # topics that need no mapping and are tags already
         place = _needs_its_zone if any(rule.timezone for rule in rules) else None
         self._read_time = lru_cache(256, typed=True)(partial(read_time, place=place))  # a scan's tags share a time
+        before, self._sparkplug = self._sparkplug, None
         if any(rule.format == "sparkplug" for rule in rules):
             from steadywatch.agent.payloads.sparkplug import Sparkplug
 
-            self._sparkplug = self._sparkplug or Sparkplug(limits)
+            self._sparkplug = before or Sparkplug(limits)
             self._sparkplug.limits = limits
+        return bool(self._sparkplug and not before)
 
     def decode(self, topic: str, payload: bytes, retained: bool, arrived: int) -> Decoded:
         if topic in self._plain and len(payload) <= self._short:

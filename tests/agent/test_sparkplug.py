@@ -11,7 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from steadywatch.agent.limits import Limits
 from steadywatch.agent.payloads.sparkplug_schema import Payload
+from steadywatch.agent.payloads.subscription import Subscription
 from steadywatch.detectors.durations import MINUTE, SECOND
 from tests.support.agents import AgentProcess, Listener, client_of, mqtt_settings
 from tests.support.decoding import BAD, NOW, make_decoder, told
@@ -164,6 +166,7 @@ def after_five_messages(interruption, **rule):
         node_says(decoder, number, number)
     if interruption == "reconnection":
         decoder.decoder.interrupt()
+    assert not decoder.decoder.follow([Subscription(**{"topic": "spBv1.0/#"} | rule)], Limits())  # as a reload does
     return sparkplug(decoder.save(), **rule) if interruption == "restart" else decoder
 
 

@@ -46,8 +46,7 @@ def overlap(one: str, other: str) -> bool:
 class MqttSource(Source):
     def __init__(self, broker: MqttSettings, client_id: str, host: Host) -> None:
         self._client_id, self._host = client_id, host
-        self._decoder = Decoder(broker.subscribe, broker.prefix, host.limits, host.latest)
-        host.restore(_BIRTHS, self._decoder.restore)
+        self._decoder = Decoder((), broker.prefix, host.limits, host.latest)
         self.follow(broker)
         self._asked = broker  # the settings whose subscriptions the broker was last asked for
         self._subscribed: list[str] = json.loads(host.store.notes("mqtt/").get("filters", b"[]"))
@@ -63,7 +62,8 @@ class MqttSource(Source):
 
     def follow(self, settings: MqttSettings) -> None:
         """The next `read` changes the subscriptions on the open connection, so that the others miss nothing."""
-        self._decoder.follow(settings.subscribe, self._host.limits)
+        if self._decoder.follow(settings.subscribe, self._host.limits):
+            self._host.restore(_BIRTHS, self._decoder.restore)
         self._filters = [subscription.topic for subscription in settings.subscribe]
         # Where filters overlap, a broker may send a copy for each. Their identifiers tell the copies apart.
         overlapping = any(overlap(*pair) for pair in combinations(self._filters, 2))
