@@ -15,10 +15,8 @@ ROWS_ON_A_SCREEN = 25
 def summary(results: Results, *, periods: bool = True, most: int | None = None) -> str:
     """With `most`, each table is cut to that many rows, and says which it shows."""
     parts = [_what_was_read(results), _tags(results, most), _units(results), _findings(results)]
-    if periods:
-        parts.append(_periods(results, most))
-    if periods or any(unit.options.kpis or unit.options.balances for unit in results.units.values()):
-        parts.append(_unit_periods(results, most))
+    units = [unit for unit in results.units.values() if periods or unit.options.kpis or unit.options.balances]
+    parts += [_periods(results, most)] * periods + [_unit_periods(results, units, most)] * bool(units)
     return "\n\n".join(filter(None, ("\n".join(map(_printable, part)) for part in parts))) + "\n"
 
 
@@ -85,11 +83,10 @@ def _periods(results: Results, most: int | None) -> Iterator[str]:
     yield from _table("Tag,Start,End,Length,Samples,Outliers,Mean,Std,Unit,Amount,Flat", "<<<>>>>><><", rows)
 
 
-def _unit_periods(results: Results, most: int | None) -> Iterator[str]:
-    periods = [period for unit in results.units.values() for period in unit.periods]
+def _unit_periods(results: Results, units: list[UnitResult], most: int | None) -> Iterator[str]:
+    periods = [period for unit in units for period in unit.periods]
     shown = sorted(heapq.nlargest(most, periods, key=_duration)) if most else periods
-    if results.units:
-        yield _title("unit period", len(shown), len(periods), "--unit-periods")
+    yield _title("unit period", len(shown), len(periods), "--unit-periods")
     rows = [[period.unit, *_when(period, results), kpi_text(period.kpis), closure_text(period)] for period in shown]
     yield from _table("Unit name,Start,End,Length,KPIs,Balances", "<<<><<", rows)
 

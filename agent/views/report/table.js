@@ -2,7 +2,7 @@
 
 import { offsetAt, offsetName } from "../shared/clock.js";
 import { byId, el, show } from "../shared/dom.js";
-import { count, number, span } from "../shared/words.js";
+import { count, number, span, tagName } from "../shared/words.js";
 import { exactly, report } from "./data.js";
 import { following, isFound, isShown, scope, zoom } from "./scope.js";
 import { cardId } from "./tags.js";
@@ -19,6 +19,7 @@ const isTimed = (table) => ["start", "end"].every((name) => table.columns.some((
 const { compare: compareWords } = new Intl.Collator("en", { numeric: true });
 const bare = (text) => text.replace(/^[<>]/, ""); // so that 9.5% comes before >99.9%
 const compare = (a, b) => (typeof a === "string" ? compareWords(bare(a), bare(b)) : (a > b) - (a < b));
+const isLong = ({ title }) => title.length > LONG_TITLE;
 const cellOf = (row, column) => (column === LENGTH ? row.end - row.start : row[column.name]);
 
 function cellWords(row, column) {
@@ -97,7 +98,8 @@ export function tableCard(source) {
     const rows = listed.slice(first, first + size);
     const [shown, timed] = [shownColumns(scope.printing ? { ...source(), rows } : source()), isTimed(source())];
     const order = (column) => sorted && key(sorted) === key(column) && (direction > 0 ? "ascending" : "descending");
-    const heading = (column) => el("th", { class: column.title.length > LONG_TITLE ? `${column.kind} long` : column.kind, "aria-sort": order(column) }, el("button", { "data-sort": key(column) }, column.title));
+    const heading = (column) => el("th", { class: isLong(column) ? `${column.kind} long` : column.kind, "aria-sort": order(column) },
+      el("button", { "data-sort": key(column) }, isLong(column) ? tagName(column.title) : column.title));
     const cell = (text, { kind }) => el("td", { class: text.length > LONG_TEXT ? "long" : kind }, text);
     const grid = (columns) => el("table", {},
       el("thead", {}, el("tr", {}, columns.map(heading))),
