@@ -43,6 +43,7 @@ def _arranged(parts: list[str], order: DateOrder) -> tuple[str, str, str]:
 
 
 def _day(year: str, month: str, day: str) -> int | None:
+    """Two-digit years from 69 are in the 1900s, as in POSIX."""
     try:
         full = int(year) if len(year) == 4 else int(year) + (1900 if int(year) >= 69 else 2000)
         ordinal = date(full, int(month) if month.isdigit() else MONTHS.get(month, 0), int(day)).toordinal()
