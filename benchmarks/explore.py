@@ -18,7 +18,8 @@ from tests.support.browser import FLAGS
 _CHANGE = """async (value) => {
   const began = performance.now();
   Object.assign(document.getElementById("tolerance"), { value }).dispatchEvent(new Event("change"));
-  while (!document.querySelector(".trend").textContent.includes(`±${value} given`)) await new Promise(requestAnimationFrame);
+  const trend = document.querySelector(".trend");
+  while (!trend.textContent.includes(`±${value} given`)) await new Promise(requestAnimationFrame);
   await new Promise(requestAnimationFrame);
   return (performance.now() - began) / 1000;
 }"""

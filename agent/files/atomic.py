@@ -15,19 +15,18 @@ STANDARD_OUTPUT = Path("/dev/stdout")
 
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path] = ()) -> None:
     """Refuse outputs that can't be written, or that would replace an input or each other. Call it before long work."""
-    sources = list(inputs)
-    seen: list[Path] = []
+    sources, seen = list(inputs), set()
     for output in outputs:
         if output.is_dir():
             raise UserError(f"{output} is a folder: name a file to write")
         if not _is_stream(output):
             if not output.resolve().parent.is_dir():
                 raise UserError(f"can't write {output}: there is no folder {output.parent}. Create it first")
-            if any(_same(output, source) for source in sources):
+            if output.exists() and any(source.exists() and output.samefile(source) for source in sources):
                 raise UserError(f"{output} is also an input, and would be overwritten: choose another name")
-            if any(_same(output, other) for other in seen):
+            if output.resolve() in seen:
                 raise UserError(f"{output} is named for two outputs: give each its own file")
-        seen.append(output)
+        seen.add(output.resolve())
 
 
 @contextmanager
@@ -71,10 +70,6 @@ def _explained(outputs: list[Path]) -> Iterator[None]:
             f"can't write {', '.join(map(str, outputs))}: {error.strerror or error}. "
             "Check the free space and the permissions, and that no other program has the file open"
         ) from error
-
-
-def _same(one: Path, other: Path) -> bool:
-    return one.resolve() == other.resolve() or (one.exists() and other.exists() and one.samefile(other))
 
 
 def _is_stream(path: Path) -> bool:

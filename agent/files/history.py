@@ -91,7 +91,7 @@ class _Store:
         for piece in pieces:
             if piece.last >= start and piece.first < end:
                 its_times, its_values = self.get(piece)
-                low, high = np.searchsorted(its_times, (start, end))
+                low, high = its_times.searchsorted(start), its_times.searchsorted(end)
                 times.append(its_times[low:high])
                 values.append(its_values[low:high])
         return np.concatenate(times), np.concatenate(values)

@@ -51,10 +51,11 @@ class Collector:
             timed |= (readable := early != NO_TIME)
             timeless |= ~readable & ~np.isnan(numbers.values)
             spoilt, keep = bad.get(signal.quality, shifted), readable if layout.long else readable & numbers.filled
+            any_spoilt = spoilt.any()
             for part, rows in wanted[signal]:
                 at = slice(None) if len(rows) == len(keep) and keep.all() else rows[keep[rows]]
                 its = as_switch(numbers.take(at), cells[:, index][at]) if part.is_switch else numbers.take(at)
-                values = np.where(spoilt[at], np.nan, part.values(its))
+                values = np.where(spoilt[at], np.nan, part.values(its)) if any_spoilt else part.values(its)
                 kept = (early[at], values) if late is early else part.autumn.hold(early[at], late[at], values)
                 part.shelf += self._builder.shelve(*kept)
         if timed.any() and not timed.all() and (columns := layout.timings[0].columns):

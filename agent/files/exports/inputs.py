@@ -13,7 +13,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, cast
@@ -60,7 +60,7 @@ class Input:
     def name(self) -> str:
         return "standard input" if str(self.path) == "-" else str(self.path)
 
-    @property
+    @cached_property
     def stem(self) -> str:
         name = re.sub(r"(?i)\.gz$", "", unicodedata.normalize("NFC", self.path.name))
         return Path(name).stem if Path(name).suffix.lower() in SUFFIXES.split() else name
