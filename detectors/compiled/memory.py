@@ -1,7 +1,8 @@
 """numpy's records and arrays as compiled code sees them: an address, and for a span a length.
 
 numba's own arrays carry strides, shapes and owners, which doubles the time to compile and slows every call.
-Indices are never negative or out of range. Every whole number is read as 64 bits.
+An index must lie in its span; with NUMBA_BOUNDSCHECK=1 the process ends if it doesn't.
+Every whole number is read as 64 bits.
 """
 
 import hashlib
@@ -12,7 +13,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba.core import cgutils, config, types
 from numba.core.typing import templates
 from numba.extending import lower_builtin, lower_getattr_generic, lower_setattr_generic, models, register_model
 from numba.np.numpy_support import as_dtype, from_dtype
@@ -102,6 +103,13 @@ def _item(builder: Any, kind: _Span, items: Any, index: Any) -> tuple[np.dtype[A
     return kind.layout, builder.gep(first, [index, _LENGTH(0)], inbounds=True)
 
 
+def _checked_item(builder: Any, kind: _Span, items: Any, index: Any) -> tuple[np.dtype[Any], Any]:
+    if config.BOUNDSCHECK:
+        with builder.if_then(builder.icmp_unsigned(">=", index, builder.extract_value(items, 1))):
+            builder.call(builder.module.declare_intrinsic("llvm.trap", fnty=ir.FunctionType(ir.VoidType(), ())), ())
+    return _item(builder, kind, items, index)
+
+
 def _get_field(context: Any, builder: Any, record: _Record, address: Any, name: str) -> Any:
     return _read(context, builder, *_field(builder, record, address, name))
 
@@ -116,12 +124,12 @@ lower_setattr_generic(_Record)(_set_field)
 
 @operation(operator.getitem, lambda items, _: _kind(items.layout)(items, types.intp), _Span, types.Integer)
 def _get_item(context: Any, builder: Any, called: Any, given: Any) -> Any:
-    return _read(context, builder, *_item(builder, called.args[0], *given))
+    return _read(context, builder, *_checked_item(builder, called.args[0], *given))
 
 
 @operation(operator.setitem, lambda items, *_: types.none(items, types.intp, _kind(items.layout)), _Span)
 def _set_item(context: Any, builder: Any, called: Any, given: Any) -> None:
-    _write(context, builder, *_item(builder, called.args[0], *given[:2]), given[2])
+    _write(context, builder, *_checked_item(builder, called.args[0], *given[:2]), given[2])
 
 
 @operation(operator.getitem, lambda items, _: items(items, types.slice2_type), _Span, types.SliceType)

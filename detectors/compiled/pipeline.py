@@ -14,7 +14,7 @@ from numba.core.registry import cpu_target
 
 from steadywatch.detectors.compiled.memory import operation
 
-# numba's other passes serve closures, parallel loops and array expressions.
+# numba's other passes serve closures, parallel loops, array expressions and reference counts.
 _PASSES = (
     untyped_passes.TranslateByteCode,
     untyped_passes.FixupArgs,
@@ -23,7 +23,6 @@ _PASSES = (
     untyped_passes.ReconstructSSA,
     typed_passes.NopythonTypeInference,
     typed_passes.PreLowerStripPhis,
-    typed_passes.IRLegalization,
     typed_passes.NativeLowering,
     typed_passes.NoPythonBackend,
 )
