@@ -1,6 +1,5 @@
 """Read every table of every input, and say what was done."""
 
-import codecs
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
@@ -34,7 +33,12 @@ def read_files(
 ) -> History:
     """Read files, folders or `-`. `progress` is told the bytes done and the bytes in all."""
     options = options or ReadOptions()
-    _check_encoding(options.encoding)
+    try:
+        "".encode(options.encoding or "utf-8")
+    except LookupError:
+        raise UserError(
+            f"--encoding {options.encoding!r} is unknown: give a name such as cp1250 or shift_jis"
+        ) from None
     span, zone, builder = Span.of(options), parse_zone(options.timezone), HistoryBuilder()
     with ExitStack() as stack, ExitStack() as on_error:
         on_error.callback(builder.close)
@@ -59,13 +63,6 @@ def read_files(
         history.cut(*span.times(zone, history.offsets))
         on_error.pop_all()
     return history
-
-
-def _check_encoding(name: str | None) -> None:
-    try:
-        "".encode(codecs.lookup(name or "utf-8").name)
-    except LookupError:
-        raise UserError(f"--encoding {name!r} is unknown: give a name such as cp1250 or shift_jis") from None
 
 
 def _lots(inputs: list[Input], options: ReadOptions) -> list[Lot]:

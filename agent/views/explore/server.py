@@ -1,7 +1,8 @@
 """Serves a session on loopback, to its own page only."""
 
 import ipaddress
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from http import HTTPStatus
 from typing import Annotated, Any, Self
 
@@ -19,7 +20,7 @@ _POLICY = "frame-ancestors 'none'"  # the page brings the rest
 
 
 class ExploreServer:
-    """Listens from the start, so that a port in use is known before the long work. It answers within a `with`."""
+    """Listens from the start, so that a port in use is known before the long work."""
 
     def __init__(self, address: str) -> None:
         try:
@@ -35,18 +36,16 @@ class ExploreServer:
         port = self._listener.socket.getsockname()[1]
         self.url = f"http://[{self._host}]:{port}/" if ":" in self._host else f"http://{self._host}:{port}/"
 
-    def serving(self, session: Session) -> Self:
+    @contextmanager
+    def serving(self, session: Session) -> Iterator[Self]:
         self._session = session
         asks = (session.choose, session.change, session.undo, session.make_steady, session.units, session.shares)
         self._asks: dict[str, Callable[..., object]] = {f"/api/{ask.__name__}": _CHECKED(ask) for ask in asks}
-        return self
-
-    def __enter__(self) -> Self:
         self._listener.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._listener.stop()
+        try:
+            yield self
+        finally:
+            self._listener.stop()
 
     def _reply(self, request: Request) -> Reply:
         request.check_host(self._host, self.url)

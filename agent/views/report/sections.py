@@ -1,7 +1,7 @@
 """The report's tables."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import polars as pl
 
@@ -47,7 +47,7 @@ def unit_periods(results: Results) -> Section | None:
     return Section("unit-periods", "Unit periods", lead, [table])
 
 
-SECTIONS: list[Callable[[Results], Section | None]] = [unit_periods, operating_points]
+SECTIONS = [unit_periods, operating_points]
 
 
 def tag_settings(results: Results) -> Table:
