@@ -105,7 +105,7 @@ RHYTHM = (0.82, 0.65)  # the autocorrelation that marks an oscillation, with few
 JUMPY = 2.0
 TWO_LEVELS = 0.85
 HELD_REPEATS = 0.2  # the share of exact repeats that shows a historian's hand
-WANDER_OF_READING = 0.015  # slow noise or a ripple is smaller than this
+WANDER_OF_READING = 0.015  # slow noise is smaller than this
 
 # The history of the noise; ratios are to its usual spread
 NOISE_HISTORY = 48

@@ -87,7 +87,7 @@ def _survey_rung(tag: Tag, rings: Rings, step: int, time: int) -> None:
         _note_cycle(ladder, step, x, cycle, time)
         # One window can't tell a swing of about its own length from noise. Many even cycles can.
         mistaken = noise.count == 0 or noise.usual / 2 < survey.residual < 2 * noise.usual
-        wide = survey.residual > tuning.WANDER_OF_READING * abs(survey.mean)
+        wide = survey.residual > tuning.TOLERANCE_OF_READING[1] * abs(survey.mean)
         if mistaken and wide and len(x) > tuning.MANY_CROSSINGS * cycle and is_rhythmic(survey, x):
             noise.swinging_until = time + len(x) * width(rung) // 2
     if not (tag.options.window or tolerance_is_given(tag.options)) and len(x) * width(rung) > tag.clock.window:

@@ -47,8 +47,8 @@ def _wanders(noise: Noise, survey: Survey, x: Values, given: float) -> bool:
     crosses = survey.crossings >= min(tuning.FEWEST_CROSSINGS, max(len(x) // 4, 2))
     if survey.spread < tuning.TINY or survey.trending or not crosses or _switches(survey, given):
         return False
-    # What is no wider than the noise so far, or a small ripple that has always been there, may well have a rhythm.
-    excused = tuning.NOISE_CREEP * noise.usual if noise.count else tuning.WANDER_OF_READING * abs(survey.mean)
+    # What is no wider than the noise so far, or at first too small to matter, may well have a rhythm.
+    excused = tuning.NOISE_CREEP * noise.usual if noise.count else tuning.TOLERANCE_OF_READING[1] * abs(survey.mean)
     return (survey.spread < excused and not given) or not is_rhythmic(survey, x)
 
 

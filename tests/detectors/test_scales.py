@@ -103,6 +103,13 @@ def test_a_fast_swing_from_the_first_sample_is_no_noise():
     assert "steady" not in untold(swing).live
 
 
+@pytest.mark.parametrize("period", [5, 12, 25, 50, 100])
+@pytest.mark.parametrize(("amplitude", "steady"), [(0.1, 1), (0.3, 0), (0.7, 0)])
+def test_a_ripple_from_the_first_sample_is_steady_only_if_it_is_small(amplitude, steady, period):
+    digester = noisy(3000, 0.02, 38) + amplitude * np.sin(2 * np.pi * np.arange(3000) / period + 1)
+    assert steady_share(untold(digester).label) == pytest.approx(steady, abs=0.02)
+
+
 def test_a_random_walk_is_seldom_steady():
     shares = [steady_share(untold(np.cumsum(noisy(6000, 1, 0, seed))).label) for seed in range(6)]
     assert np.mean(shares) < 0.5
