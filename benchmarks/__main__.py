@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import os
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -16,6 +17,7 @@ def main() -> int:
     parser.add_argument("names", nargs="*", default=SPEED, help=f"modules of benchmarks/ (default: {' '.join(SPEED)})")
     parser.add_argument("--quick", action="store_true", help="small sizes, to see that they run")
     arguments = parser.parse_args()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     measures = {}
     for name in arguments.names:
         try:

@@ -105,25 +105,27 @@ def against_bare_client(tags: int, count: int, seconds: int) -> list[Figure]:
     ]
 
 
-def many_tags(tags: int, each: int) -> list[Figure]:
+def many_tags(tags: int, each: int, most_mb: int) -> list[Figure]:
     with _agent(tags) as subject:
         stall = 0.0
         for _ in range(each // 10):
             sent, answered = subject.traffic.run(subject.source, 10 * tags)
             stall = max(stall, float(np.diff(answered, prepend=sent[0]).max()))
+        assert subject.agent
+        subject.agent.metric("steadywatch_samples_total")
         memory = memory_mb(subject.pid, peak=True)
     work = f"`run` with {tags:,} tags, window of 90, {each} readings each"
     return [
-        Figure(f"{work}: peak memory", "", f"{memory:.0f} MB", "under 1 GB", memory < 1_000),
+        Figure(f"{work}: peak memory", "", f"{memory:.0f} MB", f"under {most_mb:,} MB", memory < most_mb),
         Figure(f"{work}: longest pause in the labels", "", f"{stall:.2f} s", "at most 1 s", stall <= 1),
     ]
 
 
 def measure(quick: bool) -> list[Figure]:
     if quick:
-        return against_bare_client(100, 5_000, 3) + many_tags(200, WARM_UP)
-    # At 220 readings a tag the journal is full, and the snapshots have begun.
-    return against_bare_client(1_000, 50_000, 15) + many_tags(10_000, 220)
+        return against_bare_client(100, 5_000, 3) + many_tags(200, WARM_UP, 1_000)
+    # After 2.2 million readings the journal is full, and the snapshots have begun.
+    return against_bare_client(1_000, 50_000, 15) + many_tags(10_000, 220, 1_000) + many_tags(50_000, WARM_UP, 1_500)
 
 
 if __name__ == "__main__":
