@@ -93,9 +93,9 @@ class Board:
         elif isinstance(event, StateChange):
             (self._tags.get(event.tag) or self._add(TagCard(event.tag))).turn(event, most)
         elif isinstance(event, Outlier) and (card := self._tags.get(event.tag)):
-            card.outliers = tuple(sorted({it.time: it for it in (*card.outliers, event)}.values())[-most:])
+            card.outliers = sorted({it.time: it for it in (*card.outliers, event)}.values())[-most:]
         elif isinstance(event, Period) and (card := self._tags.get(event.tag)):
-            card.periods = tuple(sorted({it.start: it for it in (*card.periods, event)}.values())[-most:])
+            card.periods = sorted({it.start: it for it in (*card.periods, event)}.values())[-most:]
             self._unsaved.setdefault(event.tag, now)
 
     def follow(self, plan: Plan) -> None:

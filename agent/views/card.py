@@ -1,10 +1,12 @@
 """What the status page knows of one tag, and how that is stored."""
 
 import json
+import marshal
 import sys
 import time
+from collections.abc import Callable, Iterable
 from statistics import median_low
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar
 
 from steadywatch.agent.views.trend import Packed, Trend
 from steadywatch.detectors.durations import SECOND
@@ -13,6 +15,23 @@ from steadywatch.detectors.events import Outlier, Period, Sample, State, StateCh
 MISSED_READINGS = 3
 SHORTEST_SILENCE_SECONDS = 10.0
 SHORTEST_PAUSE_SECONDS = 1.0
+
+
+_Row = TypeVar("_Row", bound=tuple[Any, ...])
+
+
+class _Rows(Generic[_Row]):
+    """A card's field of rows that are seldom read. As bytes, they take a third of the memory."""
+
+    def __init__(self, slot: str, make: Callable[[Any], _Row]) -> None:
+        self._slot, self._make = slot, make
+
+    def __get__(self, card: "TagCard", _kind: object) -> tuple[_Row, ...]:
+        packed = getattr(card, self._slot, None)
+        return tuple(map(self._make, marshal.loads(packed))) if packed else ()
+
+    def __set__(self, card: "TagCard", rows: Iterable[_Row]) -> None:
+        setattr(card, self._slot, marshal.dumps(list(map(tuple, rows))))
 
 
 class TagCard:
@@ -24,18 +43,17 @@ class TagCard:
     """
 
     __slots__ = (
-        *("behind", "change", "heard", "name", "needed_by", "outliers", "pauses", "periods", "restored"),
-        *("sample", "states", "step", "trend"),
+        *("_outliers", "_periods", "_states", "behind", "change", "heard", "name", "needed_by", "pauses", "restored"),
+        *("sample", "step", "trend"),
     )
+    outliers, periods = _Rows("_outliers", Outlier._make), _Rows("_periods", Period._make)
+    states = _Rows[tuple[int, State]]("_states", tuple)
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.needed_by: tuple[str, ...] | None = None
         self.change: StateChange | None = None
         self.sample: Sample | None = None
-        self.outliers: tuple[Outlier, ...] = ()
-        self.periods: tuple[Period, ...] = ()
-        self.states: tuple[tuple[int, State], ...] = ()
         self.trend = Trend()
         self.heard = 0.0
         self.step = 0
@@ -64,8 +82,8 @@ class TagCard:
         """The tag's clock was set back to `time`."""
         self.sample = None
         self.trend.forget_from(time)
-        self.periods = tuple(period for period in self.periods if period.end < time)
-        self.outliers = tuple(outlier for outlier in self.outliers if outlier.time < time)
+        self.periods = (period for period in self.periods if period.end < time)
+        self.outliers = (outlier for outlier in self.outliers if outlier.time < time)
 
     def own_time(self, now: float) -> int | None:
         """What its sender's clock shows."""
@@ -106,9 +124,9 @@ class TagCard:
             return kind(name, **{it: sys.intern(stored[it]) if type(stored[it]) is str else stored[it] for it in known})
 
         card.sample = fields["sample"] and event(Sample, fields["sample"])
-        card.outliers = tuple(event(Outlier, outlier) for outlier in fields["outliers"])
-        card.periods = tuple(event(Period, period) for period in fields["periods"])
-        card.states = tuple((since, state) for since, state in fields["states"])
+        card.outliers = (event(Outlier, outlier) for outlier in fields["outliers"])
+        card.periods = (event(Period, period) for period in fields["periods"])
+        card.states = ((since, state) for since, state in fields["states"])
         card.heard = now - max(0.0, time.time() - fields["heard"])
         card.step, card.pauses = fields["step"], tuple(fields["pauses"])
         card.trend, card.restored = Trend(Packed.load(trend)), True

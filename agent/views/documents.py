@@ -111,8 +111,8 @@ def tag_document(board: Board, view: Overview, card: TagCard) -> Document:
         "overdue_seconds": view.at - card.heard if card.name in view.overdue else None,
         "ahead_seconds": view.ahead[card.name] / SECOND if card.name in view.ahead else None,
         "sample": _event(card.sample),
-        "last_outlier": _event(card.outliers[-1] if card.outliers else None),
-        "last_period": _event(card.periods[-1] if card.periods else None),
+        "last_outlier": _event(max(card.outliers, default=None)),
+        "last_period": _event(max(card.periods, default=None)),
         "open_period": _event(_open_period(board, card)),
     }
 
