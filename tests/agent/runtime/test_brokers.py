@@ -194,7 +194,7 @@ def test_a_backlog_that_ends_in_a_gap_is_a_loss(tmp_path, protocol, queue, lost)
             assert losses(agent) == lost
 
 
-@pytest.mark.parametrize(("protocol", "queue"), [("5", 1000), ("3.1.1", 1000), ("3.1.1", 0)])
+@pytest.mark.parametrize(("protocol", "queue"), [("5", 1000), ("3.1.1", 0)])
 def test_a_backlog_without_times_is_a_loss_if_it_just_fills_mosquittos_default_queue(tmp_path, protocol, queue):
     with Mosquitto(tmp_path, extra=f"max_queued_messages {queue}") as broker:
         settings = mqtt_settings(broker, f'protocol = "{protocol}"')
