@@ -24,6 +24,7 @@ from steadywatch.sim.sensors import MeterFault
 
 FUEL = f"9.97 * {{{CH4}}} / 100 * {{{CHP_GAS}}}"
 ERRORS = 5
+FIRST_SEED = 50_000
 
 
 class Case(NamedTuple):
@@ -59,14 +60,18 @@ CHP = Case(
 )
 
 
-def periods(case: Case, seed: int, duration: int, biased: str = "", drifting: str = "") -> list[UnitPeriod]:
-    sound = Simulation(case.scenario, seed)
-    random, faults = np.random.default_rng(seed), []
+def _meters(case: Case, seed: int, biased: str, drifting: str = "") -> dict[str, MeterFault]:
+    random, faults = np.random.default_rng(FIRST_SEED + seed), {}
     for tag in case.meters:
-        error = sound.tags[tag].error / COVERAGE
+        error = Simulation(case.scenario).tags[tag].error / COVERAGE
         bias = random.normal() + ERRORS * random.choice([-1, 1]) * (tag == biased)
-        faults.append(MeterFault(tag, error * bias, 0.005 / 7 * (tag == drifting)))
-    plant = replace(sound, faults=Faults(freezes=False, gaps=False, meters=tuple(faults)))
+        faults[tag] = MeterFault(tag, error * bias, 0.005 / 7 * (tag == drifting))
+    return faults
+
+
+def periods(case: Case, seed: int, duration: int, biased: str = "", drifting: str = "") -> list[UnitPeriod]:
+    meters = tuple(_meters(case, seed, biased, drifting).values())
+    plant = Simulation(case.scenario, FIRST_SEED + seed, Faults(freezes=False, gaps=False, meters=meters))
     given = plant.plan().options
 
     def options(tag: str) -> TagOptions:
@@ -82,15 +87,23 @@ def _longest(case: Case, seed: int, biased: str = "") -> UnitPeriod:
     return max(periods(case, seed, 12 * HOUR, biased), key=lambda period: period.end - period.start)
 
 
+def _outcome(case: Case, seed: int, biased: str) -> tuple[bool, bool, bool, bool]:
+    means = {mean.tag: mean for mean in _longest(case, seed, biased).means}
+    named, meter = [tag for tag, mean in means.items() if mean.suspect], means[biased]
+    true = meter.mean / (1 + _meters(case, seed, biased)[biased].bias)
+    covered = abs(meter.reconciled - true) < COVERAGE * meter.reconciled_std_error
+    return bool(named), biased in named, named == [biased], covered
+
+
 def _figures(case: Case, trials: int) -> list[Figure]:
     failed = np.mean([not _longest(case, seed).closure.closes for seed in range(10 * trials)])
     work = f"{case.title}: false alarms in {10 * trials:,} plants"
     figures = [Figure(work, "", f"{failed:.1%}", "5 % ± 2", 0.03 <= failed <= 0.07)]
     for number, tag in enumerate(case.meters, 10):
-        found = [_longest(case, number * trials + seed, tag) for seed in range(trials)]
-        named = [[mean.tag for mean in period.means if mean.suspect] for period in found]
-        shares = np.mean([(bool(tags), tag in tags, tags == [tag]) for tags in named], axis=0)
-        measured = "fails {:.0%}, named {:.0%}, named alone {:.0%}".format(*shares)
+        shares = np.mean([_outcome(case, number * trials + seed, tag) for seed in range(trials)], axis=0)
+        measured = "fails {:.0%}, named {:.0%}, named alone {:.0%}, true value within 1.96 errors {:.0%}".format(
+            *shares
+        )
         figures.append(Figure(f"{tag} off by {ERRORS} errors, in {trials} plants", "", measured))
     return figures
 

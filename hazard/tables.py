@@ -32,7 +32,7 @@ def load(model: type[Model], path: Path) -> Model:
         text = min(readings, key=lambda it: it.encoding != "utf_8", default=None)  # "m³" can score better as "mÂ³"
         if text is None:
             raise HazardError("it is not text: save it as UTF-8")
-        return checked(model, tomllib.loads("\n".join(str(text).splitlines())), path.parent)
+        return checked(model, tomllib.loads("\n".join(str(text).replace("\xa0", " ").splitlines())), path.parent)
     except OSError as error:
         raise HazardError(f"can't read {path}: {error.strerror}") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:

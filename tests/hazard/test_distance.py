@@ -63,7 +63,7 @@ def test_neighbours_are_those_downwind(wind, direction, named):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_the_example_file_gives_the_built_in_answer(tmp_path, encoding):
-    (tmp_path / "site.toml").write_text(hazard("example").replace("\n", "\r\n"), encoding=encoding)
+    (tmp_path / "site.toml").write_text(hazard("example").replace("\n", "\r\n").replace("= ", "=\xa0"), encoding)
     said = hazard("distance")
     assert hazard("distance", tmp_path / "site.toml") == said
     assert all(part in said for part in (NOTICE, "gas holder", "compressor flange", "class F", "farmhouse"))

@@ -63,7 +63,7 @@ def _comparison(tests: list[HoldOut], edges: Floats) -> Iterator[Part]:
     jsd = {name: [divergence(it.true, it.predicted[name], edges) for it in tests] for name in pooled}
     peaks = true.max(axis=1)
     low, high = np.concatenate([it.band for it in tests], axis=1)
-    fits = {name: f"{r2_score(peaks, pooled[name].max(axis=1)):.2f}" for name in (*INTERPOLATORS, MEANS)}
+    fits = {name: f"{r2_score(peaks, pooled[name].max(axis=1)):z.2f}" for name in (*INTERPOLATORS, MEANS)}
     rows = [[name, *(f"{it:.4f}" for it in (*jsd[name], np.mean(jsd[name]))), fits.get(name, "")] for name in pooled]
     header = ["", *(f"JSD {number + 1}" for number in range(len(tests))), "Mean JSD", "R² of the highest Q9"]
     note = f"The Gaussian process's 95 % band holds {np.mean((low <= peaks) & (peaks <= high)):.0%} of the true peaks."
@@ -120,7 +120,7 @@ def _grid_effect(study: Study, design: Columns, curves: Floats, folder: Path, pr
         other, seconds = run(study, {name: it[chosen] for name, it in design.items()}, cell, folder, progress)
         changes = np.abs(other.max(axis=1) - usual) / np.maximum(usual, 1e-9)
         total = other.max(axis=1).sum() / max(usual.sum(), 1e-9) - 1
-        shares = f"{total:+.0%}", f"{np.median(changes):.0%}", f"{changes.max():.0%}"
+        shares = f"{total:+z.0%}", f"{np.median(changes):.0%}", f"{changes.max():.0%}"
         rows.append([f"{cell:.3g} m", *shares, f"{seconds / GRID_RUNS:.3f}"])
     title = f"The grid's effect on the highest Q9, against cells of {study.cell:g} m, over {GRID_RUNS} runs"
     return Table(title, ("Cells", "Change in the mean", "Median change", "Largest change", "Seconds a run"), rows)
