@@ -146,7 +146,7 @@ class TagMean(NamedTuple):
     """A tag's mean over a unit period. `std_error` allows for autocorrelation.
 
     The rest is for those in a balance; an unmeasured stream has no `mean`. `correction` is `reconciled` less `mean`,
-    and `bias` how much too high a suspect meter likely reads.
+    had no suspect been left out, and `bias` how much too high a suspect meter likely reads.
     """
 
     tag: str

@@ -35,8 +35,11 @@ def answer(
         closure = Closure(False if isinstance(reason, Unmet) else None, math.nan, math.nan, 0, str(reason))
     else:
         biases = {name: bias * measured[name].error for group in reversed(groups) for name, bias in group}
-        for name in balanced:
-            means[name] = _reconciled(means.get(name) or TagMean(name, 0, math.nan, math.nan), solution, biases)
+        # Corrections are those with every meter in: a trend in them must not jump when one is left out.
+        for name, value in zip(whole.names, whole.values.tolist(), strict=True):
+            if name in balanced:
+                mean = means.get(name) or TagMean(name, 0, math.nan, math.nan)
+                means[name] = _reconciled(mean._replace(correction=value - mean.mean), solution, biases)
         loose = [name for name in balanced if math.isnan(means[name].reconciled)]
         closure = _closure(whole, [_blame(group, measured) for group in groups], loose)
     kpis = tuple(_kpi(name, formula, solution) for name, formula in formulas.items())
@@ -60,7 +63,7 @@ def _estimate(mean: TagMean, accuracy: Tolerance | None) -> Estimate:
 
 def _reconciled(mean: TagMean, solution: Solution, biases: Mapping[str, float]) -> TagMean:
     _, value, error, _ = _kpi(mean.tag, Formula((mean.tag,)), solution)
-    mean = mean._replace(reconciled=value, reconciled_std_error=error, correction=value - mean.mean)
+    mean = mean._replace(reconciled=value, reconciled_std_error=error)
     return mean._replace(suspect=True, bias=biases[mean.tag]) if mean.tag in biases else mean
 
 

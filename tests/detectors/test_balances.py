@@ -132,7 +132,8 @@ def test_a_biased_meter_is_named_with_its_bias(faulty):
 def test_a_biased_meter_reaches_no_reconciled_value_and_no_kpi(faulty):
     period, means = solve(FLOWS | {faulty: FLOWS[faulty] * 1.2}, 0.5, NETWORK, {"share": "{c} / {a}"})
     assert {tag: mean.reconciled for tag, mean in means.items()} == pytest.approx(FLOWS)
-    assert (period.kpis[0].value, means[faulty].correction) == pytest.approx((0.6, -0.2 * FLOWS[faulty]))
+    assert period.kpis[0].value == pytest.approx(0.6)
+    assert -means[faulty].bias < means[faulty].correction < 0
     assert (period.closure.closes, period.closure.degrees_of_freedom) == (False, 4)
 
 
