@@ -54,10 +54,10 @@ class Limits(NamedTuple):
         return min(MOST_SHARE * self.hold, max(LONGEST_WAIT, 2 * self.usual))
 
 
-def settled(segments: Segments, window: int) -> Mask:
+def settled(segments: Segments, window: int, settling: float = SETTLING) -> Mask:
     """The points at which a whole window of this many points lies in a hold."""
     starts, ends = segments.holds.T
-    begins, ends = starts + (SETTLING * (ends - starts)).astype(int) + window, ends - (ends - starts) // 30
+    begins, ends = starts + (settling * (ends - starts)).astype(int) + window, ends - (ends - starts) // 30
     return covered(begins[begins < ends], ends[begins < ends], len(segments.moving))
 
 

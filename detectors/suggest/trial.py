@@ -66,7 +66,7 @@ def attempt(study: Study, choice: Choice) -> Trial:
     waits = np.where(lengths < FEWEST_WINDOWS * needed, lengths, (needed - PATIENCE * lengths).clip(0))
     late = waits.sum() / max(lengths.sum(), len(trace.times) / 3)
     holding, moving = settled(segments, needed)[points], block.samples["live"] == TRANSIENT
-    alarms = int(np.count_nonzero((holding & moving)[1:] & ~moving[:-1]))
+    alarms = int(np.count_nonzero((settled(segments, needed, 0)[points] & moving)[1:] & ~moving[:-1]))
     weights = segments.moving[points]
     # Without this, a record whose only move is slight would be judged by that move alone.
     slight = SLIGHT_NOISES * segments.noise * needed**0.5 * len(weights) / len(trace.times)
@@ -103,8 +103,9 @@ def _refine(study: Study, window: int, tolerance: float) -> tuple[Choice, Trial]
             wide = there[1] > widest and tried[here].upset < MANY_UPSETS
             if there not in tried and len(tried) < budget and there[0] <= longest and there[1] >= finest and not wide:
                 tried[there] = attempt(study, there)
-                upsets = tried[there].upset > max(tried[here].upset, FEW_UPSETS)
-                if tried[there].cost < tried[here].cost - gain and not upsets:
+                new, old = tried[there], tried[here]
+                rings = there.tolerance < here.tolerance and new.alarms > old.alarms
+                if new.cost < old.cost - gain and new.upset <= max(old.upset, FEW_UPSETS) and not rings:
                     here = there
                     break
         else:
