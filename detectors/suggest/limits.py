@@ -105,7 +105,7 @@ def _ranges(means: Means, points: int) -> tuple[np.ndarray, Values]:
     width = max(points // 8, 1)
     stride = max(width // 3, 1)
     starts = np.arange(0, means.size - width + 1, stride)
-    smooth, count = means.boxes(starts, width, 1)[:, 0], (points - width) // stride + 1
+    smooth, count = means.at(starts, width), (points - width) // stride + 1
     high, low = (pick(smooth, count, origin=(count - 1) // 2) for pick in (maximum_filter1d, minimum_filter1d))
     return starts[count - 1 :] + width - 1, (high - low)[count - 1 :] * points / max(points - width, 1)
 

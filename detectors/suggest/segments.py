@@ -49,8 +49,12 @@ class Means:
     def __init__(self, values: Values) -> None:
         self.size, self._sums = len(values), np.concatenate([[0], np.cumsum(values - values[0])])
 
+    def at(self, starts: NDArray[np.int64], width: int) -> Values:
+        """Less the record's first value."""
+        return np.asarray((self._sums[starts + width] - self._sums[starts]) / width)
+
     def boxes(self, starts: NDArray[np.int64], width: int, count: int) -> Values:
-        """For each start, a row with the means of `count` boxes, less the record's first value."""
+        """For each start, a row with the means of `count` boxes."""
         sums: Values = self._sums[starts[:, None] + width * np.arange(count + 1)]
         return np.diff(sums) / width
 
@@ -138,12 +142,12 @@ def _moves(means: Means, size: float, shift: float, noise: Noise) -> Mask:
     """Where the signal keeps going one way, at some scale, until it has gone `size`."""
     moving = np.zeros(means.size, dtype=bool)
     for width, starts in means.scales(BOXES):
+        chance = MOVE_NOISES * noise.in_mean_of(width) * (1 + width**-0.5)
+        gone = means.at(starts + (BOXES - 1) * width, width) - means.at(starts, width)
+        starts = starts[np.abs(gone) > max(size, 2 * noise.total, chance)]
         steps = np.diff(means.boxes(starts, width, BOXES))
         mean = steps.mean(axis=1)
-        chance = MOVE_NOISES * noise.in_mean_of(width) * (1 + width**-0.5)
-        far = np.abs(mean) * (BOXES - 1) > max(size, 2 * noise.total, chance)
-        going = far & ((steps * mean[:, None]).min(axis=1) >= EVENNESS * mean**2)
-        starts = starts[going]
+        starts = starts[(steps * mean[:, None]).min(axis=1) >= EVENNESS * mean**2]
         if width >= 8:
             starts = starts[~_is_staircase(means, starts, width, shift, noise)]
         moving |= covered(starts + 3 * width // 2, starts + (2 * BOXES - 3) * width // 2, means.size)
@@ -165,7 +169,7 @@ def _shifts(means: Means, moving: Mask, size: float, noise: Noise, update: int) 
     """`moving`, and wherever else the level changes. Each change is marked at the finest scale that shows it."""
     marked = moving.copy()
     for width, starts in means.scales(2, ratio=2):
-        change = np.abs(np.diff(means.boxes(starts, width, 2))[:, 0])
+        change = np.abs(means.at(starts + width, width) - means.at(starts, width))
         usual = 1.5 * float(np.median(change))
         left = min(noise.total / max(width / update, 1) ** 0.25, noise.in_mean_of(width))  # repeats average nothing out
         limit = max(size, 1.5 * noise.total, SHIFT_NOISES * left, 5 * usual)
