@@ -1,7 +1,8 @@
 """What a Sparkplug node has declared, and whether that still holds.
 
-A message that was missed may have been a birth, which can give any alias another name. So an alias counts only while
-the node's messages, which are numbered from 0 to 255 and round again, have all come since its birth.
+A message that was missed may have been a birth, which can give any alias another name. A node numbers its messages
+from 0 to 255 and round again, and a birth starts from 0. So aliases outlast a gap only if the numbers have gone
+forward, by enough to account for the silence.
 """
 
 from dataclasses import dataclass, field
@@ -37,7 +38,7 @@ class Birth:
 
 @dataclass(slots=True)
 class Node:
-    """`seq` and `time` are its latest message's, and `pause` is the longest between two.
+    """`seq` and `time` are its latest message's, and `pause` is the longest between two that followed on.
 
     births: by device, where "" is the node itself.
     in_doubt: the devices whose aliases don't count, and whether their tags have been made stale for it.
@@ -63,11 +64,13 @@ class Node:
             return 0
         counts = hears_all and bool(seq or last)  # some senders number nothing
         pause = time - self.time if self.time else 0
-        if skipped and (counts or self.away):
+        if not (self.away or (skipped and counts)):
+            self.pause = max(self.pause, pause)
+        elif 0 in skipped or pause > max((len(skipped) + 2) * self.pause, MINUTE):
             self.doubt(skipped)
-        elif self.away and pause > max(2 * self.pause, MINUTE):  # the number follows on by chance
-            self.doubt([])
-        self.seq, self.time, self.pause, self.away = seq, time, max(self.pause, pause), False
+        else:
+            self.interrupt()
+        self.seq, self.time, self.away = seq, time, False
         return min(len(skipped), seq or _ROUND) if counts else 0  # a new birth counts from 0
 
     def doubt(self, missed: list[int]) -> None:

@@ -72,7 +72,8 @@ class Sparkplug:
             # The numbers run over all of a node's messages, its devices' too.
             hears_all = rule.topic.endswith("#") and rule.topic.count("/") <= 4
             found.lost = node.follow(message.seq, message.timestamp * 1000, hears_all)
-            if away and rule.rebirth and arrived - node.time < _QUEUED:  # it can be asked, so leave nothing to chance
+            # A node that can be asked leaves nothing to chance.
+            if rule.rebirth and (found.lost or (away and arrived - node.time < _QUEUED)):
                 node.doubt([])
         if kind.endswith("DEATH"):
             if address.device or node.births.get("", Birth()).ends_with(_session(message)):

@@ -171,8 +171,8 @@ def after_five_messages(interruption, **rule):
 
 
 @pytest.mark.parametrize("interruption", ["restart", "reconnection", "none"])
-@pytest.mark.parametrize(("seq", "lost"), [(1, 1), (4, 4), (6, 1), (200, 195)])
-def test_after_a_missed_message_no_alias_counts_until_the_next_birth(interruption, seq, lost):
+@pytest.mark.parametrize(("seq", "lost"), [(1, 1), (4, 4)])
+def test_after_a_missed_birth_no_alias_counts_until_the_next_birth(interruption, seq, lost):
     decoder = after_five_messages(interruption)
     decoded = node_says(decoder, seq, 10)
     assert (named(decoded), decoded.deaths, decoded.lost, decoded.requests) == ([], ["g/n/a", "g/n/b"], lost, [])
@@ -184,22 +184,22 @@ def test_after_a_missed_message_no_alias_counts_until_the_next_birth(interruptio
 
 def test_doubt_outlasts_a_restart():
     before = after_five_messages("none")
-    node_says(before, 7, 7)
-    assert not named(node_says(sparkplug(before.save()), 8, 8))
+    node_says(before, 2, 7)
+    assert not named(node_says(sparkplug(before.save()), 3, 8))
 
 
 @pytest.mark.parametrize("interruption", ["restart", "reconnection"])
 @pytest.mark.parametrize("topic", ["spBv1.0/#", "spBv1.0/g/+/n"])
 def test_aliases_count_after_an_interruption_only_if_number_and_time_follow_on(interruption, topic):
-    cases = [(5, 30), (5, 3600), (6, 6)]
+    cases = [(5, 30), (6, 6), (200, 200), (5, 3600), (200, 3600), (3, 300)]
     found = [named(node_says(after_five_messages(interruption, topic=topic), *case)) for case in cases]
-    assert found == [["a", "b"], [], []]
+    assert found == [["a", "b"]] * 3 + [[]] * 3
 
 
 def test_a_message_that_comes_twice_or_is_overtaken_leaves_the_aliases():
     decoder = after_five_messages("restart")
-    found = [len(named(node_says(decoder, number, number))) for number in (3, 4, 5, 7, 6, 8)]
-    assert found == [2, 2, 2, 0, 2, 2]
+    found = [len(named(node_says(decoder, number % 256, number))) for number in (3, 4, 5, 7, 6, 255, 257, 256, 258)]
+    assert found == [2, 2, 2, 2, 2, 2, 0, 2, 2]
 
 
 def test_numbers_that_say_nothing_are_no_gap():

@@ -75,6 +75,13 @@ def counts_in(name: str) -> int:
     return SECOND if units == {"s"} else MINUTE if units == {"min"} else 0
 
 
+def _odd_step(numbers: Values) -> float:
+    """The usual step, if it is long and no whole number of minutes: such a count is more likely of milliseconds."""
+    steps = np.diff(np.unique(numbers))
+    step = float(np.median(steps)) if len(steps) else 0.0
+    return step if step >= 100 and round(step) % 60 else 0.0
+
+
 def choose_scale(name: str, numbers: Values, options: ReadOptions) -> Scale:
     if (given := options.time_unit) == "excel":
         return SERIAL
@@ -92,9 +99,9 @@ def choose_scale(name: str, numbers: Values, options: ReadOptions) -> Scale:
         if re.search("dat[eu]", name.lower()):
             return SERIAL
         raise UserError(f"the time {numbers[0]:g} may be days or seconds: give --time-unit excel or --time-unit s")
-    if unit is None and options.true_durations:
-        cure = "give --time-unit s, ms, min or h"
-        raise UserError(f"nothing in it shows what its times count, and a window depends on that: {cure}")
+    if unit is None and options.true_durations and (step := _odd_step(numbers)):
+        cure = "give --time-unit ms, s, min or h"
+        raise UserError(f"its times go up by {step:g}, which is unlike seconds, and a window depends on that: {cure}")
     meaning = f"{unit} since the start" if unit else "seconds since the start (if not, give --time-unit)"
     return Scale(meaning, _SIZES[unit or "s"], dated=False)
 

@@ -110,6 +110,7 @@ def test_numbers_that_may_be_days_or_seconds_are_refused(read):
 def test_a_window_needs_to_know_what_the_times_count(read):
     with pytest.raises(UserError, match="--time-unit"):
         read(table(0, 1000), true_durations=True)
+    assert read(table(0, 300), true_durations=True).times["flow"][1] == "1970-01-01T00:05:00"
     for text, unit in [(table(0, 1000), "ms"), (table(0, 1000, name="time (ms)"), None)]:
         assert read(text, true_durations=True, time_unit=unit).times["flow"][1] == "1970-01-01T00:00:01"
 
