@@ -99,6 +99,11 @@ stale_after = "1s"
 [units.restless]
 tags = ["odd/ramp"]
 
+[units.idle]
+tags = ["odd/power"]
+running_when = { tag = "odd/power", above = 50 }
+planned_when = { tag = "odd/request", below = 0.5 }
+
 [units.leaky]
 tags = ["odd/in", "odd/out"]
 balances = { mass = "{odd/in} = {odd/out}" }
@@ -112,6 +117,7 @@ def troubles():
         time, calm = START + minute * MINUTE, 10 + 0.1 * math.sin(minute**2)
         yield "odd/ramp", time, calm + minute / 2
         yield from (("odd/in", time, calm), ("odd/out", time, calm - 1))
+        yield from (("odd/power", time, calm), ("odd/request", time, float(minute > 600)))
         yield "odd/frozen", time, calm if minute < 600 else 10.0
         yield "odd/bad", time, calm if minute < 600 else -5.0
         yield ODD_TAG, time, calm + 20 * (minute**2 % 29 == 7) + 5 * (minute > 300)
@@ -144,6 +150,7 @@ def test_every_alerts_and_every_panels_query_returns_data(room):
     returns("UnitLostSteadyState", unit="reformer")
     play(broker, agent, prometheus, [*trip(7, 16), *troubles()])
     returns("UnitTransientTooLong", unit="restless")
+    returns("UnitFailedToStart", unit="idle")
     returns("BalanceOpen", unit="leaky")
     returns("SensorSpiking", tag=ODD_TAG)
     returns("SensorFrozen", tag="odd/frozen")
@@ -205,7 +212,10 @@ def check_panels(prometheus, influxdb, instance):
     words = units_now["fieldConfig"]["defaults"]["mappings"][0]["options"]
     codes = prometheus.query(expanded(units_now["targets"][0]["expr"], instance, ""))
     shown = {labels["unit"]: words[f"{code:g}"]["text"] for labels, code in codes}
-    assert shown == {"digester": "steady", "leaky": "steady", "reformer": "steady", "restless": "transient"}
+    assert shown == dict.fromkeys(("digester", "leaky", "reformer"), "steady") | {
+        "idle": "off",
+        "restless": "transient",
+    }
 
 
 def check_promql(prometheus, target, query):
