@@ -40,13 +40,13 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
         self.parts: dict[tuple[Any, ...], Any] = {}
         _Library.current = self
 
-    def add_llvm_module(self, module: Any) -> None:
-        self._final_module.link_in(module)
+    def add_ir_module(self, module: Any) -> None:
+        self._final_module.link_in(binding.parse_assembly(str(module)))
 
     def _optimize_final_module(self) -> None:
         for part in self.parts.values():
             self.get_function(part.fndesc.mangled_name).linkage = binding.Linkage.internal
-        passes, builder = self._codegen._module_pass_manager(opt=2)
+        passes, builder = self._codegen._module_pass_manager(opt=2, loop_vectorize=False)  # more gains no speed
         passes.run(self._final_module, builder)
 
 
