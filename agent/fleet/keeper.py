@@ -25,12 +25,15 @@ class Keeper:
     def __init__(self, config: Path, proof: str) -> None:
         self._config, self._proof = config, proof
         self._status, self._logging = STARTING, False
-        self._stop = threading.Event()
+        self._stop, self._reload = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._keep, name="keeper", daemon=True)
         self._thread.start()
 
     def status(self) -> str:
         return f"{self._status} (process {os.getpid()} on {socket.gethostname()})"
+
+    def reload(self) -> None:
+        self._reload.set()
 
     def stop(self) -> None:
         self._stop.set()
@@ -68,6 +71,9 @@ class Keeper:
                 agent.stop(STOP_SECONDS)
                 return
             problem = agent.health().problem
+            if self._reload.is_set() and problem != STARTING:
+                self._reload.clear()
+                agent.reload(lambda: load_settings(self._config))
             self._status = problem or f"running, status at {agent.url}"
             if problem in ("", STARTING):
                 healthy = time.monotonic()

@@ -16,15 +16,19 @@ _UNPLACED = "not running: waiting for Ray to place it on a node with a free core
 
 
 def keep_running(configs: Iterable[Path], proof: str, cpus: float) -> None:
-    """Until SIGTERM or Ctrl-C. Each change of a plant's status is a line on standard output."""
+    """Until SIGTERM or Ctrl-C; SIGHUP reloads. Each change of a plant's status is a line on standard output."""
     signals: list[int] = []
-    for number in (signal.SIGTERM, signal.SIGINT):
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda received, _frame: signals.append(received))
     actor: Any = ray.remote(num_cpus=cpus, max_restarts=-1, scheduling_strategy="SPREAD")(Keeper)
     keepers = {config: actor.remote(config, proof) for config in configs}
     asked: dict[Path, Any] = {}
     said: dict[Path, str] = {}
-    while not signals:
+    while not set(signals) - {signal.SIGHUP}:
+        if signal.SIGHUP in signals:
+            signals.remove(signal.SIGHUP)
+            for keeper in keepers.values():
+                keeper.reload.remote()
         for config, status in _statuses(keepers, asked).items():
             if said.get(config) != status:
                 said[config] = status

@@ -14,7 +14,7 @@ import polars as pl
 import pytest
 
 from tests.support.agents import COMMAND, Listener, microseconds, mqtt_settings, publish
-from tests.support.servers import Mosquitto, wait_for
+from tests.support.servers import Mosquitto, fetch, wait_for
 
 WINDOW = '[defaults]\nwindow = "1h"\n'
 UNIT = '[units.reformer]\ntags = ["plant/reformer/*"]\n'
@@ -142,7 +142,7 @@ def fleet_run(cluster, plants, log):
         command = [*COMMAND, "fleet", "run", *(plant.config for plant in plants), "--address", cluster.address]
         process = subprocess.Popen(command, stdout=output, stderr=output)
     try:
-        yield
+        yield process
     finally:
         process.terminate()
         assert process.wait(120) == 0, log.read_text()
@@ -168,9 +168,14 @@ def test_every_label_arrives_though_an_actor_and_then_a_node_die_under_load(clus
         "actor": lambda process: os.kill(process, signal.SIGKILL),
         "node": lambda process: cluster.remove_node(node_of(cluster, process), allow_graceful=False),
     }
-    with fleet_run(cluster, plants, log):
+    with fleet_run(cluster, plants, log) as fleet:
         for plant in plants:
             running_in(log, plant)
+        fleet.send_signal(signal.SIGHUP)
+        urls = set(re.findall(r"running, status at (http://[\d.:]+)", log.read_text()))
+        assert len(urls) == len(plants)
+        for url in urls:
+            wait_for(lambda url=url: b'reloads_total{result="ok"} 1' in fetch(f"{url}/metrics")[1], log.read_text)
         for part, (name, blow) in enumerate(blows.items()):
             process, heard = running_in(log, victim), len(victim.heard("live"))
             load = [threading.Thread(target=plant.send, args=(part,)) for plant in plants]
