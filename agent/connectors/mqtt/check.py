@@ -34,7 +34,7 @@ def check(broker: MqttSettings, trial: Trial) -> Iterator[str]:
         if connection.version != "5":
             yield "MQTT 3.1.1 keeps a dead agent's states: have their readers heed the `expires` in each."
         if any(rule.format == "sparkplug" and not rule.rebirth for rule in broker.subscribe):
-            yield "Without rebirth = true, a missed message leaves a Sparkplug node's aliases unread until its birth."
+            yield "Without rebirth = true, an outage can leave a Sparkplug node's aliases unread until its birth."
         if trial.may_publish:
             yield _measure_queue(broker)
         elif topics:
