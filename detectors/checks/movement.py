@@ -10,10 +10,21 @@ from steadywatch.detectors.compiled import compiled, seldom
 from steadywatch.detectors.durations import HOUR
 from steadywatch.detectors.events import COUNT, CYCLE, NOISE, PAUSE, RANGE, STEP, TRANSIENT, TREND
 from steadywatch.detectors.numerics import at
-from steadywatch.detectors.state.layout import Entry, Tag
+from steadywatch.detectors.state.layout import Entry, Tag, Window
 from steadywatch.detectors.state.records import Ring
 
 _NEWEST_SHARE = 0.5  # of the pace so far, which the newest readings must keep up
+_MOST_IN_A_MEAN = 100
+
+
+@seldom
+def _box_mean(window: Window, entries: Ring[Entry], last: int) -> float:
+    """Of a box of samples that ends at `last`; in a long one, of some that are evenly spaced."""
+    count = min(window.box_size, last + 1 - window.tail)
+    stride, newest, total = -(-count // _MOST_IN_A_MEAN), at(entries, last).value, 0.0
+    for i in range(count // stride):
+        total += at(entries, last - i * stride).value - newest
+    return newest + total / (count // stride)
 
 
 @compiled
@@ -25,9 +36,9 @@ def _present_rate(tag: Tag, entries: Ring[Entry]) -> float:
         return quick
     reach = min(2 * window.box_size, window.head - 1 - window.tail)
     newer, older = at(entries, window.head - 1), at(entries, window.head - 1 - reach)
-    level = newer.value + newer.box
-    change, span = level - (older.value + older.box), newer.time - older.time
-    doubt = tuning.PLAIN_NOISES * sigma * tag.noise.box + tuning.TINY
+    level = _box_mean(window, entries, window.head - 1)
+    change, span = level - _box_mean(window, entries, window.head - 1 - reach), newer.time - older.time
+    doubt = tuning.PLAIN_NOISES * sigma * max(tag.noise.box, math.sqrt(1 / _MOST_IN_A_MEAN)) + tuning.TINY
     if abs(change) > doubt and screen.stepped_at < older.time - span // 2:
         ahead = math.copysign(1.0, change) * (screen.level - level)
         return float(change / span) if ahead + 2 * sigma > _NEWEST_SHARE * abs(change) / 4 else 0.0

@@ -63,7 +63,6 @@ def _append(window: Window, entries: Ring[Entry], time: int, value: float) -> No
     if count >= window.box_size:
         window.box_sum -= at(entries, window.head - window.box_size).value - window.origin
     box = window.origin + window.box_sum / min(count + 1, window.box_size)
-    entry.box = box - value
     enter(window.smooth, SMOOTH, entry, window.high, window.low)
     enter(window.boxed, BOXED, entry, box, box)
     window.ceiling, window.floor = max(window.ceiling, value), min(window.floor, value)

@@ -408,11 +408,10 @@ class Raw(Record):
 
 
 class Entry(Record):
-    """A sample in the window. `box` and each series' `bounds`, high and low, count from its value."""
+    """A sample in the window. Each series' `bounds`, high and low, count from its value."""
 
     time: int
     value: float
-    box: Annotated[float, "f4"]
     bounds: Annotated[Array, ("f4", (2, 2))]
 
 

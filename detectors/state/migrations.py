@@ -10,7 +10,7 @@ from steadywatch.detectors.blocks import Rows
 from steadywatch.detectors.events import StateChange
 from steadywatch.detectors.state import DamagedState
 from steadywatch.detectors.state.codec import Contents, decode, read, unwrap
-from steadywatch.detectors.state.layout import BOXED, NEVER, Entry, Raw, Row, Tag
+from steadywatch.detectors.state.layout import NEVER, Entry, Raw, Row, Tag
 from steadywatch.detectors.state.records import in_layout
 
 
@@ -97,7 +97,6 @@ def _narrow_rings(arrays: dict[str, Rows], prefix: str) -> None:
     wide, rows, options = arrays[f"{prefix}entries"], arrays[f"{prefix}queue"], arrays[f"{prefix}tag"]["options"]
     entries = arrays[f"{prefix}entries"] = in_layout(wide, Entry)
     entries["bounds"] = (wide["series"] * (1, -1, 1, -1) - wide["value"][:, None]).reshape(-1, 2, 2)
-    entries["box"] = entries["bounds"][:, BOXED, 0]
     queue = arrays[f"{prefix}queue"] = in_layout(rows, Row)
     queue["judged"] = rows["judged" if "judged" in (rows.dtype.names or ()) else "value"]
     arrays[f"{prefix}raws"] = in_layout(rows if options["cycle"] or options["totaliser"] else rows[:1], Raw)

@@ -4,6 +4,7 @@ import gzip
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from steadywatch.detectors.detector import Detector
 from steadywatch.detectors.durations import MINUTE
@@ -20,6 +21,9 @@ def test_format_1_goes_on_without_a_new_warm_up():
     assert 0.8 < detector.tolerance < 1.2
     block, end = detector.feed(times[300:], values[300:]), detector.finish()
     assert not block.changes
+    unbroken = Detector(options()).feed(times, values).samples[300:]
+    for name in ("spread_range", "kelly_share", "slope_t"):
+        assert block.samples[name] == pytest.approx(unbroken[name], abs=1e-5)
     assert [*block.finals["time"], *end.finals["time"]] == list(times[240:])
     (period,) = end.periods
     assert (period.start, period.samples, round(period.mean, 9)) == (0, 400, round(values.mean(), 9))
