@@ -157,7 +157,7 @@ class Detector:
             self.settled = _NO_FINALS
             return []
         self._before_advance = self._before_advance or self._snapshot().copy()
-        self._advanced_to = max(self._advanced_to, min(time, FARTHEST_TIME))
+        self._advanced_to = max(self._advanced_to, min(int(time), FARTHEST_TIME))
         events = self._drive(_NO_TIMES, _NO_VALUES, _NO_SAMPLES, self._advanced_to)
         return [*self._finals(), *events]
 

@@ -95,7 +95,7 @@ class Engine:
         """The tag has fallen silent: it is unknown until its next reading. No label changes."""
         if tag not in self._detectors or self._is_stale(tag):
             return []
-        self._detectors[tag].stale_since = time
+        self._detectors[tag].stale_since = int(time)
         return [
             _stale_state(self._detectors[tag], time),
             *(event for unit in self._units_of[tag] for event in unit.mark_stale(tag, time)),

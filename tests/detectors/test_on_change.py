@@ -48,7 +48,7 @@ def test_a_bad_value_holds_too():
 @pytest.mark.parametrize("ahead", [-30 * MINUTE, 0, 20 * MINUTE, DAY])
 def test_the_clock_never_changes_a_label(ahead):
     random = np.random.default_rng(0)
-    times = np.cumsum(random.integers(1, 3 * HOUR, 60)).tolist()
+    times = np.cumsum(random.integers(1, 3 * HOUR, 60))
     plain, clocked = Detector(options(**HOLDS)), Detector(options(**HOLDS))
     for time, value in zip(times, random.choice([50.0, 50.3, 70], 60), strict=True):
         clocked.advance(time + ahead)

@@ -33,3 +33,13 @@ def test_format_1_finds_a_slow_drift_once_no_window_is_given():
     detector = Detector.restore(gzip.decompress((STORED / "tag-format-1.gz").read_bytes()), options(window=None))
     detector.feed(minutes(3300)[300:], noisy(3000) + np.arange(3000) / 200)
     assert detector.state.why.startswith("rising")
+
+
+def test_a_cycle_of_format_2_with_wide_rings_goes_on_as_if_unbroken():
+    times, values, cyclic = minutes(400), noisy(400), options(cycle=10 * MINUTE)
+    restored = Detector.restore(gzip.decompress((STORED / "cycle-format-2.gz").read_bytes()), cyclic)
+    unbroken = Detector(cyclic)
+    unbroken.feed(times[:300], values[:300])
+    ours, theirs = (each.feed(times[300:], values[300:]).finals.tolist() for each in (restored, unbroken))
+    assert ours == theirs
+    assert restored.open_period.mean == unbroken.open_period.mean
