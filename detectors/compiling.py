@@ -1,6 +1,5 @@
 """The one time that the loop is compiled: the first use after an installation."""
 
-import gc
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
@@ -11,22 +10,18 @@ NOTICE = "Compiling the detectors. Only the first start does this: up to a minut
 
 
 class _Listener(event.Listener):  # type: ignore[misc]
-    """numba starts a compilation, and one within it for each part, only when its cache has nothing."""
+    """numba starts a compilation, and others within it, only when its cache has nothing."""
 
     def __init__(self, say: Callable[[str], object]) -> None:
-        self._say, self._depth, self._collecting = say, 0, False
+        self._say, self._depth = say, 0
 
     def on_start(self, _event: object) -> None:
         self._depth += 1
         if self._depth == 1:
             self._say(NOTICE)
-            self._collecting = gc.isenabled()
-            gc.disable()  # the compiler keeps nearly all that it makes, so collecting only costs time
 
     def on_end(self, _event: object) -> None:
         self._depth -= 1
-        if self._depth == 0 and self._collecting:
-            gc.enable()
 
 
 def when_compiling(say: Callable[[str], object]) -> AbstractContextManager[Any]:

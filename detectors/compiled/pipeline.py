@@ -1,5 +1,6 @@
 """All parts become one LLVM module, which is optimised once. numba would optimise each again in every caller."""
 
+import gc
 import operator
 from collections.abc import Callable
 from functools import cache, reduce
@@ -68,10 +69,14 @@ class _EntryCompiler(_Compiler):
         types.Function.get_call_type = lambda it, context, kinds, named: known(
             it, context, (*kinds,), (*named.items(),)
         )
+        collecting = gc.isenabled()
+        gc.disable()  # the compiler keeps nearly all that it makes, so collecting only costs time
         try:
             return super().compile_extra(function)
         finally:
             del types.Function.get_call_type
+            if collecting:
+                gc.enable()
 
 
 # Nothing allocates, so reference counting (`_nrt`) is left out: it would cost more than the mathematics.

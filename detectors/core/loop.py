@@ -80,7 +80,7 @@ def _say_state(tag: Tag, rings: Rings, time: int) -> None:
             foresee(tag, rings, time)
 
 
-@compiled
+@seldom
 def _announce(tag: Tag, rings: Rings, time: int) -> None:
     """Leave a note if the state is not the one last announced, or a lasting cause of it has come to light."""
     verdict = tag.verdict

@@ -26,6 +26,7 @@ FEWEST_POINTS = TREE_SAMPLES // 2  # before it is trusted
 STEPS_A_LEVEL = 16  # of a path's length
 
 _LEAVES = 1 << DEPTH
+_MODULUS = (1 << 31) - 1
 
 # The mean depth that a tree of n points would add below a leaf.
 _SIZES = np.arange(3, TREE_SAMPLES + 1)
@@ -38,8 +39,10 @@ _SCORES = 0.5 ** (np.arange(TREES * 256) / _USUAL_LENGTHS)
 @compiled
 def _uniform(forest: Forest) -> float:
     """Park and Miller's generator: its whole state is one saved number."""
-    forest.random = forest.random * 48271 % 2147483647
-    return forest.random * (1 / 2147483647)
+    product = forest.random * 48271
+    folded = (product & _MODULUS) + (product >> 31)  # the remainder, without a division
+    forest.random = folded - _MODULUS if folded >= _MODULUS else folded
+    return forest.random * (1 / _MODULUS)
 
 
 @compiled
@@ -142,8 +145,9 @@ def remember(forest: Forest, first: int, second: int) -> None:
 def refit(forest: Forest, scratch: Values) -> None:
     """Grow the trees, and set the score that is unusual among the points that they came from."""
     grow(forest, scratch)
-    for cell in range(NEAR_CELLS**2):
-        forest.near_lengths[cell // NEAR_CELLS][cell % NEAR_CELLS] = 0
+    for row in range(NEAR_CELLS):
+        for column in range(NEAR_CELLS):
+            forest.near_lengths[row][column] = 0
     known, total, squares = min(max(forest.seen, 1), FOREST_HISTORY), 0.0, 0.0
     for row in range(known):
         score = forest_score(forest, int(forest.points[row][0]), int(forest.points[row][1]))

@@ -44,7 +44,7 @@ def _two_figures(period: int) -> int:
     """Jitter in the timestamps must not give a window of 59.97 minutes. Whole seconds are kept as they are."""
     if period % SECOND == 0:
         return period
-    step = 10.0 ** max(math.floor(math.log10(period)) - 1, 0)
+    step = 10.0 ** max(math.floor(math.log10(period)) - 1, 0.0)
     return int(math.floor(period / step + 0.5) * step)
 
 
