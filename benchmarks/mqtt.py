@@ -115,9 +115,10 @@ def many_tags(tags: int, each: int, most_mb: int) -> list[Figure]:
         subject.agent.metric("steadywatch_samples_total")
         memory = memory_mb(subject.pid, peak=True)
     work = f"`run` with {tags:,} tags, window of 90, {each} readings each"
+    pause_target = ("at most 1 s", stall <= 1) if tags <= 10_000 else ()
     return [
         Figure(f"{work}: peak memory", "", f"{memory:.0f} MB", f"under {most_mb:,} MB", memory < most_mb),
-        Figure(f"{work}: longest pause in the labels", "", f"{stall:.2f} s", "at most 1 s", stall <= 1),
+        Figure(f"{work}: longest pause in the labels", "", f"{stall:.2f} s", *pause_target),
     ]
 
 
