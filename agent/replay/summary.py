@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from steadywatch.agent.replay import wording
 from steadywatch.agent.replay.answers import closure_text, findings, kpi_text
 from steadywatch.agent.replay.results import Results, TagResult, UnitResult
-from steadywatch.agent.replay.wording import counted, length, number, share
+from steadywatch.agent.replay.wording import counted, length, number, share, some
 from steadywatch.detectors.events import STEADY, Period, UnitPeriod
 
 ROWS_ON_A_SCREEN = 25
@@ -86,15 +86,16 @@ def _periods(results: Results, most: int | None) -> Iterator[str]:
 def _unit_periods(results: Results, units: list[UnitResult], most: int | None) -> Iterator[str]:
     periods = [period for unit in units for period in unit.periods]
     shown = sorted(heapq.nlargest(most, periods, key=_duration)) if most else periods
-    yield _title("unit period", len(shown), len(periods), "--unit-periods")
+    whose = f" of {some([unit.name for unit in units])}" if len(units) < len(results.units) else ""
+    yield _title("unit period", len(shown), len(periods), "--unit-periods", whose)
     rows = [[period.unit, *_when(period, results), kpi_text(period.kpis), closure_text(period)] for period in shown]
     yield from _table("Unit name,Start,End,Length,KPIs,Balances", "<<<><<", rows)
 
 
-def _title(thing: str, shown: int, total: int, option: str) -> str:
+def _title(thing: str, shown: int, total: int, option: str, whose: str = "") -> str:
     if shown < total:
-        return f"The {shown} longest of {counted(total, thing)} (--all lists all, and {option} writes them)"
-    return counted(total, thing) if total else f"No {thing}s"
+        return f"The {shown} longest of {counted(total, thing)}{whose} (--all lists all, and {option} writes them)"
+    return (counted(total, thing) if total else f"No {thing}s") + whose
 
 
 def _duration(period: Period | UnitPeriod) -> int:
