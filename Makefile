@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint bench deploy-files
+.PHONY: demo test lint bench fit deploy-files
 
 demo: $(VENV)/has-product
 	@$(BIN)/steadywatch demo $(ARGS)
@@ -20,6 +20,9 @@ lint: $(VENV)/has-lint
 
 bench: $(VENV)/has-test
 	$(BIN)/python -m benchmarks $(ARGS)
+
+fit: $(VENV)/has-product
+	$(BIN)/python -m steadywatch.sim.fitting $(ARGS)
 
 deploy-files: $(VENV)/has-test
 	$(BIN)/python -m deploy.generate

@@ -1,15 +1,14 @@
 """One tag's detector: the Python side of the compiled loop."""
 
-import threading
 from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 
-from steadywatch.detectors.blocks import FINAL, SAMPLE, Block, Rows, Times, Values, join_rows
+from steadywatch.detectors.blocks import FINAL, SAMPLE, Block, Rows, Times, Values
 from steadywatch.detectors.compiling import when_compiling
 from steadywatch.detectors.core import loop
-from steadywatch.detectors.core.scales import SCRATCH
+from steadywatch.detectors.core.bench import bench, compiled_loop
 from steadywatch.detectors.durations import DAY
 from steadywatch.detectors.events import LABELS, REASONS, Final, Outlier, Period, StateChange, TagEvent
 from steadywatch.detectors.explain import sentence
@@ -17,10 +16,11 @@ from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.outliers.half_space import HalfSpaceTrees
 from steadywatch.detectors.readout import period_of, sample_of, state_of
 from steadywatch.detectors.state import OptionsChanged, snapshot
-from steadywatch.detectors.state.layout import NEVER, NOTES, OUTLIER_NOTE, PERIOD_NOTE, Call, Note, Rung
+from steadywatch.detectors.state.layout import NEVER
 from steadywatch.detectors.state.records import repeated
 from steadywatch.detectors.state.settings import as_record, same_signal
 from steadywatch.detectors.state.snapshot import Saved, Snapshot
+from steadywatch.detectors.state.workspace import OUTLIER_NOTE, PERIOD_NOTE
 
 # About 10,000 years either way, which leaves room for sums of times in 64 bits.
 FARTHEST_TIME = 3_660_000 * DAY
@@ -34,19 +34,6 @@ _NO_TIMES, _NO_VALUES, _NO_SAMPLES, _NO_FINALS = (
     np.zeros(0, FINAL),
 )
 _DEFAULTS = TagOptions()
-
-
-class _Bench(threading.local):
-    """What a call needs only while it runs. All the tags of a thread share it."""
-
-    def __init__(self) -> None:
-        self.time, self.value, self.sampled = np.zeros(1, np.int64), np.zeros(1), np.zeros(1, SAMPLE)
-        self.call = np.zeros(1, Call.dtype)
-        self.progress = self.call.view(np.int64).data
-        self.notes, self.scratch, self.settled = np.zeros(NOTES, Note.dtype), np.zeros(SCRATCH), np.zeros(1, FINAL)
-
-
-_bench = _Bench()
 
 
 class Detector:
@@ -108,10 +95,10 @@ class Detector:
     @property
     def why(self) -> str:
         """The sentence that is true now; `state.why` is that of the moment at which the state changed."""
-        said = self._record["said"]
-        if self.state is None or self.state.flat or not said["window"]:
+        sample = self._record["sample"]
+        if self.state is None or self.state.flat or not sample["window"]:
             return self.state.why if self.state else ""
-        return sentence(sample_of(self.tag, said.item()), self.options)
+        return sentence(sample_of(self.tag, sample.item()), self.options)
 
     @property
     def open_period(self) -> Period | None:
@@ -130,7 +117,7 @@ class Detector:
     def update(self, time: int, value: float) -> list[TagEvent]:
         """Judge one reading. The first event is its `Sample`."""
         self._begin(time, time)
-        times, values, self.sampled = _bench.time, _bench.value, _bench.sampled
+        times, values, self.sampled = bench.time, bench.value, bench.sampled
         times[0], values[0] = time, value
         events = self._drive(times, values, self.sampled)
         return [sample_of(self.tag, self.sampled.item(0)), *self._finals(), *events]
@@ -144,7 +131,10 @@ class Detector:
             raise ValueError("the times must not decrease: sort the readings first")
         if len(times):
             self._begin(int(times[0]), int(times[-1]))
-        samples, room = np.empty(len(times), SAMPLE), np.empty(len(times) + len(self._arrays[_QUEUE]), FINAL)
+        samples, room = (
+            np.empty(len(times), SAMPLE),
+            np.empty(1 << (len(times) + len(self._arrays[_QUEUE])).bit_length(), FINAL),
+        )
         return self._block(samples, self._drive(times, values, samples, NEVER if through is None else through, room))
 
     def advance(self, time: int) -> list[TagEvent]:
@@ -229,15 +219,15 @@ class Detector:
         finishing: bool = False,
     ) -> list[TagEvent]:
         """Run the loop to its end. The settled rows go into `room`, or onto the bench."""
-        call, notes, scratch = _bench.progress, _bench.notes, _bench.scratch
-        settled = _bench.settled if room is None else room
+        call, run = bench.progress, compiled_loop()
+        settled = bench.settled if room is None else room
         events: list[TagEvent] = []
         call[_POSITION] = call[_SETTLED] = call[_NOTES] = 0
         call[_THROUGH], call[_FINISHING] = through, finishing
         while True:
-            status = loop.run(*self._arrays, _bench.call, times, values, samples, settled, notes, scratch)
+            status = run(*self._arrays, bench.workspace, times, values, samples, settled)
             if call[_NOTES]:
-                written = notes[: call[_NOTES]]
+                written = bench.notes[: call[_NOTES]]
                 # A block has its outliers among its rows.
                 events += map(self._event, written[written["kind"] != OUTLIER_NOTE] if len(times) > 1 else written)
                 call[_NOTES] = 0
@@ -248,15 +238,11 @@ class Detector:
             elif status == loop.SCORE_WANTED:
                 self._score_outside()
             elif status != loop.NOTES_WAIT:
-                self._grow(status)
+                self._arrays[status] = repeated(self._arrays[status], 2)
         self.settled = settled[: call[_SETTLED]]
         if room is None:
-            _bench.settled = settled
+            bench.settled = settled
         return events
-
-    def _grow(self, ring: int) -> None:
-        rows = self._arrays[ring]
-        self._arrays[ring] = repeated(join_rows([rows, Rung.first if ring == loop.LADDER_FULL else rows]))
 
     def _score_outside(self) -> None:
         if self._half_space is None or self._half_space.is_outdated():

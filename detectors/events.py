@@ -23,9 +23,11 @@ class Sample(NamedTuple):
 
     Each of `CHECKS` has its own verdict and its statistic. The tolerance band is `level` ± `tolerance`, around what is
     `judged`: the value, its mean over a cycle, or a totaliser's rate per hour. `window` is the time scale in force, and
-    0 until it has been learned. `movement` is what a signal that isn't steady is doing: its `size` is a rate per hour
-    for a trend or a count, and else a height; `cycle` is the length of one. A signal that is settling is expected to be
-    steady after `steady_in`, which is otherwise 0, and at the level `settles_at`.
+    0 until it has been learned. `steady_chance` is the fitted verdict's, and NaN where the exact rule decides.
+
+    `movement` is what a signal that isn't steady is doing: its `size` is a rate per hour for a trend or a count, and
+    else a height; `cycle` is the length of one. A signal that is settling is expected to be steady after `steady_in`,
+    which is otherwise 0, and at the level `settles_at`.
     """
 
     tag: str
@@ -44,8 +46,7 @@ class Sample(NamedTuple):
     level: float
     tolerance: float
     window: int
-    drift: Label = "unknown"
-    drift_rate: float = math.nan
+    steady_chance: float = math.nan
     judged: float = math.nan
     movement: Movement = ""
     size: float = math.nan
@@ -67,7 +68,6 @@ CHECKS = (
     Check("slope", "slope_t", "Slope test"),
     Check("forest", "forest_score", "Isolation Forest"),
     Check("spread", "spread_range", "Spread check"),
-    Check("drift", "drift_rate", "Drift check"),
 )
 CHECK_NAMES = tuple(check.name for check in CHECKS)
 

@@ -1,6 +1,6 @@
 """The engine's thresholds and sizes. docs/detection.md tells how they work together."""
 
-from steadywatch.detectors.durations import DAY, HOUR, MINUTE
+from steadywatch.detectors.durations import MINUTE
 
 TINY = 1e-100  # stands in for a scale of zero
 ALIKE = 0.1  # two sizes that differ by this share are the same
@@ -29,23 +29,25 @@ CYCLE_SLOTS = 15  # means in a cycle, of which the median is judged
 CYCLE_JITTER = 0.3  # how far the cycles, or the pulses, of one habit may differ
 RATE_WINDOWS = 0.25  # a totaliser's rate is taken over so much of the window
 LONGEST_BEAT = 130 * MINUTE  # a slower cycle may have real plateaus, and slower updates are a set point's
+FEWEST_CYCLES = 2  # that were as long as the one before, for a cycle to be named
 
-# Longer time scales
-RUNGS = 8
-BOXES = 64
-SURVEY_BOXES = 8  # a rung is surveyed after every so many
-PART_BOXES = (4, 6, 8, 12)  # the sizes of a drift's five parts
-LONGEST_SCALE = 7 * DAY
-EVEN_PACE = 0.5  # the least step between the parts, over the mean step
-PLAIN_MOVE = 4.0  # tolerances, which must be transient
-HOLD_SHARE = 0.3  # of the move's duration
-HOLD_BANDS = 15.0  # ... but at most the time in which it crossed so many bands
-PAUSE_BANDS = 3.0  # a move of fewer is small, and a calm as long as so many is a pause
-KNEE_REACH = 1.5  # times the stretch that showed the move
-BACK_TOLERANCES = 0.8  # a plateau reaches back while it is this near its level
-HINDSIGHT_WINDOWS = 8  # final labels wait this long, or for HINDSIGHT if that is no more than HINDSIGHT_ROWS
-HINDSIGHT = 3 * HOUR
-HINDSIGHT_ROWS = 4000
+# The ladder. A tick is a window over WINDOW_PERIODS
+BOXES = 8
+RUNG_SHIFTS = (0, 1, 2, 3, 4, 5, 6, 7, 9, 11, 13, 15)  # a rung's boxes are 2 ** shift ticks wide
+SHORTEST_RUNG, WINDOW_RUNG = 1, 3
+SHORTEST_TICKS = BOXES << RUNG_SHIFTS[SHORTEST_RUNG]
+USUAL_BOXES = 128  # a rung's memory
+SPAN_BLOCKS = (1 << 7, 1 << 10, 1 << 13)  # of four ticks
+
+# The fitted verdict. Odds are natural logarithms, in favour of steady
+CELL_TICKS = 4
+SURE_TICKS, SURE_ODDS = 16, 4.0
+RANGE_JUMP = 1.25
+SWITCH_COST = 6.0
+# In windows, with none given and with one: the least and the most hindsight that a row is reviewed with, and its delay
+HINDSIGHT = ((5.0, 7.0, 8.0), (1.0, 1.25, 1.5))
+MOST_CELLS = 32
+AHEAD_RUNGS, BEHIND_RUNGS = 7, 9
 
 # Outliers
 LONGEST_SPIKE = 3
@@ -55,6 +57,7 @@ PLAIN_GATE_NOISES = 5.5  # this decides until the forest has grown
 GATE_TOLERANCES = 1.5
 ASKED_SHARE = 0.5
 HABIT = 4  # spikes that were on time
+HABIT_WINDOWS = 8  # ... and no further apart than this
 LEVEL_GAIN = 0.6
 CROWD = ((7, 5), (16, 7), (32, 10))  # so many suspects among so many rows are no spikes: the signal oscillates
 RETURN_RATIO = 2.0  # a spike is at least this much larger than the change of level across it
@@ -69,6 +72,7 @@ FOREST_SEED = 42
 UNUSUAL_DEVIATIONS = 2.0  # of the scores of the points that it grew from
 
 # Verdicts, in tolerances: the first of a pair is strict, the second lenient
+PLAIN_MOVE = 4.0  # which must be transient
 SPREAD_LIMITS = (2.0, 2.6)
 SLOPE_LIMITS = (2.0, 2.3)
 KELLY_LIMITS = (1.75, 2.2)
@@ -84,15 +88,10 @@ BOXES_PER_WINDOW = 8
 SWING_NOISES = 1.6
 EDGE_LEAN = 0.3
 
-# The learned tolerance: the first of a pair applies with a window given, the second with none
+# The checks' tolerance, where none is given
 TOLERANCE_NOISES = 2.0
-TOLERANCE_OF_READING = (0.001, 0.004)
-FLOOR_NOISES = (6.0, 15.0)  # ... but at most so many, once the noise is known
-TOLERANCE_OF_SPAN = (0.004, 0.01)
-SHOWN_SPAN = 8.0  # times the share of the reading
-SPAN_MEMORY = 72.0  # windows; or, with none given, times HINDSIGHT
-WILD_SPAN = 5.0  # times the reading
-WILD_NOISES = 1e6
+TOLERANCE_OF_READING, TOLERANCE_OF_SPAN = 0.001, 0.004
+FLOOR_NOISES = 10.0  # ... but at most so many, once the noise is known
 
 # The shape of noise
 TREND_SHARE = 0.45  # of the variance, for a trend to be dominant
@@ -100,26 +99,14 @@ CROSSING_BAND = 0.6  # deviations to either side of the trend
 FEWEST_CROSSINGS = 3
 MANY_CROSSINGS = 5
 WHITE_REVERSALS = 0.35  # the share of samples at which it turns; 2/3 for white noise
-WHITE_JITTER = 0.6  # roughness over spread; 1 for white noise
 RHYTHM = (0.82, 0.65)  # the autocorrelation that marks an oscillation, with few crossings and with many
 JUMPY = 2.0
 TWO_LEVELS = 0.85
 HELD_REPEATS = 0.2  # the share of exact repeats that shows a historian's hand
-WANDER_OF_READING = 0.015  # slow noise is smaller than this
-
-# The history of the noise; ratios are to its usual spread
-NOISE_HISTORY = 48
-RECENT_SURVEYS = 6  # a change lasts this long, and under a given tolerance nothing is remembered longer
-NOISE_CREEP = 1.1  # up to here a window needs no test for rhythm
-NOISE_JUMP = 1.5  # from here it is a change
-WIDER_RATIO = 2.5  # from here, noise that isn't white must last
-JITTER_ERROR = 2.0  # over the root of the count: how far roughness varies between windows by chance
-ROUGH_OF_READING = 0.15  # the most noise that a higher level explains
-UNSEEN_WANDER = 4.0  # over the square of the crossings
+NOISE_HISTORY = 6  # windows
+WIDER_RATIO = 2.5
 SLOW_NOISE_TOLERANCES = 0.6  # slow noise is allowed for up to here
-UNSEEN_DRIFT = 1.2  # times the share of windows with a trend
 MOST_JITTERS = 2.5  # spread over roughness, as noise correlated at 0.8 has it
-WANDER_FADE = 0.97  # a survey
 
 # Sensors
 LARGEST_VALUE = 1e37  # gateways send the largest 32-bit float, 3.4e38, for "no value"

@@ -37,6 +37,7 @@ _MIGRATIONS = (
     CREATE UNIQUE INDEX outbox_order ON outbox (sink, stop);
     """,
     "".join(f"ALTER TABLE {table} ADD COLUMN seal INTEGER;" for table in _COLUMNS),
+    "",  # format 3 changed only what a tag's state holds
 )
 _SHAPE = """
     SELECT t.name, c.cid, c.name, c.type, c."notnull", c.pk FROM sqlite_master t, pragma_table_info(t.name) c UNION ALL

@@ -20,7 +20,8 @@ from steadywatch.detectors.events import Event, Final, Outlier, Period, StateCha
 
 Places = NDArray[np.intp]  # of steps in the journal, in order
 
-FEWEST_SAMPLES_A_WINDOW = 60  # in any version so far
+# The longest that a final label has waited, in any version so far
+LONGEST_WINDOWS, LONGEST_SAMPLES = 9, 4100
 
 
 def restarted(tag: str, since: int, why: str) -> StateChange:
@@ -151,8 +152,8 @@ class Replay:
             elif isinstance(event, Period | UnitPeriod):
                 self._events.append(event)
         if (detector := self._journal.engine.detectors.get(tag)) and detector.latest:
-            window = max(detector.window, FEWEST_SAMPLES_A_WINDOW * detector.sample_period)
-            while latest and latest[0].time < detector.latest - 2 * window:
+            longest = max(LONGEST_WINDOWS * detector.window, LONGEST_SAMPLES * detector.sample_period)
+            while latest and latest[0].time < detector.latest - longest:
                 latest.popleft()
 
     def _restore_tags(self) -> dict[str, int]:

@@ -1,1 +1,1 @@
-"""The checks on a window, one a file, and `hybrid`, which makes one verdict of them."""
+"""The checks on a window, one a file. Each gives a statistic, and a verdict of its own."""

@@ -8,18 +8,17 @@ either end tilts its line: it is given cleaned samples.
 import math
 
 from steadywatch.detectors import tuning
-from steadywatch.detectors.compiled import compiled
-from steadywatch.detectors.numerics import at
+from steadywatch.detectors.compiled import inlined
+from steadywatch.detectors.compiled.memory import Ring, at
 from steadywatch.detectors.state.layout import Entry, Fit, Window
-from steadywatch.detectors.state.records import Ring
 
 
-@compiled
+@inlined
 def kelly_floor(tolerance: float, sigma: float, lenient: int) -> float:
     return math.sqrt((tuning.KELLY_LIMITS[lenient] * tolerance) ** 2 + (tuning.PLAIN_NOISES * sigma) ** 2)
 
 
-@compiled
+@inlined
 def kelly_share(window: Window, entries: Ring[Entry], fit: Fit, floor: float) -> float:
     """The share of samples within two residual deviations, or `floor` if that is more, of the starting level."""
     first, last = at(entries, window.tail), at(entries, window.head - 1)

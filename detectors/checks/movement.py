@@ -1,77 +1,93 @@
 """What a transient signal is doing at this moment, for the sentence that explains it. No label depends on it."""
 
 import math
-from typing import Any
 
 from steadywatch.detectors import tuning
-from steadywatch.detectors.checks.hybrid import undeclared_count
-from steadywatch.detectors.checks.spread import SINE_RANGE, is_too_loud
-from steadywatch.detectors.compiled import compiled, seldom
+from steadywatch.detectors.checks.spread import is_too_loud
+from steadywatch.detectors.compiled import compiled
+from steadywatch.detectors.compiled.memory import Ring, at
 from steadywatch.detectors.durations import HOUR
-from steadywatch.detectors.events import COUNT, CYCLE, NOISE, PAUSE, RANGE, STEP, TRANSIENT, TREND
-from steadywatch.detectors.numerics import at
-from steadywatch.detectors.state.layout import Entry, Tag, Window
-from steadywatch.detectors.state.records import Ring
+from steadywatch.detectors.events import COUNT, CYCLE, NOISE, PAUSE, RANGE, STEP, TREND
+from steadywatch.detectors.noise.tolerance import given_tolerance
+from steadywatch.detectors.readings.clock import tick_of
+from steadywatch.detectors.readings.derived import is_derived
+from steadywatch.detectors.readings.ladder import RUNGS, SHIFTS, box_mean, closed
+from steadywatch.detectors.readings.sensor import counting_rate
+from steadywatch.detectors.readings.swing import cycle_of
+from steadywatch.detectors.state.layout import Entry, Tag
 
-_NEWEST_SHARE = 0.5  # of the pace so far, which the newest readings must keep up
-_MOST_IN_A_MEAN = 100
+_SAMPLE_SCALES = 3  # halves of 1, 2 and 4 samples, before the ladder's of 4 boxes
+_HALF = tuning.BOXES // 2
+_CONFIDENCE = 2.5  # standard errors
+_CLEAR, _PRECISE = 1.5, 6.0  # half widths of the interval: a rate that can be told, and one that needs no more data
 
 
-@seldom
-def _box_mean(window: Window, entries: Ring[Entry], last: int) -> float:
-    """Of a box of samples that ends at `last`; in a long one, of some that are evenly spaced."""
-    count = min(window.box_size, last + 1 - window.tail)
-    stride, newest, total = -(-count // _MOST_IN_A_MEAN), at(entries, last).value, 0.0
-    for i in range(count // stride):
-        total += at(entries, last - i * stride).value - newest
-    return newest + total / (count // stride)
+@compiled
+def _change(tag: Tag, entries: Ring[Entry], scale: int) -> tuple[float, float]:
+    """From the mean of one stretch to that of the next, the newest; and the time between them, or 0 if there is none."""
+    change, head, step = 0.0, tag.window.head, scale - _SAMPLE_SCALES
+    if step < 0:
+        half = 1 << scale
+        if 2 * half > head - tag.window.tail:
+            return 0.0, 0.0
+        for i in range(head - half, head):
+            change += at(entries, i).value - at(entries, i - half).value
+        return change / half, float(at(entries, head - 1).time - at(entries, head - 1 - half).time)
+    if closed(tag.ladder, step) < tuning.BOXES:
+        return 0.0, 0.0
+    for age in range(_HALF):
+        change += box_mean(tag.ladder, step, age) - box_mean(tag.ladder, step, age + _HALF)
+    return change / _HALF, float(tick_of(tag.clock) * _HALF << SHIFTS[step])
 
 
 @compiled
 def _present_rate(tag: Tag, entries: Ring[Entry]) -> float:
-    """Per microsecond, from the shortest stretch that shows it; 0 if the signal has stopped or has no one direction."""
-    window, screen, sigma = tag.window, tag.screen, tag.noise.sigma
-    quick = screen.rate / tag.clock.period
-    if abs(screen.rate) > sigma and abs(quick) * tag.clock.window > tag.verdict.tolerance:
-        return quick
-    reach = min(2 * window.box_size, window.head - 1 - window.tail)
-    newer, older = at(entries, window.head - 1), at(entries, window.head - 1 - reach)
-    level = _box_mean(window, entries, window.head - 1)
-    change, span = level - _box_mean(window, entries, window.head - 1 - reach), newer.time - older.time
-    doubt = tuning.PLAIN_NOISES * sigma * max(tag.noise.box, math.sqrt(1 / _MOST_IN_A_MEAN)) + tuning.TINY
-    if abs(change) > doubt and screen.stepped_at < older.time - span // 2:
-        ahead = math.copysign(1.0, change) * (screen.level - level)
-        return float(change / span) if ahead + 2 * sigma > _NEWEST_SHARE * abs(change) / 4 else 0.0
-    # Too slow for that stretch to show: the window may, or the ladder.
-    slow = tag.fit.slope if tag.said.slope == TRANSIENT else tag.move.rate
-    return float(slow) if abs(change - slow * span) < doubt and abs(slow * span) < 2 * doubt else 0.0
+    """Per microsecond; 0 if the signal has stopped or has no one direction.
+
+    Ever longer stretches give ever narrower intervals for the rate, until one no longer meets all before it: that one
+    reaches back to when the signal did something else (Goldenshluger and Nemirovski's intersection of intervals).
+    """
+    sigma = max(tag.noise.sigma, tuning.ALIKE * tag.checks.tolerance)
+    low, high, found = -math.inf, math.inf, 0.0
+    for scale in range(_SAMPLE_SCALES + RUNGS):
+        change, time = _change(tag, entries, scale)
+        if time:
+            slow = tag.noise.box * min(math.sqrt(tag.clock.window / time), 1.0)
+            doubt = _CONFIDENCE * sigma * max(math.sqrt(2 * tag.clock.period / time), slow)
+            if not low <= change / time <= high:
+                break
+            low, high = max(low, (change - doubt) / time), min(high, (change + doubt) / time)
+            found = change / time if abs(change) > _CLEAR * doubt else 0.0
+            if abs(change) > _PRECISE * doubt:
+                break
+    return found
 
 
 @compiled
-def _say(said: Any, movement: int, size: float) -> None:
-    said.movement, said.size = movement, size
-
-
-@seldom
 def describe(tag: Tag, entries: Ring[Entry], time: int) -> None:
-    said, fit, move = tag.said, tag.fit, tag.move
-    swing = max(said.spread_range, SINE_RANGE * math.sqrt(fit.xx / fit.count))
-    in_window = said.kelly == TRANSIENT or said.slope == TRANSIENT or said.spread == TRANSIENT
+    sample, screen, window, tolerance = tag.sample, tag.screen, tag.clock.window, tag.checks.tolerance
+    deviation, newest = math.sqrt(tag.fit.xx / tag.fit.count), tag.window.previous
+    cycle = cycle_of(tag.swing, time)
     # A slow cycle with plateaus in it is a schedule.
-    restless = move.cycle <= tuning.LONGEST_BEAT or time - move.ended > move.cycle
-    said.cycle = tag.verdict.cycle if in_window and tag.verdict.cycle else move.cycle * restless
-    count, rate = undeclared_count(tag, time), _present_rate(tag, entries)
+    sample.cycle = cycle if cycle <= tuning.LONGEST_BEAT or time - tag.verdict.steady_until > cycle else 0
+    count = 0.0 if is_derived(tag.options) else counting_rate(tag.sensor, window, time)
+    stepped = time - screen.stepped_at < window and abs(newest - screen.stepped_to) < abs(screen.step) / 2
+    rate = 0.0 if count or sample.cycle else _present_rate(tag, entries)
     if count:
-        _say(said, COUNT, HOUR * count)
-    elif said.cycle:
-        _say(said, CYCLE, swing if tag.verdict.cycle else move.swing)
+        sample.movement, sample.size = COUNT, HOUR * count
+    elif sample.cycle:
+        sample.movement, sample.size = CYCLE, tag.swing.height
+    elif stepped and abs(rate) * (time - screen.stepped_at) < abs(screen.step) / 2 and rate * screen.step >= 0:
+        sample.movement, sample.size = STEP, screen.step
     elif rate:
-        _say(said, TREND, HOUR * rate)
-    elif not in_window:
-        _say(said, PAUSE, 0.0)
-    elif time - tag.screen.stepped_at < tag.clock.window:
-        _say(said, STEP, tag.screen.step)
-    elif is_too_loud(fit, tag.verdict.tolerance, 0) and fit.xx < fit.count * (tuning.NOISE_JUMP * tag.noise.sigma) ** 2:
-        _say(said, NOISE, math.sqrt(fit.xx / fit.count))
+        sample.movement, sample.size = TREND, HOUR * rate
+    elif tag.checks.calm:
+        sample.movement, sample.size = PAUSE, 0.0
+    elif (
+        given_tolerance(tag.options, newest)
+        and is_too_loud(tag.fit, tolerance, 0)
+        and deviation < 1.5 * tag.noise.sigma
+    ):
+        sample.movement, sample.size = NOISE, deviation
     else:
-        _say(said, RANGE, swing)
+        sample.movement, sample.size = RANGE, max(sample.spread_range, 2 * deviation)

@@ -10,11 +10,14 @@ from typing import NamedTuple
 
 from steadywatch.detectors import tuning
 from steadywatch.detectors.blocks import Values
-from steadywatch.detectors.compiled import compiled, seldom
-from steadywatch.detectors.noise.tolerance import tolerance_at, tolerance_is_given
-from steadywatch.detectors.numerics import at
-from steadywatch.detectors.readings.ladder import box_mean, kept, width
-from steadywatch.detectors.state.layout import NEVER, Rings, Tag
+from steadywatch.detectors.compiled import compiled
+from steadywatch.detectors.compiled.memory import at
+from steadywatch.detectors.durations import DAY
+from steadywatch.detectors.noise.tolerance import given_tolerance, tolerance_at
+from steadywatch.detectors.readings.clock import tick_of
+from steadywatch.detectors.readings.ladder import RUNGS, SHIFTS, box_mean, closed
+from steadywatch.detectors.state.layout import NEVER, Tag
+from steadywatch.detectors.state.workspace import Workspace
 
 MOST_POINTS = 160
 FEWEST_POINTS = 5
@@ -30,7 +33,9 @@ KNEE_POINTS = 3  # of the move before a rest, that the fit can bend to
 STEADY_RANGE, STEADY_NOISES = 1.9, 2.0  # the tolerances and deviations that a window may span on the way into steady
 CLEAR_BANDS = 2.0
 SWING_TURNS, SWING_SHARE = 2, 0.5
-CALM_TIME_CONSTANTS = 1.5  # with no window given, the drift check waits about so long
+CALM_TIME_CONSTANTS = 1.5  # with no window given, the fitted verdict waits about so long
+SETTLED_SHARE = 0.01  # ... for all but this much of the move
+LONGEST_WAIT = 112 * DAY
 
 
 class Course(NamedTuple):
@@ -59,10 +64,10 @@ def _add_point(tag: Tag, course: Course, count: int, age: float, value: float, s
     return count + 1
 
 
-@seldom
-def _gather(tag: Tag, rings: Rings, course: Course) -> int:
+@compiled
+def _gather(tag: Tag, work: Workspace, course: Course) -> int:
     """The window's samples, and then the ladder's boxes, back to a window before the tag was last steady."""
-    window, entries, newest = tag.window, rings.entries, at(rings.entries, tag.window.head - 1)
+    window, entries, newest = tag.window, work.entries, at(work.entries, tag.window.head - 1)
     count, end = 0, window.head
     while end > window.tail:
         first = max(end - 1 - (window.head - end) // AGE_PER_POINT, window.tail)
@@ -71,18 +76,18 @@ def _gather(tag: Tag, rings: Rings, course: Course) -> int:
             ages, values = ages + (newest.time - at(entries, i).time), values + (at(entries, i).value - newest.value)
         count, end = _add_point(tag, course, count, ages / (end - first), values / (end - first), end - first), first
     reached, oldest = at(entries, window.tail).time, max(tag.clock.start, tag.verdict.steady_until - tag.clock.window)
-    for step in range(len(rings.ladder)):
-        rung = rings.ladder[step]
-        wide = width(rung)
-        for age in range(min(kept(rung), 4 * AGE_PER_POINT)):
-            start = (rung.box - 1 - age) * wide
-            if oldest <= start <= reached - wide and count < MOST_POINTS:
-                value, reached = box_mean(rung, age) - newest.value, start
+    ladder, tick = tag.ladder, tick_of(tag.clock)
+    for step in range(RUNGS):
+        wide, boxes = tick << SHIFTS[step], closed(ladder, step)
+        for age in range(min(boxes, tuning.BOXES)):
+            start = ladder.end - (ladder.ticks + 1) * tick + (boxes - 1 - age) * wide
+            if oldest <= start <= reached - wide // 2 and count < MOST_POINTS:
+                value, reached = box_mean(ladder, step, age) - newest.value, start
                 count = _add_point(tag, course, count, newest.time - start - wide / 2, value, wide / tag.clock.period)
     return count
 
 
-@seldom
+@compiled
 def _fit(course: Course, count: int) -> Approach:
     """Weighted least squares over the newest `count` points: a is the age, s the area and y the value."""
     total = mean_a = mean_s = mean_y = aa = a_s = ss = ay = sy = yy = area = 0.0
@@ -144,8 +149,8 @@ def _until_gone(course: Course, first: int, known: int, level: float, band: floa
 def _band(tag: Tag, level: float, travel: float) -> float:
     """The range that a window may have. A learned tolerance will have grown with the move."""
     tolerance = tolerance_at(tag.options, tag.noise, level)
-    if not (tag.options.window or tolerance_is_given(tag.options)):
-        tolerance = max(tolerance, tuning.TOLERANCE_OF_SPAN[1] * travel)
+    if not (tag.options.window or given_tolerance(tag.options, level)):
+        tolerance = max(tolerance, SETTLED_SHARE * travel)
     return math.hypot(STEADY_RANGE * tolerance, STEADY_NOISES * tag.noise.sigma)
 
 
@@ -157,15 +162,9 @@ def _until_slow(tag: Tag, course: Course, count: int, approach: Approach, band: 
         clear += 1
     reach = approach.rate
     if not tag.options.window:
-        reach = max(reach, CALM_TIME_CONSTANTS, reach * tag.move.hold / tag.clock.window)
+        reach = max(reach, CALM_TIME_CONSTANTS)
     span = abs(course.values[clear] - approach.level) * -math.expm1(-reach)
     return (math.log(span / band) + reach) / approach.rate - float(course.ages[clear])
-
-
-@compiled
-def _until_held(tag: Tag, time: int) -> float:
-    """With no window given, a signal must hold in proportion to its move."""
-    return 0.0 if tag.options.window else (tag.move.calm_since + tag.move.hold - time) / tag.clock.window
 
 
 @compiled
@@ -176,12 +175,12 @@ def _mean(course: Course, count: int) -> float:
     return total / weights
 
 
-@seldom
-def _estimate(tag: Tag, rings: Rings, time: int) -> tuple[float, float]:
+@compiled
+def _estimate(tag: Tag, work: Workspace) -> tuple[float, float]:
     """The windows to wait, or 0 where that can't be said; and the level."""
-    scratch, newest = rings.scratch, at(rings.entries, tag.window.head - 1).value
+    scratch, newest = work.scratch, at(work.entries, tag.window.head - 1).value
     course = Course(scratch[:MOST_POINTS], scratch[MOST_POINTS : 2 * MOST_POINTS], scratch[2 * MOST_POINTS :])
-    known = _gather(tag, rings, course)
+    known = _gather(tag, work, course)
     if known < FEWEST_POINTS:
         return 0.0, math.nan
     approach, count = _longest_fit(course, known)
@@ -195,18 +194,18 @@ def _estimate(tag: Tag, rings: Rings, time: int) -> tuple[float, float]:
     for resting in range(count, max(count - KNEE_POINTS, FEWEST_POINTS) - 1, -1):
         level = _mean(course, resting)
         if course.ages[resting - 1] > SHORTEST_REST and abs(course.values[resting - 1] - level) < band / 2:
-            return max(_until_gone(course, resting, known, level, band), _until_held(tag, time)), newest + level
+            return _until_gone(course, resting, known, level, band), newest + level
     return 0.0, math.nan
 
 
 @compiled
-def foresee(tag: Tag, rings: Rings, time: int) -> None:
-    """Put the estimate for a transient sample into `said`. Between two fits it counts down."""
-    outlook, said, window = tag.outlook, tag.said, tag.clock.window
+def foresee(tag: Tag, work: Workspace, time: int) -> None:
+    """Put the estimate for a transient sample into `sample`. Between two fits it counts down."""
+    outlook, sample, window = tag.outlook, tag.sample, tag.clock.window
     if time >= outlook.next_fit:
-        wait, outlook.level = _estimate(tag, rings, time)
-        known = 0 < wait * window < tuning.INTERVALS * max(window, tuning.LONGEST_SCALE)
+        wait, outlook.level = _estimate(tag, work)
+        known = 0 < wait * window < max(tuning.INTERVALS * window, LONGEST_WAIT)
         outlook.steady_at = time + int(wait * window) if known else NEVER
         outlook.next_fit = time + window // REFITS
-    if outlook.steady_at > time and not said.cycle:
-        said.steady_in, said.settles_at = outlook.steady_at - time, outlook.level
+    if outlook.steady_at > time and not sample.cycle:
+        sample.steady_in, sample.settles_at = outlook.steady_at - time, outlook.level

@@ -3,11 +3,9 @@
 import math
 
 from steadywatch.detectors import tuning
-from steadywatch.detectors.checks.hybrid import judge_window, withhold
-from steadywatch.detectors.checks.moves import begin_move, end_move, is_brief
-from steadywatch.detectors.compiled import compiled, seldom
-from steadywatch.detectors.core.finals import break_off, cover, find_knee, is_judged, mark_stuck, settle_due, take_back
-from steadywatch.detectors.core.scales import survey_ladder, survey_window
+from steadywatch.detectors.compiled import compiled, inlined
+from steadywatch.detectors.compiled.memory import Ring, at
+from steadywatch.detectors.core.finals import cover, mark_stuck
 from steadywatch.detectors.events import (
     BAD_VALUE,
     DUPLICATE_TIME,
@@ -15,41 +13,44 @@ from steadywatch.detectors.events import (
     GAP,
     NO_REASON,
     STEADY,
-    TRANSIENT,
     UNKNOWN,
     WARMING_UP,
 )
-from steadywatch.detectors.noise.tolerance import tolerance_at, tolerance_is_given
-from steadywatch.detectors.numerics import at, ranked
+from steadywatch.detectors.noise.schedule import survey_window
+from steadywatch.detectors.noise.tolerance import given_tolerance, tolerance_at
+from steadywatch.detectors.numerics import ranked
 from steadywatch.detectors.outliers.forest import quick_score, refit
 from steadywatch.detectors.outliers.habit import follow_habit, is_habitual
 from steadywatch.detectors.outliers.screen import is_suspect, learn_sample, measure, pass_through
 from steadywatch.detectors.readings.clock import follow_rate, note_interval, window_is_full
 from steadywatch.detectors.readings.derived import derive, is_derived
-from steadywatch.detectors.readings.ladder import climb, fit_rungs
+from steadywatch.detectors.readings.rows import is_judged
 from steadywatch.detectors.readings.sensor import follow_sensor, is_bad, stuck_for, update_interval
+from steadywatch.detectors.readings.swing import cycle_of
 from steadywatch.detectors.readings.window import expire, fit_line
-from steadywatch.detectors.state.layout import NEVER, Rings, Row, Tag
-from steadywatch.detectors.state.records import Ring
+from steadywatch.detectors.state.layout import NEVER, Row, Tag
+from steadywatch.detectors.state.workspace import Workspace
+from steadywatch.detectors.verdict.exact import check_window
+from steadywatch.detectors.verdict.live import give_verdict, withhold
 
 _DEVIATIONS_A_MEDIAN = 1.5  # of the distances from the median, for noise
 
 
-@compiled
-def enqueue(tag: Tag, rings: Rings, time: int, value: float, reason: int, held: bool) -> None:
+@inlined
+def enqueue(tag: Tag, work: Workspace, time: int, value: float, reason: int, held: bool) -> None:
     state = tag.queue
-    row, raw = at(rings.queue, state.head), at(rings.raws, state.head)
+    row, raw = at(work.queue, state.head), at(work.raws, state.head)
     row.time, row.judged, row.rise, raw.value, raw.counted = time, value, math.nan, value, value
     row.label, row.reason, row.held, row.flat = UNKNOWN, reason, held, False
     state.head += 1
     state.good += reason == NO_REASON
 
 
-@compiled
-def take_reading(tag: Tag, rings: Rings, time: int, value: float) -> None:
+@inlined
+def take_reading(tag: Tag, work: Workspace, time: int, value: float) -> None:
     clock, bad = tag.clock, is_bad(tag.sensor, tag.options, value)
     reason = DUPLICATE_TIME if time == clock.latest else BAD_VALUE if bad else NO_REASON
-    enqueue(tag, rings, time, math.nan if bad else value, reason, False)
+    enqueue(tag, work, time, math.nan if bad else value, reason, False)
     if reason == DUPLICATE_TIME:
         return
     if clock.latest != NEVER:
@@ -59,31 +60,30 @@ def take_reading(tag: Tag, rings: Rings, time: int, value: float) -> None:
         tag.sensor.accepted = value
     if tag.options.longest_silence:
         if not tag.queue.opened:
-            set_scales(tag, rings)
+            set_scales(tag)
         clock.next_held = time - time % clock.period + clock.period
         clock.held_until = NEVER if bad else time + tag.options.longest_silence
 
 
-@seldom
-def set_scales(tag: Tag, rings: Rings) -> None:
+@compiled
+def set_scales(tag: Tag) -> None:
     """A new window uses the readings that are there."""
     window = tag.clock.window
     follow_rate(tag.clock, tag.options, update_interval(tag.sensor))
-    fit_rungs(rings.ladder, tag.clock.period)
     if window != tag.clock.window:
         tag.noise.next_survey = NEVER
 
 
-@seldom
-def open_tag(tag: Tag, rings: Rings) -> None:
+@compiled
+def open_tag(tag: Tag, work: Workspace) -> None:
     """Take the sample period, and a first forecast that no early spike can spoil, from the opening readings."""
-    screen, scratch = tag.screen, rings.scratch
+    screen, scratch = tag.screen, work.scratch[:]
     tag.queue.opened = True
-    set_scales(tag, rings)
+    set_scales(tag)
     count = 0
     for i in range(tag.queue.tail, tag.queue.head):
-        if is_judged(at(rings.queue, i)):
-            scratch[count] = at(rings.queue, i).judged
+        if is_judged(at(work.queue, i)):
+            scratch[count] = at(work.queue, i).judged
             count += 1
     if count < tuning.OPENING or is_derived(tag.options):
         return
@@ -96,56 +96,52 @@ def open_tag(tag: Tag, rings: Rings) -> None:
     screen.started = True
 
 
-@compiled
-def _follow_clock(tag: Tag, rings: Rings, row: Row) -> None:
-    clock = tag.clock
+@inlined
+def follow_signal(tag: Tag, queue: Ring[Row], row: Row) -> int:
+    """Let time pass up to the row, and follow its sensor. Returns the reason to break off before it, if there is one."""
+    clock, sensor = tag.clock, tag.sensor
     silent = clock.start != NEVER and row.time - clock.last_good > clock.gap
-    if silent or (row.reason == BAD_VALUE and tag.options.longest_silence):
-        break_off(tag, rings, GAP)
-        tag.sensor.flat_since = tag.sensor.flat_since if tag.sensor.frozen else row.time
+    reason = GAP if silent or (row.reason == BAD_VALUE and tag.options.longest_silence) else NO_REASON
+    if reason and not sensor.frozen:
+        sensor.flat_since = row.time
     if silent or (clock.intervals_seen % tuning.INTERVALS == 0 and tag.queue.cursor == tag.queue.head - 1):
-        set_scales(tag, rings)
+        set_scales(tag)
+    if row.reason == BAD_VALUE:
+        return reason
+    follow_sensor(sensor, clock.window, tag.screen.plain_gate, row.time, row.judged)
+    stuck = stuck_for(sensor, clock, row.time) >= clock.window
+    if stuck and not (sensor.frozen or sensor.flat):
+        mark_stuck(tag.queue, queue, sensor.flat_since, row.judged == 0)
+        reason = WARMING_UP if row.judged != 0 else reason
+    sensor.frozen, sensor.flat = stuck and row.judged != 0, stuck and row.judged == 0
+    return reason
 
 
 @compiled
-def _follow_stuck(tag: Tag, rings: Rings, row: Row) -> None:
-    sensor, value = tag.sensor, row.judged
-    follow_sensor(sensor, tag.clock.window, tag.screen.plain_gate, row.time, value)
-    stuck = stuck_for(sensor, tag.clock, row.time) >= tag.clock.window
-    if stuck and not (sensor.frozen or sensor.flat):
-        mark_stuck(tag.queue, rings.queue, sensor.flat_since, value == 0)
-        if value != 0:
-            break_off(tag, rings, WARMING_UP)
-    sensor.frozen, sensor.flat = stuck and value != 0, stuck and value == 0
-    row.reason, row.flat = FROZEN if sensor.frozen else tag.verdict.waiting, sensor.flat
-
-
-@seldom
-def _derive_row(tag: Tag, rings: Rings, row: Row) -> None:
+def _derive_row(tag: Tag, work: Workspace, row: Row) -> None:
     """The first mean or rate stands for the rows that made it."""
     derived = tag.derived
     awaited = derived.since != NEVER and math.isnan(derived.judged)
-    derive(derived, rings.trail, tag.options, tag.clock, row.time, row.judged)
+    derive(derived, work.trail, tag.options, tag.clock, row.time, row.judged)
     first = tag.queue.decided if awaited and not math.isnan(derived.judged) else tag.queue.cursor
-    at(rings.raws, tag.queue.cursor).counted = derived.total
+    at(work.raws, tag.queue.cursor).counted = derived.total
     for i in range(first, tag.queue.cursor + 1):
-        raw = at(rings.raws, i)
-        at(rings.queue, i).judged = math.nan if math.isnan(raw.value) else derived.judged
+        raw = at(work.raws, i)
+        at(work.queue, i).judged = math.nan if math.isnan(raw.value) else derived.judged
         raw.counted = raw.counted if tag.options.totaliser else derived.mean
 
 
-@compiled
-def prepare(tag: Tag, rings: Rings) -> bool:
-    """Let time pass up to the row at the cursor. Returns whether the row is one to screen and judge."""
-    row, clock, verdict = at(rings.queue, tag.queue.cursor), tag.clock, tag.verdict
-    if row.reason == DUPLICATE_TIME:
-        return False
-    _follow_clock(tag, rings, row)
+@inlined
+def prepare(tag: Tag, work: Workspace) -> bool:
+    """Returns whether the row at the cursor is one to screen and judge."""
+    row, clock, verdict = at(work.queue, tag.queue.cursor), tag.clock, tag.verdict
     if row.reason != BAD_VALUE:
-        _follow_stuck(tag, rings, row)
-        clock.last_good = row.time
-    settle_due(tag, rings, row.time)
-    if row.reason in (BAD_VALUE, FROZEN):
+        row.reason, row.flat, clock.last_good = (
+            FROZEN if tag.sensor.frozen else verdict.waiting,
+            tag.sensor.flat,
+            row.time,
+        )
+    if row.reason == BAD_VALUE or tag.sensor.frozen:
         # One bad reading changes no state; as long as a gap of them does.
         if clock.start == NEVER:
             withhold(verdict, row.reason)
@@ -155,76 +151,56 @@ def prepare(tag: Tag, rings: Rings) -> bool:
         tag.window.box_size = max(clock.window // max(clock.period, clock.bin) // tuning.BOXES_PER_WINDOW, 1)
         withhold(verdict, verdict.waiting)
     if is_derived(tag.options):
-        _derive_row(tag, rings, row)
+        _derive_row(tag, work, row)
         if math.isnan(row.judged):
             clock.start = row.time
             return False
     # A window that has just grown holds the shorter one's finer bins too, which must stay bounded.
     crowded = tag.window.head - tag.window.tail > 2 * tuning.WINDOW_BINS
-    expire(tag.window, rings.entries, at(rings.entries, tag.window.tail).time if crowded else row.time - clock.window)
+    expire(tag.window, work.entries, at(work.entries, tag.window.tail).time if crowded else row.time - clock.window)
     measure(tag, row.time, row.judged)
     return True
 
 
-@compiled
-def _is_excused(tag: Tag) -> bool:
+@inlined
+def _is_excused(tag: Tag, time: int) -> bool:
     """What can be no spike: a mean or a rate, an analyser's new value, a habit, or a part of a known oscillation."""
     updated = tag.sensor.updated and update_interval(tag.sensor) > 0
-    swinging = tag.verdict.cycle > 0 and abs(tag.screen.residual) <= tuning.FAR_GATES
+    swinging = not tag.checks.calm and cycle_of(tag.swing, time) > 0 and abs(tag.screen.residual) <= tuning.FAR_GATES
     return is_derived(tag.options) or updated or is_habitual(tag.habit) or swinging or not tag.options.use_screen
 
 
-@compiled
-def screen_row(tag: Tag, rings: Rings) -> bool:
-    """Score the prepared row, and let it into the window unless it is suspect. Returns whether it is."""
-    row, screen = at(rings.queue, tag.queue.cursor), tag.screen
+@inlined
+def screen_row(tag: Tag, work: Workspace) -> None:
+    """Score the prepared row, and let it into the window unless it is suspect."""
+    row, screen = at(work.queue, tag.queue.cursor), tag.screen
     follow_habit(tag.habit, screen.miss, screen.plain_gate, tag.clock.window, row.time)
     if not tag.options.scored_outside:
         if tag.forest.seen >= tag.forest.next_fit:
-            refit(tag.forest, rings.scratch)
+            refit(tag.forest, work.scratch[:])
         screen.score = quick_score(tag.forest, screen.asked[0], screen.asked[1])
-    steady = tag.verdict.state == STEADY
-    suspect = is_suspect(screen, tag.forest, tag.options.use_forest, steady) and not _is_excused(tag)
+    screen.suspect = is_suspect(screen, tag.forest, tag.options.use_forest, tag.checks.calm) and not _is_excused(
+        tag, row.time
+    )
     learn_sample(screen, tag.forest, tag.queue.cursor)
-    rungs = 0 if pass_through(tag, rings, suspect) else climb(rings.ladder, row.time, row.judged)
-    if rungs:
-        survey_ladder(tag, rings, rungs, row.time)
-    return suspect
+    pass_through(tag, work, screen.suspect)
 
 
-@compiled
-def _start_of_move(tag: Tag, queue: Ring[Row], time: int) -> int:
-    window = tag.clock.window
-    if is_habitual(tag.habit):
-        return time - (tuning.HABIT + 2) * tag.habit.interval
-    if time - tag.screen.stepped_at < window:
-        return time
-    return find_knee(tag.queue, queue, time - int(tuning.KNEE_REACH * (tag.move.reach if tag.move.rate else window)))
-
-
-@seldom
-def judge(tag: Tag, rings: Rings, time: int) -> None:
-    """Judge the window that ends at `time`, and draw what follows for the rows that wait."""
-    window, verdict, move = tag.window, tag.verdict, tag.move
-    full = verdict.judged_until != NEVER or window_is_full(tag.clock, time)
-    if not full or window.head - window.tail < tuning.FEWEST_JUDGED:
+@inlined
+def judge(tag: Tag, work: Workspace, time: int) -> None:
+    """Judge the window that ends at `time`. With none given, the fitted verdict may be sure before it is full."""
+    window, verdict, options = tag.window, tag.verdict, tag.options
+    full = window_is_full(tag.clock, time)
+    early = not options.window and tag.ladder.ticks >= tuning.SHORTEST_TICKS
+    if not (full or early or verdict.judged_until != NEVER) or window.head - window.tail < tuning.FEWEST_JUDGED:
         withhold(verdict, verdict.waiting)
-        known = tag.noise.surveys > 0 or tolerance_is_given(tag.options)
-        verdict.tolerance = tolerance_at(tag.options, tag.noise, tag.screen.level) if known else math.nan
+        known = tag.noise.surveys > 0 or given_tolerance(options, tag.screen.level) > 0
+        verdict.tolerance = tolerance_at(options, tag.noise, tag.screen.level) if known else math.nan
         return
     if time >= tag.noise.next_survey:
-        survey_window(tag, rings, time)
-    fit_line(window, rings.entries, tag.fit)
-    before = verdict.state
-    judge_window(tag, rings.entries, time)
+        survey_window(tag, work, time)
+    fit_line(window, work.entries, tag.fit)
+    check_window(tag, work.entries, time)
+    give_verdict(tag, work, time, full)
     if verdict.state == STEADY:
-        if before != STEADY:
-            end_move(move, rings.ladder, time)
-        cover(tag, rings, before != STEADY)
-    elif verdict.state == TRANSIENT and before == STEADY and not tag.options.window:
-        start, held_since = _start_of_move(tag, rings.queue, time), move.ended - max(move.hold, tag.clock.window)
-        if is_brief(start - held_since, held_since - move.since):
-            start = min(start, held_since)
-        else:
-            begin_move(move, start)
-        take_back(verdict, tag.queue, rings.queue, start)
+        cover(tag, work)

@@ -1,18 +1,19 @@
 """What a stretch of values looks like once its trend is taken out: is it noise, and of what kind?
 
-The same survey serves the window and every rung of the ladder. It leaves the residuals in place of the values.
+The survey leaves the residuals in place of the values.
 """
 
 import math
 
 from steadywatch.detectors import tuning
 from steadywatch.detectors.blocks import Values
-from steadywatch.detectors.compiled import compiled, seldom
+from steadywatch.detectors.compiled import compiled
 from steadywatch.detectors.numerics import clamp, middle
 from steadywatch.detectors.state.layout import Survey
 
 # The mean absolute second difference of white noise, in deviations.
 _WHITE_BEND = math.sqrt(12 / math.pi)
+_MOST_LAGS = 64
 
 
 @compiled
@@ -98,7 +99,7 @@ def _measure_jitter(survey: Survey, x: Values) -> None:
     survey.jitter = total / (len(x) - 2) / _WHITE_BEND
 
 
-@seldom
+@compiled
 def _autocorrelation(x: Values, lag: int, slope: float) -> float:
     """Of the residuals, with `slope` put back."""
     product = squares = 0.0
@@ -110,7 +111,7 @@ def _autocorrelation(x: Values, lag: int, slope: float) -> float:
     return 2 * product / max(squares, tuning.TINY**2)
 
 
-@seldom
+@compiled
 def take_survey(survey: Survey, x: Values) -> None:
     _measure_changes(survey, x)
     _take_out_trend(survey, x)
@@ -120,7 +121,7 @@ def take_survey(survey: Survey, x: Values) -> None:
     survey.correlation = clamp(_autocorrelation(x, 1, 0.0), 0.0, 1 - 1 / len(x))
 
 
-@seldom
+@compiled
 def is_rhythmic(survey: Survey, x: Values) -> bool:
     """An oscillation mirrors itself after half a cycle, or repeats after a whole one; noise does neither."""
     # A line fitted to two cycles is tilted by them, so only a dominant trend stays out.
@@ -128,30 +129,9 @@ def is_rhythmic(survey: Survey, x: Values) -> bool:
     limit = tuning.RHYTHM[int(survey.crossings > tuning.MANY_CROSSINGS)]
     longest = min(len(x) // 2, int(4 * survey.half_cycle) + 2)
     lowest = 1.0
-    for lag in range(1, longest + 1, longest // tuning.BOXES + 1):
+    for lag in range(1, longest + 1, longest // _MOST_LAGS + 1):
         correlation = _autocorrelation(x, lag, slope)
         lowest = min(lowest, correlation)
         if correlation < -limit or (correlation > limit and lowest < 0):
             return True
     return False
-
-
-@seldom
-def cycle_length(survey: Survey, x: Values) -> float:
-    """The time from rise to rise, in values, where there are three or more such and they are even; else 0."""
-    rises = first = last = longest = 0
-    shortest, armed = len(x), False
-    for i in range(len(x)):
-        if armed and x[i] > tuning.CROSSING_BAND * survey.residual:
-            if rises:
-                shortest, longest = min(shortest, i - last), max(longest, i - last)
-            first, last, rises, armed = first if rises else i, i, rises + 1, False
-        armed = armed or x[i] < 0
-    if rises <= tuning.FEWEST_CROSSINGS:
-        return 0.0
-    cycle = (last - first) / (rises - 1)
-    even = (
-        longest - shortest <= 1 + tuning.CYCLE_JITTER * cycle
-        and len(x) - last <= longest + 1 + tuning.CYCLE_JITTER * cycle
-    )
-    return cycle if even else 0.0

@@ -15,7 +15,7 @@ import numpy as np
 
 from steadywatch.detectors import tuning
 from steadywatch.detectors.blocks import Values
-from steadywatch.detectors.compiled import compiled, seldom
+from steadywatch.detectors.compiled import compiled, inlined
 from steadywatch.detectors.state.layout import NEAR_CELLS, Forest
 from steadywatch.detectors.tuning import DEPTH, FOREST_HISTORY, TREE_SAMPLES, TREES
 
@@ -36,7 +36,7 @@ _USUAL_LENGTHS = TREES * STEPS_A_LEVEL * float(_UNBUILT_DEPTH[TREE_SAMPLES])
 _SCORES = 0.5 ** (np.arange(TREES * 256) / _USUAL_LENGTHS)
 
 
-@compiled
+@inlined
 def _uniform(forest: Forest) -> float:
     """Park and Miller's generator: its whole state is one saved number."""
     product = forest.random * 48271
@@ -45,7 +45,7 @@ def _uniform(forest: Forest) -> float:
     return forest.random * (1 / _MODULUS)
 
 
-@compiled
+@inlined
 def _draw(forest: Forest, points: Values) -> None:
     known = min(max(forest.seen, 1), FOREST_HISTORY)
     for i in range(TREE_SAMPLES):
@@ -54,7 +54,7 @@ def _draw(forest: Forest, points: Values) -> None:
             points[2 * i + feature] = forest.points[row][feature] + DITHER * (2 * _uniform(forest) - 1)
 
 
-@compiled
+@inlined
 def _cut(forest: Forest, tree: int, node: int, points: Values, start: int, end: int) -> int:
     """Cut the node's points at random, and return where those on the right begin."""
     feature = int(2 * _uniform(forest))
@@ -72,7 +72,7 @@ def _cut(forest: Forest, tree: int, node: int, points: Values, start: int, end: 
     return border
 
 
-@seldom
+@compiled
 def grow(forest: Forest, scratch: Values) -> None:
     """Grow every tree anew, level by level."""
     points, starts = scratch[: 2 * TREE_SAMPLES], scratch[2 * TREE_SAMPLES :]
@@ -99,7 +99,7 @@ def grow(forest: Forest, scratch: Values) -> None:
             length[leaf] += _UNBUILT_LENGTH[int(starts[leaf + 1] - starts[leaf])]
 
 
-@seldom
+@compiled
 def _total_length(forest: Forest, first: int, second: int) -> int:
     total = 0
     for tree in range(TREES):
@@ -111,18 +111,18 @@ def _total_length(forest: Forest, first: int, second: int) -> int:
     return total
 
 
-@compiled
+@inlined
 def _score(total_length: int) -> float:
     return float(_SCORES[total_length])
 
 
-@compiled
+@inlined
 def forest_score(forest: Forest, first: int, second: int) -> float:
     """Near 1 for a point that is easily isolated, 0.5 or less for an ordinary one."""
     return _score(_total_length(forest, first, second))
 
 
-@compiled
+@inlined
 def quick_score(forest: Forest, first: int, second: int) -> float:
     """Nearly all points lie near the middle, where each cell as wide as the dither is scored only once."""
     middle = NEAR_CELLS // 2
@@ -134,14 +134,14 @@ def quick_score(forest: Forest, first: int, second: int) -> float:
     return _score(forest.near_lengths[row][column])
 
 
-@compiled
+@inlined
 def remember(forest: Forest, first: int, second: int) -> None:
     row = forest.seen % FOREST_HISTORY
     forest.points[row][0], forest.points[row][1] = first, second
     forest.seen += 1
 
 
-@seldom
+@compiled
 def refit(forest: Forest, scratch: Values) -> None:
     """Grow the trees, and set the score that is unusual among the points that they came from."""
     grow(forest, scratch)

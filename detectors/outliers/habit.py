@@ -4,11 +4,11 @@ The forest can't tell them from drop-outs, which are as frequent and as alike: i
 """
 
 from steadywatch.detectors import tuning
-from steadywatch.detectors.compiled import compiled
+from steadywatch.detectors.compiled import inlined
 from steadywatch.detectors.state.layout import Habit
 
 
-@compiled
+@inlined
 def follow_habit(habit: Habit, miss: float, gate: float, window: int, time: int) -> None:
     """Take each sample's miss. An excursion lasts until a few samples in a row have been within the gate."""
     quiet, habit.quiet = habit.quiet, habit.quiet + 1 if abs(miss) <= gate else 0
@@ -17,7 +17,7 @@ def follow_habit(habit: Habit, miss: float, gate: float, window: int, time: int)
     interval = time - habit.time
     same_size = abs(miss - habit.size) < tuning.CYCLE_JITTER * abs(miss)
     on_time = abs(interval - habit.interval) < tuning.CYCLE_JITTER / 2 * interval
-    if interval >= tuning.HINDSIGHT_WINDOWS * window:
+    if interval >= tuning.HABIT_WINDOWS * window:
         habit.alike = 0
     elif same_size and on_time:
         habit.alike = min(habit.alike + 1, 2 * tuning.HABIT)
@@ -32,7 +32,7 @@ def follow_habit(habit: Habit, miss: float, gate: float, window: int, time: int)
     habit.usual = same_size
 
 
-@compiled
+@inlined
 def is_habitual(habit: Habit) -> bool:
     """Whether the sample lies in such an excursion, or in the return from it."""
     return habit.alike >= tuning.HABIT and habit.usual and habit.quiet < tuning.LONGEST_SPIKE

@@ -3,7 +3,7 @@
 import math
 
 from steadywatch.detectors import tuning
-from steadywatch.detectors.compiled import compiled, seldom
+from steadywatch.detectors.compiled import compiled, inlined
 from steadywatch.detectors.durations import LONGEST, SECOND
 from steadywatch.detectors.numerics import ranked
 from steadywatch.detectors.state.layout import Clock, Options
@@ -12,13 +12,13 @@ _LONGEST_PERIOD = LONGEST // 10  # so that many of them fit in 64 bits
 _PAUSES = 3  # fewer long intervals among the last are gaps; this many are the tag's way
 
 
-@compiled
+@inlined
 def note_interval(clock: Clock, interval: int) -> None:
     clock.intervals[clock.intervals_seen % tuning.INTERVALS] = min(interval, _LONGEST_PERIOD)
     clock.intervals_seen += 1
 
 
-@compiled
+@inlined
 def _measure_period(clock: Clock) -> None:
     """The median interval; or, where readings come in bursts, the mean without the longest."""
     count = min(clock.intervals_seen, tuning.INTERVALS)
@@ -39,7 +39,7 @@ def _measure_period(clock: Clock) -> None:
     )
 
 
-@compiled
+@inlined
 def _two_figures(period: int) -> int:
     """Jitter in the timestamps must not give a window of 59.97 minutes. Whole seconds are kept as they are."""
     if period % SECOND == 0:
@@ -48,7 +48,7 @@ def _two_figures(period: int) -> int:
     return int(math.floor(period / step + 0.5) * step)
 
 
-@seldom
+@compiled
 def follow_rate(clock: Clock, options: Options, update: int) -> None:
     """Set the window and the gap. `update` is how long the sensor holds each value, or 0."""
     if options.longest_silence:
@@ -73,7 +73,13 @@ def follow_rate(clock: Clock, options: Options, update: int) -> None:
     clock.gap = min(options.gap or usual, clock.window)
 
 
-@compiled
+@inlined
+def tick_of(clock: Clock) -> int:
+    """The ladder's unit of time: one sample period, unless the window is given or the sensor is slower."""
+    return max(clock.window // tuning.WINDOW_PERIODS, 1)
+
+
+@inlined
 def window_is_full(clock: Clock, time: int) -> bool:
     """Each sample stands for one period, so 60 samples a minute apart fill an hour."""
     return time - clock.start + min(clock.period, clock.window // tuning.FEWEST_PERIODS) >= clock.window

@@ -6,24 +6,25 @@ Both are the slope of a running total, of which the trail keeps the last stretch
 import math
 
 from steadywatch.detectors import tuning
-from steadywatch.detectors.compiled import compiled, seldom
+from steadywatch.detectors.compiled import compiled, inlined
+from steadywatch.detectors.compiled.memory import Ring, at
 from steadywatch.detectors.durations import HOUR
-from steadywatch.detectors.numerics import at, ranked
-from steadywatch.detectors.state.layout import NEVER, Clock, Derived, Options, Point, Rings
-from steadywatch.detectors.state.records import Ring
+from steadywatch.detectors.numerics import ranked
+from steadywatch.detectors.state.layout import NEVER, Clock, Derived, Options, Point
+from steadywatch.detectors.state.workspace import Workspace
 
 
-@compiled
+@inlined
 def is_derived(options: Options) -> bool:
     return options.cycle > 0 or options.totaliser
 
 
-@compiled
-def reading_at(options: Options, rings: Rings, row: int) -> float:
-    return at(rings.raws, row).value if is_derived(options) else at(rings.queue, row).judged
+@inlined
+def reading_at(options: Options, work: Workspace, row: int) -> float:
+    return at(work.raws, row).value if is_derived(options) else at(work.queue, row).judged
 
 
-@compiled
+@inlined
 def _increase(derived: Derived, clock: Clock, span: int, time: int, value: float) -> float:
     """A totaliser's gain. Across a reset, a wrap-around or a drop-out, the rate so far stands in for it."""
     change, rate = value - derived.value, 0.0 if math.isnan(derived.mean) else derived.mean / HOUR
@@ -34,12 +35,12 @@ def _increase(derived: Derived, clock: Clock, span: int, time: int, value: float
     return change
 
 
-@compiled
+@inlined
 def _slope(older: Point, newer: Point) -> float:
     return (newer.total - older.total) / (newer.time - older.time)
 
 
-@compiled
+@inlined
 def _leave_point(derived: Derived, trail: Ring[Point], span: int) -> None:
     point = at(trail, derived.head)
     point.time, point.total = derived.time, derived.total
@@ -48,7 +49,7 @@ def _leave_point(derived: Derived, trail: Ring[Point], span: int) -> None:
         derived.tail += 1
 
 
-@compiled
+@inlined
 def _follow_rate(derived: Derived, trail: Ring[Point], span: int) -> None:
     """From count to count, so that coarse counts add no noise. One that is overdue is not waited for."""
     first, last = at(trail, derived.tail), at(trail, derived.head - 1)
@@ -61,7 +62,7 @@ def _follow_rate(derived: Derived, trail: Ring[Point], span: int) -> None:
     derived.judged = derived.mean
 
 
-@compiled
+@inlined
 def _follow_cycle(derived: Derived, trail: Ring[Point], cycle: int, per: int) -> None:
     """A pulse that comes early or late is in the mean twice, or not at all, for a moment: so the median is judged."""
     if derived.time - at(trail, derived.head - 1).time < cycle // tuning.WINDOW_BINS:
@@ -82,7 +83,7 @@ def _follow_cycle(derived: Derived, trail: Ring[Point], cycle: int, per: int) ->
         derived.judged = ranked(derived.means, count, count // 2)
 
 
-@seldom
+@compiled
 def derive(derived: Derived, trail: Ring[Point], options: Options, clock: Clock, time: int, value: float) -> None:
     """Take a good reading. `judged` is NaN until the trail is long enough."""
     span = options.cycle or int(tuning.RATE_WINDOWS * clock.window)

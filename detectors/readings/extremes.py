@@ -5,29 +5,28 @@ Each older entry holds the bounds of itself and all up to the split. The newer o
 
 import math
 
-from steadywatch.detectors.compiled import compiled
-from steadywatch.detectors.numerics import at
+from steadywatch.detectors.compiled import inlined
+from steadywatch.detectors.compiled.memory import Ring, at
 from steadywatch.detectors.state.layout import Entry, Extremes
-from steadywatch.detectors.state.records import Ring
 
 
-@compiled
+@inlined
 def _widened(entry: Entry, series: int, high: float, low: float) -> tuple[float, float]:
     return max(high, entry.value + entry.bounds[series][0]), min(low, entry.value + entry.bounds[series][1])
 
 
-@compiled
+@inlined
 def _bound(entry: Entry, series: int, high: float, low: float) -> None:
     entry.bounds[series][0], entry.bounds[series][1] = high - entry.value, low - entry.value
 
 
-@compiled
+@inlined
 def enter(extremes: Extremes, series: int, newest: Entry, high: float, low: float) -> None:
     _bound(newest, series, high, low)
     extremes.high, extremes.low = max(extremes.high, high), min(extremes.low, low)
 
 
-@compiled
+@inlined
 def leave(extremes: Extremes, series: int, entries: Ring[Entry], oldest: int, head: int) -> None:
     """Leave out the entries before `oldest`."""
     extremes.oldest = max(extremes.oldest, min(oldest, head))
@@ -39,7 +38,7 @@ def leave(extremes: Extremes, series: int, entries: Ring[Entry], oldest: int, he
             _bound(at(entries, head - age), series, high, low)
 
 
-@compiled
+@inlined
 def bounds(extremes: Extremes, series: int, entries: Ring[Entry]) -> tuple[float, float]:
     """The highest and the lowest."""
     if extremes.oldest == extremes.split:

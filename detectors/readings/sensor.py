@@ -3,13 +3,13 @@
 import math
 
 from steadywatch.detectors import tuning
-from steadywatch.detectors.compiled import compiled, seldom
+from steadywatch.detectors.compiled import compiled, inlined
 from steadywatch.detectors.state.layout import NEVER, Clock, Options, Sensor
 
 _SINGLE_PRECISION = 2e-7
 
 
-@seldom
+@compiled
 def _is_dead_code(value: float) -> bool:
     matches = 0
     for code in tuning.DEAD_CODES:
@@ -17,19 +17,19 @@ def _is_dead_code(value: float) -> bool:
     return matches > 0
 
 
-@compiled
+@inlined
 def is_bad(sensor: Sensor, options: Options, value: float) -> bool:
     if not (abs(value) < tuning.LARGEST_VALUE and options.lowest <= value <= options.highest):
         return True
     return not abs(value - sensor.accepted) <= tuning.DEAD_CODE_DISTANCE * abs(value) and _is_dead_code(value)
 
 
-@compiled
+@inlined
 def is_alike(one: float, other: float) -> bool:
     return abs(one - other) <= tuning.ALIKE * abs(other)
 
 
-@compiled
+@inlined
 def _follow_quantum(sensor: Sensor, change: float, quick: bool) -> None:
     """A sensor is coarse if it soon takes back its smallest change, more than once. A set point's steps don't."""
     size = abs(change)
@@ -42,7 +42,7 @@ def _follow_quantum(sensor: Sensor, change: float, quick: bool) -> None:
             sensor.quantum = size
 
 
-@compiled
+@inlined
 def _follow_updates(sensor: Sensor, change: float, held_for: int) -> None:
     """An analyser changes a little, and on a beat. It may give the same value twice, or more."""
     beats = round(held_for / max(sensor.update, 1))
@@ -54,12 +54,12 @@ def _follow_updates(sensor: Sensor, change: float, held_for: int) -> None:
         sensor.update, sensor.punctual = held_for, 0
 
 
-@compiled
+@inlined
 def update_interval(sensor: Sensor) -> int:
     return sensor.update if 2 * sensor.punctual >= tuning.FEWEST_CHANGES and sensor.update <= tuning.LONGEST_BEAT else 0
 
 
-@compiled
+@inlined
 def _follow_climb(sensor: Sensor, change: float, time: int) -> None:
     if change > 0:
         sensor.climbing_since = sensor.climbing_since if sensor.rises > 0 else time
@@ -69,7 +69,7 @@ def _follow_climb(sensor: Sensor, change: float, time: int) -> None:
         sensor.rises -= tuning.FEWEST_CHANGES if -change > sensor.value / 2 else tuning.RISES_A_FALL  # a reset, or not
 
 
-@compiled
+@inlined
 def counting_rate(sensor: Sensor, window: int, time: int) -> float:
     """The mean rate of a tag that has climbed for most of its life, never fallen, and is still at it; else 0."""
     lasted = time - sensor.climbing_since
@@ -80,7 +80,7 @@ def counting_rate(sensor: Sensor, window: int, time: int) -> float:
     return sensor.climbed / lasted if lately and not dying_away else 0.0
 
 
-@compiled
+@inlined
 def _note_turn(sensor: Sensor) -> None:
     """The means take clipped values, so that one ramp or stall doesn't change what is normal."""
     sensor.turns += 1
@@ -94,7 +94,7 @@ def _note_turn(sensor: Sensor) -> None:
     sensor.since_turn, sensor.turned_at = 0, sensor.value
 
 
-@compiled
+@inlined
 def follow_sensor(sensor: Sensor, window: int, ordinary: float, time: int, value: float) -> None:
     """Take a good reading. Changes up to `ordinary` are noise."""
     sensor.born = time if sensor.born == NEVER else sensor.born
@@ -120,7 +120,7 @@ def follow_sensor(sensor: Sensor, window: int, ordinary: float, time: int, value
     sensor.flat_since, sensor.flat_count = (sensor.stuck_since, sensor.stuck_count) if returns else (time, 1)
 
 
-@compiled
+@inlined
 def stuck_for(sensor: Sensor, clock: Clock, time: int) -> int:
     """How long a normally noisy tag has sat on one value; 0 for any other tag."""
     if sensor.flat_count < tuning.FEWEST_CHANGES or clock.held_until != NEVER:

@@ -3,17 +3,17 @@
 import math
 
 from steadywatch.detectors import tuning
-from steadywatch.detectors.compiled import compiled, seldom
-from steadywatch.detectors.numerics import at, middle
+from steadywatch.detectors.compiled import compiled, inlined
+from steadywatch.detectors.compiled.memory import Ring, at
+from steadywatch.detectors.numerics import middle
 from steadywatch.detectors.readings.extremes import enter, leave
 from steadywatch.detectors.state.layout import BOXED, NEVER, SMOOTH, Entry, Fit, Window
-from steadywatch.detectors.state.records import Ring
 
 # Sums that have shrunk to this share of their peak have lost too many digits.
 _CANCELLATION = 1e-7
 
 
-@seldom
+@compiled
 def clear(window: Window) -> None:
     window.tail = window.head
     window.seen = 0
@@ -23,7 +23,7 @@ def clear(window: Window) -> None:
     window.high, window.low = -math.inf, math.inf
 
 
-@compiled
+@inlined
 def _count_in(window: Window, entry: Entry, sign: float) -> None:
     t, x = float(entry.time - window.origin_time), entry.value - window.origin
     window.t += sign * t
@@ -33,7 +33,7 @@ def _count_in(window: Window, entry: Entry, sign: float) -> None:
     window.xx += sign * x * x
 
 
-@seldom
+@compiled
 def recount(window: Window, entries: Ring[Entry]) -> None:
     """Sum again around the latest sample, so that rounding errors never build up."""
     latest = at(entries, window.head - 1)
@@ -49,7 +49,7 @@ def recount(window: Window, entries: Ring[Entry]) -> None:
     window.peak = window.xx
 
 
-@compiled
+@inlined
 def _append(window: Window, entries: Ring[Entry], time: int, value: float) -> None:
     count = window.head - window.tail
     if count == 0:
@@ -70,7 +70,7 @@ def _append(window: Window, entries: Ring[Entry], time: int, value: float) -> No
     window.head += 1
 
 
-@seldom
+@compiled
 def add(window: Window, entries: Ring[Entry], time: int, value: float, bin_width: int) -> None:
     """Take a cleaned sample. A bin keeps its first sample, and the extremes of the median of three over them all."""
     if window.seen >= 2:
@@ -83,7 +83,7 @@ def add(window: Window, entries: Ring[Entry], time: int, value: float, bin_width
         _append(window, entries, time, value)
 
 
-@compiled
+@inlined
 def expire(window: Window, entries: Ring[Entry], cutoff: int) -> None:
     """Drop the samples at or before `cutoff`, and the extremes that lean on them."""
     while window.tail < window.head and at(entries, window.tail).time <= cutoff:
@@ -96,7 +96,7 @@ def expire(window: Window, entries: Ring[Entry], cutoff: int) -> None:
     leave(window.boxed, BOXED, entries, window.tail + window.box_size - 1, window.head)
 
 
-@compiled
+@inlined
 def fit_line(window: Window, entries: Ring[Entry], fit: Fit) -> None:
     """Least squares from the sums. `tt`, `tx` and `xx` come out centred, and `mean_t` counts from the origin."""
     count = window.head - window.tail

@@ -1,6 +1,6 @@
 """A tag's state, in memory and stored. Everything that is stored anywhere carries this one format number."""
 
-FORMAT = 2
+FORMAT = 3
 
 
 class UnusableState(ValueError):

@@ -1,37 +1,23 @@
 """A tag's state, as records that the compiled loop changes in place. They are stored by field name.
 
-Rings are indexed by counters that only grow, masked by the ring's size, which is a power of two.
+Workspace are indexed by counters that only grow, masked by the ring's size, which is a power of two.
 """
 
 import math
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 from steadywatch.detectors import tuning
 from steadywatch.detectors.blocks import SAMPLE
 from steadywatch.detectors.events import WARMING_UP
-from steadywatch.detectors.state.records import Array, Code, Record, Ring
+from steadywatch.detectors.state.records import Array, Code, Record, Single
 
 NEVER = -(1 << 62)
 
 # The two filtered series whose range the spread check takes.
 SMOOTH, BOXED = range(2)
 
-# One step of the loop writes far fewer than half of NOTES.
-CHANGE_NOTE, PERIOD_NOTE, OUTLIER_NOTE = range(3)
-NOTES = 256
-
 NEAR_CELLS = 11
 _NODES = (tuning.TREES, 1 << tuning.DEPTH)
-
-
-class Call(Record):
-    """Progress through one call. `Detector` reads and writes it as an array."""
-
-    position: int
-    settled: int
-    notes: int
-    through: int
-    finishing: int
 
 
 class Options(Record):
@@ -53,7 +39,6 @@ class Options(Record):
     use_slope: bool
     use_forest: bool
     use_spread: bool
-    use_drift: bool
     use_screen: bool
 
 
@@ -170,23 +155,68 @@ class Fit(Record):
     slope: float
 
 
-class Rung(Record):
-    """Its boxes are 2 ** shift microseconds wide. `closed` counts them, and `box` is the open one."""
+class Summary(Record):
+    """Of one rung's stretch. `nearest` is the mean of its newest quarter."""
 
-    shift: int
-    box: int
-    closed: int
-    count: int
-    total: float
+    mean: float
+    nearest: float
+    deviation: float
+    # Sizes, as logarithms
+    spread: Single
+    within: Single
+    roughness: Single
+    residual: Single
+    last_step: Single
+    usual: Single
+    quietest: Single
+    # Shapes, in deviations or as shares
+    trend: Single
+    ending: Single
+    evenness: Single
+    jump: Single
+
+
+class Rung(Record):
+    """The summary is out of date once `summarised` boxes have closed. Its `usual` weighs `learned` boxes."""
+
     means: Annotated[Array, ("f8", tuning.BOXES)]
-    # What it shows: the largest even move, its last rate per microsecond and its length; a cycle; slow noise.
-    move: float
-    rate: float
-    reach: int
-    cycle: float
-    cycled_at: int
-    swing: float
-    wander: float
+    variances: Annotated[Array, ("f8", tuning.BOXES)]
+    summarised: int
+    learned: int
+    summary: Summary
+
+
+class Ladder(Record):
+    """`ticks` have closed since the last gap. The open one lasts until `end`, and has `count` samples so far."""
+
+    ticks: int
+    end: int = NEVER
+    count: int
+    mean: float
+    squares: float
+    newest: float
+    rungs: Annotated[list[Rung], len(tuning.RUNG_SHIFTS)]
+
+
+class Span(Record):
+    """The extremes of the level in the present block of time and in the one before, for each length of block."""
+
+    boxes: int
+    highs: Annotated[Array, ("f8", (len(tuning.SPAN_BLOCKS), 2))] = -math.inf  # type: ignore[assignment]
+    lows: Annotated[Array, ("f8", (len(tuning.SPAN_BLOCKS), 2))] = math.inf  # type: ignore[assignment]
+
+
+class Swing(Record):
+    """The signal goes in `direction` from `start`, and has got to `extreme`. `even` counts cycles of one `length`."""
+
+    direction: int = 1
+    start: float = math.nan
+    extreme: float = math.nan
+    height: float
+    turned_at: int = NEVER
+    rose_at: int = NEVER
+    length: int
+    even: int
 
 
 class Survey(Record):
@@ -209,35 +239,22 @@ class Survey(Record):
 
 class Noise(Record):
     sigma: float
-    wander: float
     next_survey: int = NEVER
     surveys: int
-    # The windows that were noise, and their usual size and shape
+    # The latest windows that were noise, their usual size and shape, and how many have failed since
     count: int
     total: int
-    spreads: Annotated[Array, ("f8", tuning.NOISE_HISTORY)]
+    recent: Annotated[Array, ("f8", tuning.NOISE_HISTORY)]
     usual: float
-    usual_level: float
     jitter: float
     smooth: float = 1.0
     box: float = 1.0
     correlation: float
     crossings: float
     repeats: float
-    drifting: float
-    # Signs that it has changed
-    louder: int
     misses: int
-    wider: int
-    flat: int
-    swinging: bool
-    swinging_until: int = NEVER
-    # The span of the levels
-    range_high: float
-    range_low: float
-    span: float
-    level: float
     # For the checks
+    span: float
     range_factor: float
     t_critical: float
 
@@ -257,12 +274,14 @@ class Screen(Record):
     score: float
     farthest: Annotated[Array, ("i8", 2)]
     asked: Annotated[Array, ("i8", 2)]
+    suspect: bool
     # Suspects
     held: int
     rows: Annotated[Array, ("i8", tuning.LONGEST_SPIKE)]
     recent: int
     unsettled_until: int
     step: float
+    stepped_to: float
     stepped_at: int = NEVER
 
 
@@ -288,37 +307,45 @@ class Forest(Record):
     near_lengths: Annotated[Array, ("u2", (NEAR_CELLS, NEAR_CELLS))]
 
 
-class Move(Record):
-    """The last move, and the calm since. `bands` counts how often the level has left a band of tolerances."""
+class Checks(Record):
+    """What the exact rule makes of the window. A one-way move in `direction` began at the level `move_from`."""
 
-    since: int = NEVER
-    ended: int = NEVER
-    bands: int
-    calm_since: int
-    high: float = -math.inf
-    low: float = math.inf
-    hold: int
-    rate: float
-    reach: int
-    cycle: int
-    swing: float
+    calm: bool
+    tolerance: float = math.nan
+    lenient_until: int = NEVER
+    direction: int
+    move_from: float
 
 
 class Verdict(Record):
+    """`level` ± `tolerance` is the band over the last `window`. The model was last asked at `asked_tick`."""
+
     state: int
     reason: int
     waiting: int = WARMING_UP
     announced: int = -1
+    explained: bool
     judged_until: int = NEVER
+    steady_since: int = NEVER
     steady_until: int = NEVER
-    lenient_until: int = NEVER
-    restless_at: int
+    steady_level: float
     level: float
     tolerance: float = math.nan
-    steady_level: float
-    steady_tolerance: float
-    cycle: int
-    explained: bool
+    window: int
+    odds: float = math.nan
+    asked_tick: int
+    asked_range: float
+
+
+class Path(Record):
+    """The cheapest path of final labels. From the row `since` on they may still turn, at an edge with this band."""
+
+    steady: bool
+    lead: float
+    since: int
+    level: float
+    band: float
+    left_level: float
 
 
 class Outlook(Record):
@@ -379,21 +406,28 @@ class Tag(Record):
     fit: Fit
     survey: Survey
     noise: Noise
-    move: Move
+    ladder: Ladder
+    span: Span
+    swing: Swing
+    checks: Checks
     verdict: Verdict
     outlook: Outlook
-    said: Annotated[Any, SAMPLE]
+    sample: Annotated[Any, SAMPLE]
+    delayed: Ladder
+    path: Path
     period: OpenPeriod
     forest: Forest
 
 
 class Row(Record):
-    """A reading that waits for its final label. The steady window that starts at it lies `rise` above it."""
+    """A reading that waits for its final label. The steady window that starts at it lies `rise` above it.
+
+    `rise` is NaN where there is no such window, and infinite where the row is the first after a step.
+    """
 
     time: int
     judged: float
-    tolerance: float
-    rise: Annotated[float, "f4"] = math.nan
+    rise: Single = math.nan
     label: Code
     reason: Code
     held: bool
@@ -418,26 +452,3 @@ class Entry(Record):
 class Point(Record):
     time: int
     total: float
-
-
-class Note(Record):
-    """A rare result, which Python turns into an event."""
-
-    kind: int
-    flat: bool
-    sample: Annotated[Any, SAMPLE]
-    period: OpenPeriod
-
-
-class Rings(NamedTuple):
-    """What the loop uses beside the tag's own record. The first five are the tag's; the rest last for one call."""
-
-    entries: Ring[Entry]
-    queue: Ring[Row]
-    raws: Ring[Raw]
-    trail: Ring[Point]
-    ladder: Ring[Rung]
-    call: Call
-    settled: Ring[Any]
-    notes: Ring[Note]
-    scratch: Array

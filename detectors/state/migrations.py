@@ -11,6 +11,7 @@ from steadywatch.detectors.events import StateChange
 from steadywatch.detectors.state import DamagedState
 from steadywatch.detectors.state.codec import Contents, decode, read, unwrap
 from steadywatch.detectors.state.layout import NEVER, Entry, Raw, Row, Tag
+from steadywatch.detectors.state.priming import prime
 from steadywatch.detectors.state.records import in_layout
 
 
@@ -86,9 +87,14 @@ _TAG_1 = _record(
 def tag_contents(saved: bytes) -> Contents:
     """A tag's state in any format so far. Raises `DamagedState` or `NewerState`."""
     contents = _in_any_format(saved)
+    arrays = contents.arrays
     for prefix in ("", "earlier_"):
-        if f"{prefix}tag" in contents.arrays and f"{prefix}raws" not in contents.arrays:
-            _narrow_rings(contents.arrays, prefix)
+        old = arrays.get(f"{prefix}tag")
+        if old is not None and "path" not in (old.dtype.names or ()):
+            new = arrays[f"{prefix}tag"] = _upgraded(old) if old.dtype == _TAG_1 else in_layout(old, Tag)
+            if f"{prefix}raws" not in arrays:
+                _narrow_rings(arrays, prefix)
+            prime(new, old, arrays[f"{prefix}entries"], arrays[f"{prefix}queue"])
     return contents
 
 
@@ -119,7 +125,7 @@ def _from_1(saved: bytes) -> Contents:
     facts, arrays = {"advanced_to": head["advanced_to"]}, {}
     for prefix, part in zip(("", "earlier_"), head["parts"], strict=False):
         facts[f"{prefix}state"] = part["state"] and StateChange(*part["state"])._asdict()
-        arrays[f"{prefix}tag"] = _upgraded(read(body, _TAG_1, 1))
+        arrays[f"{prefix}tag"] = read(body, _TAG_1, 1)
         arrays[f"{prefix}entries"] = read(body, _ENTRY_1, part["entries"])
         arrays[f"{prefix}queue"] = read(body, _ROW_1, part["queue"])
     return Contents(facts, arrays)
@@ -129,12 +135,11 @@ def _upgraded(old: Rows) -> Rows:
     """Work out the fields that format 1 lacked, or used otherwise."""
     new = in_layout(old, Tag)
     tag, verdict = new[0], new[0]["verdict"]
-    tag["options"]["use_drift"] = tag["options"]["use_screen"] = True
+    tag["options"]["use_screen"] = True
     tag["queue"]["decided"], tag["period"]["window"] = tag["queue"]["tail"], tag["clock"]["window"]
-    tag["move"]["ended"] = tag["clock"]["start"]
     tag["forest"]["seen"] = tag["forest"]["next_fit"] = 0  # its features have changed
     verdict["announced"] = -1 if verdict["announced"] < 0 else 2 * verdict["announced"]
-    verdict["lenient_until"] = (
+    tag["checks"]["lenient_until"] = (
         tag["clock"]["latest"] + tag["clock"]["window"] if old[0]["verdict"]["was_steady"] else NEVER
     )
     return new

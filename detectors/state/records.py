@@ -1,21 +1,22 @@
 """Records: classes that only declare fields, from which numpy's layout and the first values follow."""
 
-from typing import Annotated, Any, ClassVar, Protocol, TypeVar, get_args, get_origin
+from typing import Annotated, Any, ClassVar, get_args, get_origin
 
 import numpy as np
 
 from steadywatch.detectors.blocks import Rows
+from steadywatch.detectors.compiled.memory import Ring, ring_of
 
 Code = Annotated[int, "u1"]
+Single = Annotated[float, "f4"]
 Array = np.ndarray[Any, Any]  # annotate with its kind and shape: Annotated[Array, ("f8", 4)]
-
-_Item = TypeVar("_Item")
 
 
 class Record:
     """Never made in Python: compiled code gets a numpy record with these fields, and mypy checks their use.
 
     A field starts at zero unless it has a default. So does a field that a stored state doesn't have yet.
+    A row of records is written `Annotated[list[Rung], 12]`, and starts at zero.
     """
 
     dtype: ClassVar[np.dtype[np.void]]
@@ -28,15 +29,12 @@ class Record:
             cls.first[name] = getattr(cls, name, getattr(hint, "first", 0))
 
 
-class Ring(Protocol[_Item]):
-    """An array of records, as compiled code sees it."""
-
-    def __getitem__(self, index: int) -> _Item: ...
-    def __setitem__(self, index: int, item: _Item) -> None: ...
-    def __len__(self) -> int: ...
-
-
 def _kind(hint: Any) -> Any:
+    if get_origin(hint) is Ring:
+        return ring_of(_kind(*get_args(hint)))
+    if get_origin(hint) is Annotated and get_origin(get_args(hint)[0]) is list:
+        items, length = get_args(hint)
+        return _kind(*get_args(items)), length
     return get_args(hint)[1] if get_origin(hint) is Annotated else getattr(hint, "dtype", hint)
 
 
@@ -52,14 +50,14 @@ def in_layout(stored: Rows, record: type[Record]) -> Rows:
     if stored.dtype == record.dtype:
         return repeated(stored.view(record.dtype))
     rows = repeated(record.first, len(stored))
-    _copy_by_name(stored, rows)
+    copy_by_name(stored, rows)
     return rows
 
 
-def _copy_by_name(source: Rows, target: Rows) -> None:
+def copy_by_name(source: Rows, target: Rows) -> None:
     """Fill the fields that both have in the same shape."""
     for name in set(source.dtype.names or ()).intersection(target.dtype.names or ()):
         if source.dtype[name].names and target.dtype[name].names:
-            _copy_by_name(source[name], target[name])
+            copy_by_name(source[name], target[name])
         elif source.dtype[name].shape == target.dtype[name].shape:
             target[name] = source[name]

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from steadywatch.detectors.blocks import Rows
 from steadywatch.detectors.events import StateChange
 from steadywatch.detectors.state import codec
-from steadywatch.detectors.state.layout import NEVER, Entry, Point, Raw, Row, Rung, Tag
+from steadywatch.detectors.state.layout import NEVER, Entry, Point, Raw, Row, Tag
 from steadywatch.detectors.state.migrations import tag_contents
 from steadywatch.detectors.state.records import Record, in_layout, repeated
 
@@ -16,7 +16,6 @@ _ARRAYS: dict[str, tuple[type[Record], int]] = {
     "queue": (Row, 128),
     "raws": (Raw, 1),
     "trail": (Point, 2),
-    "ladder": (Rung, 5),
 }
 
 

@@ -40,6 +40,7 @@ class Member:
     window: int = 0
     silence: int = 0
     min_period: int = 0
+    given_window: int = 0
     latest: int = NEVER
     settled: int = NEVER
     heard: int = NEVER  # up to here, no live reading is still to come

@@ -8,6 +8,7 @@ import numpy as np
 
 from steadywatch.detectors.durations import HOUR
 from steadywatch.detectors.events import Interim, TagMean, UnitPeriod
+from steadywatch.detectors.tuning import SHORTEST_TICKS
 from steadywatch.detectors.units.means import FEWEST_ROWS
 from steadywatch.detectors.units.members import Member
 from steadywatch.detectors.units.spans import FOREVER, NEVER, Span, Spans, intersection
@@ -192,11 +193,14 @@ class Overlap:
             return []
         first = min(means[tag].first or 0 for tag in required)
         last = max(means[tag].last for tag in required)
-        shortest = max(1, self.min_period, *(member.min_period for member in required.values()))
+        asked = max(self.min_period, *(member.min_period for member in required.values()))
+        shortest = asked or max(member.given_window for member in required.values())
+        if not shortest and max(means[tag].terms for tag in required) < SHORTEST_TICKS:
+            return []  # two tags that step a moment apart leave such a sliver
         if any(member.required and member.joined == end + 1 for member in self.members.values()):
             # The tags that come first must not pass for the whole unit while the rest are still appearing.
             shortest = max(shortest, *(member.window for member in required.values()))
-        if last - first < shortest:
+        if last - first < max(shortest, 1):
             return []
         rows = (TagMean(tag, mean.readings, *mean.result()) for tag, mean in sorted(means.items()))
         return [UnitPeriod(self.unit, first, last, tuple(row for row in rows if math.isfinite(row.mean)))]

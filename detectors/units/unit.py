@@ -113,7 +113,7 @@ class Unit:
             member = self._join(tag, NEVER)
             member.latest, member.silence = detector.latest, detector.silence
             self._enter(tag, member)
-        member.min_period = detector.options.min_period
+        member.min_period, member.given_window = detector.options.min_period, detector.options.window or 0
         self._follow(tag, detector.state)
         (self._live.silent.discard if detector.stale_since is None else self._live.silent.add)(tag)
 
@@ -187,7 +187,7 @@ class Unit:
             condition.key, condition.decided = NO_PERIOD, max(time - 1, NEVER)
         member.step = max(detector.window // WINDOW_PERIODS, 1) if options.longest_silence else 0
         member.silence, member.min_period = options.longest_silence or 0, options.min_period
-        member.left, member.heard = FOREVER, time
+        member.left, member.heard, member.given_window = FOREVER, time, options.window or 0
         for pattern in self._patterns_of(tag):
             overlap.meet(pattern, time)
         return member
@@ -263,6 +263,7 @@ class Unit:
             for tag in overlap.members.keys() & self._detectors.keys():
                 member, detector = overlap.members[tag], self._detectors[tag]
                 member.silence, member.min_period = detector.silence, detector.options.min_period
+                member.given_window = detector.options.window or 0
         found, self._owed = self._owed + overlap.collect(silent, tidy=tidy), []
         return answered(found, self._options, self._tag_options) if found else []
 

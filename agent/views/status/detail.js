@@ -11,7 +11,6 @@ const STATISTICS = {
   kelly: ({ kelly_share: share }) => share != null && `${Math.round(100 * share)} % of the window is near its mean`,
   slope: ({ slope_t: t }) => t != null && `t = ${number(t, 1)}`,
   forest: ({ forest_score: score }) => score != null && `score ${number(score, 0.1)}`,
-  drift: ({ drift_rate: rate }, tag) => rate != null && `${amount(rate, tag)} per hour`,
   spread: ({ spread_range: range }, tag) => range != null && `range ${amount(range, tag)}`,
 };
 const ZOOMS = { 600: "10 min", 3600: "1 h", 21600: "6 h", 86400: "24 h", 604800: "7 d", "": "All" };

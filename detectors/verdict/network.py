@@ -1,0 +1,70 @@
+"""The fitted networks: two hidden layers of rectified units each, and one output, the log odds of steady."""
+
+import math
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+from numba.extending import register_jitable
+
+from steadywatch.detectors.compiled import compiled, inlined
+from steadywatch.detectors.compiled.memory import at
+from steadywatch.detectors.state.records import Array
+from steadywatch.detectors.state.workspace import Network, Workspace
+
+NETWORKS = ("live", "hindsight")
+LAYERS = 3
+WEIGHTS = files(__package__) / "weights.npz"
+
+
+@cache
+def shipped() -> dict[str, Array]:
+    """For each network and layer, such as `live_0`: a row for each unit, with its weights and then its bias."""
+    with WEIGHTS.open("rb") as file:
+        return dict(np.load(file))
+
+
+def install(work: Any, weights: dict[str, Array]) -> None:
+    for name in NETWORKS:
+        layers = [weights[f"{name}_{layer}"] for layer in range(LAYERS)]
+        flat = np.concatenate([layer.ravel() for layer in layers])
+        work[name]["widths"] = layers[0].shape[1] - 1, *map(len, layers)
+        work[name]["weights"][: len(flat)] = flat
+
+
+@register_jitable(fastmath={"reassoc", "contract"})  # type: ignore[untyped-decorator]
+def _dot(one: Array, other: Array) -> Any:
+    total = np.float32(0)
+    for i in range(len(other)):
+        total += one[i] * other[i]
+    return total
+
+
+@inlined
+def is_wanted(network: Network, time: int) -> bool:
+    """Whether the fit waits for an example by this time."""
+    return network.examples.length > 0 and at(network.examples, network.collected).end <= time
+
+
+@compiled
+def log_odds(network: Network, work: Workspace, first: int, last: int) -> float:
+    """From `work.inputs`, which describe the rows between the two times."""
+    if network.examples.length:
+        example = at(network.examples, network.collected)
+        if is_wanted(network, last):
+            example.start, example.end = first, last
+            for i in range(len(work.inputs)):
+                example.inputs[i] = work.inputs[i]
+            network.collected += 1
+        return math.inf  # which is the least work
+    inputs, outputs, start, total = work.inputs[:], work.hidden[:], 0, 0.0
+    for layer in range(LAYERS):
+        width = network.widths[layer]
+        inputs[width] = 1
+        for unit in range(network.widths[layer + 1]):
+            total = _dot(network.weights[start:], inputs[: width + 1])
+            outputs[unit] = max(total, 0.0)
+            start += width + 1
+        inputs, outputs = outputs, inputs
+    return float(total)

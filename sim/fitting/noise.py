@@ -1,0 +1,105 @@
+"""What lies on a process and is no move: noise of every colour, wander, ripple, creep and blips."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from steadywatch.detectors.blocks import Values
+from steadywatch.sim.fitting import moves
+from steadywatch.sim.fitting.draws import Dice
+from steadywatch.sim.fitting.story import Story
+
+
+class Noise(NamedTuple):
+    """`quick` averages out within a window, and `slow` doesn't. `deviation` is that of both, at each sample."""
+
+    quick: Values
+    slow: Values
+    deviation: Values
+
+
+def disturb(dice: Dice, story: Story, offset: float) -> Noise:
+    """`offset` is the reading at the story's zero."""
+    count, lengths = len(story.clean), [part.end - part.start for part in story.parts]
+    quick, slow = _steady_noise(dice, story, offset)
+    deviation = np.full(count, np.hypot(quick.std(), slow.std()))
+    if story.plot != "calm" and dice.chance(0.3):
+        # Another regime has another noise: the plant is idle, or runs on another pump.
+        other, levels = _steady_noise(dice, story, offset), story.clean[[part.start for part in story.parts]]
+        which = np.abs(levels) < dice.uniform(0.02, 0.5) if dice.chance(0.5) else dice.random(len(lengths)) < 0.4
+        there, share = np.repeat(which, lengths), dice.scale(0.02, 1)
+        quick, slow = np.where(there, share * other[0], quick), np.where(there, share * other[1], slow)
+        deviation[there] = share * np.hypot(other[0].std(), other[1].std())
+    gain = _gain(dice, story, lengths)
+    if dice.chance(0.35):
+        quick += _blips(dice, story, float(np.median(deviation)))
+    return Noise(gain * quick, gain * slow + _creep(dice, story), gain * deviation)
+
+
+def _steady_noise(dice: Dice, story: Story, offset: float) -> tuple[Values, Values]:
+    count, window = len(story.clean), story.window
+    # The largest deviation that an engineer passes as noise, if it is white, has a rhythm, or is slow.
+    white, rhythmic, slowest = 0.09, 0.045, 0.025
+    if story.plot == "calm":
+        white, rhythmic, slowest = 0.3 * offset, 0.005 * offset, 0.01 * offset
+    size = white * dice.scale({"restless": 0.08, "plant": 0.02}.get(story.plot, 0.004), 1)
+    size *= dice.scale(0.005, 1) if story.plot == "calm" and dice.chance(0.4) else 1
+    plain = dice.standard_normal(count) if dice.chance(0.7) else dice.standard_t(dice.uniform(2.5, 6), count) / 1.4
+    quick, slow = plain * size, np.zeros(count)
+    colour = dice.pick({"white": 1 if story.plot == "restless" else 2, "coloured": 4, "pink": 4})
+    if colour == "coloured":
+        memory = dice.scale(0.7, max(window / 2, 2))
+        wander = min(size, white / max(memory / 4, 1) ** 0.3) * dice.wander(count, memory, int(dice.integers(1, 4)))
+        quick = dice.scale(0.01, 1) * quick + wander
+    if colour == "pink":
+        memories = np.geomspace(dice.scale(0.7, max(window / 4, 1)), dice.scale(window / 2, story.hold), 4)
+        shares = memories ** dice.uniform(-0.4, 0.5) * dice.lognormal(0, 0.4, 4)
+        quick, order = dice.scale(0.01, 0.7) * quick, int(dice.integers(1, 3))
+        for memory, share in zip(memories, size * shares / np.linalg.norm(shares), strict=True):
+            (quick if memory < window / 4 else slow)[:] += min(share, slowest) * dice.wander(count, memory, order)
+    elif dice.chance(0.55):
+        memory = dice.scale(window / 4, max(story.hold, window))
+        slow += min(size * dice.scale(0.1, 3), slowest * dice.scale(0.3, 1)) * dice.wander(
+            count, memory, int(dice.integers(1, 3))
+        )
+    if dice.chance(0.25):
+        period = dice.scale(2, window) if dice.chance(0.65) else dice.scale(window, max(story.hold / 2, window))
+        strength = 1 + dice.uniform(0, 0.5) * dice.chance(0.5) * dice.wander(count, 3 * period)
+        quick += min(size * dice.scale(0.5, 10), rhythmic) * 1.4 * strength * dice.wave(count, period)
+    return quick, slow
+
+
+def _gain(dice: Dice, story: Story, lengths: list[int]) -> Values:
+    """Noise grows with the level, differs from hold to hold, or comes and goes."""
+    gain = np.ones(len(story.clean))
+    if story.plot != "calm" and dice.chance(0.35):
+        gain = np.minimum(dice.scale(0.01, 0.6) + np.abs(story.clean), 1.2)
+    if dice.chance(0.3):
+        gain *= np.repeat(np.minimum(dice.lognormal(-0.2, dice.uniform(0.2, 1), len(lengths)), 1.8), lengths)
+    if dice.chance(0.3):
+        gain *= np.exp(dice.uniform(0.1, 0.5) * dice.wander(len(gain), story.hold * dice.scale(0.1, 3)) - 0.1)
+    return gain
+
+
+def _creep(dice: Dice, story: Story) -> Values:
+    """A hold drifts, or is trimmed, by a per cent or so of the span."""
+    rates, size = np.zeros(len(story.clean)), dice.scale(0.002, 0.018) * dice.chance(0.55)
+    size *= dice.scale(0.003, 0.15) if story.plot == "calm" else 1
+    for kind, start, end, _ in story.parts:
+        if kind == "hold" and size:
+            course = dice.pick({moves.ramp: 3, moves.lag: 3, moves.step: 1})(dice, end - start)
+            first = int(dice.integers(start, end)) if len(course) <= 3 else start
+            steps = np.diff(course, prepend=0)[: end - first]
+            rates[first : first + len(steps)] = size * np.clip(dice.normal(), -1.8, 1.8) * steps
+    return np.cumsum(rates)
+
+
+def _blips(dice: Dice, story: Story, deviation: float) -> Values:
+    """Brief excursions, a few times the noise or a small share of the span, that end no plateau."""
+    count, way = len(story.clean), dice.sign() * dice.chance(0.6)
+    blips, longest = np.zeros(count), max(story.window / 4, 5)
+    size = min(deviation * dice.scale(2, 12), np.inf if story.plot == "calm" else 0.18)
+    for start in dice.integers(0, count, min(1 + int(count / story.window / dice.scale(0.7, 20)), 300)):
+        course = moves.recovery(dice, int(dice.scale(2, longest)) + 1)[: count - start]
+        blips[start : start + len(course)] += (way or dice.sign()) * size * dice.scale(0.3, 1) * course
+    return blips
