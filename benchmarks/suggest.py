@@ -58,7 +58,7 @@ def suggested(signal: Signal) -> TagOptions:
     record = Record({"x": ""}, lambda _: (signal.times, signal.values), signal.times[0], signal.times[-1])
     settings = {key: it.value for key, it in suggest(record).tags["x"].settings.items()}
     given = {key: parse_duration(it) if isinstance(it, str) else it for key, it in settings.items()}
-    return TagOptions(**given | {"tolerance": Tolerance(settings["tolerance"])})
+    return TagOptions(**given | {"tolerance": Tolerance(given["tolerance"]) if "tolerance" in given else None})
 
 
 def errors(signal: Signal) -> tuple[float, float, float]:

@@ -46,7 +46,7 @@ class Detector:
     >>> detector = Detector()
     >>> block = detector.feed(np.arange(100) * 60_000_000, np.full(100, 38.0))
     >>> detector.state.state, detector.state.why
-    ('steady', 'held at 38 for 1h; tolerance ±0.15')
+    ('steady', 'held at 38 for 1h; tolerance ±0.038')
     """
 
     def __init__(self, options: TagOptions = _DEFAULTS, tag: str = "") -> None:

@@ -40,10 +40,15 @@ USUAL_BOXES = 128  # a rung's memory
 SPAN_BLOCKS = (1 << 7, 1 << 10, 1 << 13)  # of four ticks
 
 # The fitted verdict. Odds are natural logarithms, in favour of steady
-CELL_TICKS = 4
-SURE_TICKS, SURE_ODDS = 16, 4.0
-RANGE_JUMP = 1.25
-SWITCH_COST = 6.0
+PRIOR_ODDS = (1.0, 0.3)  # with no window given, and with one: plants are steadier than the fit's even examples
+ENTER_ODDS, LEAVE_ODDS = 0.3, -1.3  # of the live label
+CELL_TICKS = 4  # how often a network is asked
+SURE_TICKS, SURE_ODDS = 16, 4.0  # ... and how often while it is this sure
+WIDE_TICKS = 40  # a cell of hindsight, where the live verdict was sure of steady
+RANGE_JUMP = 1.25  # ... but at once where the window's range changes by this factor
+SWITCH_COST, MOST_ODDS = 5.0, 8.0  # of a change of the final label, and what one cell can add to pay for it
+EDGE_TICKS, EDGE_DEVIATIONS, EDGE_TOLERANCES = 8, 3.5, 1.5  # how far a plateau reaches on, and within what band
+CREEP_TOLERANCES, CREEP_OF_SPAN = 2.0, 0.03  # a learned period ends where its level has moved by both
 # In windows, with none given and with one: the least and the most hindsight that a row is reviewed with, and its delay
 HINDSIGHT = ((5.0, 7.0, 8.0), (1.0, 1.25, 1.5))
 MOST_CELLS = 32
@@ -91,7 +96,7 @@ EDGE_LEAN = 0.3
 # The checks' tolerance, where none is given
 TOLERANCE_NOISES = 2.0
 TOLERANCE_OF_READING, TOLERANCE_OF_SPAN = 0.001, 0.004
-FLOOR_NOISES = 10.0  # ... but at most so many, once the noise is known
+FLOOR_NOISES = 5.0  # ... but at most so many, once the noise is known
 
 # The shape of noise
 TREND_SHARE = 0.45  # of the variance, for a trend to be dominant

@@ -10,7 +10,6 @@ from steadywatch.detectors.durations import HOUR
 from steadywatch.detectors.events import COUNT, CYCLE, NOISE, PAUSE, RANGE, STEP, TREND
 from steadywatch.detectors.noise.tolerance import given_tolerance
 from steadywatch.detectors.readings.clock import tick_of
-from steadywatch.detectors.readings.derived import is_derived
 from steadywatch.detectors.readings.ladder import RUNGS, SHIFTS, box_mean, closed
 from steadywatch.detectors.readings.sensor import counting_rate
 from steadywatch.detectors.readings.swing import cycle_of
@@ -18,13 +17,14 @@ from steadywatch.detectors.state.layout import Entry, Tag
 
 _SAMPLE_SCALES = 3  # halves of 1, 2 and 4 samples, before the ladder's of 4 boxes
 _HALF = tuning.BOXES // 2
+_LEAST_NOISE = 0.02  # tolerances
 _CONFIDENCE = 2.5  # standard errors
 _CLEAR, _PRECISE = 1.5, 6.0  # half widths of the interval: a rate that can be told, and one that needs no more data
 
 
 @compiled
 def _change(tag: Tag, entries: Ring[Entry], scale: int) -> tuple[float, float]:
-    """From the mean of one stretch to that of the next, the newest; and the time between them, or 0 if there is none."""
+    """From one stretch's mean to the next's, the newest; and the time between them, or 0 if there is none."""
     change, head, step = 0.0, tag.window.head, scale - _SAMPLE_SCALES
     if step < 0:
         half = 1 << scale
@@ -47,7 +47,7 @@ def _present_rate(tag: Tag, entries: Ring[Entry]) -> float:
     Ever longer stretches give ever narrower intervals for the rate, until one no longer meets all before it: that one
     reaches back to when the signal did something else (Goldenshluger and Nemirovski's intersection of intervals).
     """
-    sigma = max(tag.noise.sigma, tuning.ALIKE * tag.checks.tolerance)
+    sigma = max(tag.noise.sigma, _LEAST_NOISE * tag.checks.tolerance)
     low, high, found = -math.inf, math.inf, 0.0
     for scale in range(_SAMPLE_SCALES + RUNGS):
         change, time = _change(tag, entries, scale)
@@ -70,7 +70,7 @@ def describe(tag: Tag, entries: Ring[Entry], time: int) -> None:
     cycle = cycle_of(tag.swing, time)
     # A slow cycle with plateaus in it is a schedule.
     sample.cycle = cycle if cycle <= tuning.LONGEST_BEAT or time - tag.verdict.steady_until > cycle else 0
-    count = 0.0 if is_derived(tag.options) else counting_rate(tag.sensor, window, time)
+    count = counting_rate(tag, time)
     stepped = time - screen.stepped_at < window and abs(newest - screen.stepped_to) < abs(screen.step) / 2
     rate = 0.0 if count or sample.cycle else _present_rate(tag, entries)
     if count:

@@ -52,7 +52,7 @@ def at(ring: Ring[Item], counter: int) -> Item:
     return item
 
 
-@overload(at, jit_options={"forceinline": True})  # type: ignore[untyped-decorator]
+@overload(at, jit_options={"forceinline": True})
 def _at(ring, counter):  # type: ignore[no-untyped-def]
     return lambda ring, counter: carray(_pointer(ring.address), ring.length, ring.kind.dtype)[
         counter & (ring.length - 1)

@@ -29,7 +29,6 @@ class Bench(threading.local):
         self.workspace, self.settled = np.zeros(1, Workspace.dtype), np.zeros(1, FINAL)
         self.progress, self.notes = self.workspace.view(np.int64).data, self.workspace[0]["notes"]
         network.install(self.workspace[0], network.shipped())
-        self.workspace[0]["knobs"][:10] = -2.0, 0.0, 6, 8, 3.5, 1.5, 0.5, 10, 2.0, 0.03
 
 
 bench = Bench()

@@ -63,8 +63,8 @@ def _extend(period: OpenPeriod, options: Options, row: Row, counted: float) -> N
 
 
 @inlined
-def _has_left(tag: Tag, work: Workspace, row: Row) -> bool:
-    """Whether there was a step, or both the signal here and the window ahead have left the band around the period's mean.
+def _has_left(tag: Tag, row: Row) -> bool:
+    """Whether there was a step, or both the signal here and the window ahead have left the period's band.
 
     The window ahead must be steady, or the foot of every ramp would become a period of its own.
     """
@@ -78,7 +78,8 @@ def _has_left(tag: Tag, work: Workspace, row: Row) -> bool:
         wander = tuning.PLAIN_NOISES * min(tag.noise.sigma, tuning.WIDER_RATIO * present) * tag.noise.box / 2
         band = math.sqrt(period.tolerance**2 + wander**2)
     else:
-        band = max(work.knobs[8] * period.tolerance, work.knobs[9] * tag.noise.span)
+        tolerance = max(period.tolerance, tag.checks.tolerance)
+        band = max(tuning.CREEP_TOLERANCES * tolerance, tuning.CREEP_OF_SPAN * tag.noise.span)
     here = math.copysign(1.0, ahead) * (row.judged - period.mean)
     # A young period's mean is too uncertain to tell creep by, but not a step.
     young = row.time - period.start < tag.clock.window // 2
@@ -90,7 +91,7 @@ def follow_period(tag: Tag, row: Row, counted: float, work: Workspace) -> int:
     """Take a settled row, and return the start of its period. Outliers and bad readings neither end nor extend one."""
     period = tag.period
     if row.label == STEADY:
-        if not period.open or period.flat != row.flat or _has_left(tag, work, row):
+        if not period.open or period.flat != row.flat or _has_left(tag, row):
             # The last moments of a run-down to zero are no period of their own.
             period.open = period.open and not (row.flat and row.time - period.start < tag.clock.window // 2)
             close_period(tag, work)

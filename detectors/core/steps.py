@@ -98,7 +98,7 @@ def open_tag(tag: Tag, work: Workspace) -> None:
 
 @inlined
 def follow_signal(tag: Tag, queue: Ring[Row], row: Row) -> int:
-    """Let time pass up to the row, and follow its sensor. Returns the reason to break off before it, if there is one."""
+    """Let time pass up to the row, and follow its sensor. Returns any reason to break off before it."""
     clock, sensor = tag.clock, tag.sensor
     silent = clock.start != NEVER and row.time - clock.last_good > clock.gap
     reason = GAP if silent or (row.reason == BAD_VALUE and tag.options.longest_silence) else NO_REASON

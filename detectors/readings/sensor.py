@@ -4,7 +4,8 @@ import math
 
 from steadywatch.detectors import tuning
 from steadywatch.detectors.compiled import compiled, inlined
-from steadywatch.detectors.state.layout import NEVER, Clock, Options, Sensor
+from steadywatch.detectors.readings.derived import is_derived
+from steadywatch.detectors.state.layout import NEVER, Clock, Options, Sensor, Tag
 
 _SINGLE_PRECISION = 2e-7
 
@@ -70,10 +71,14 @@ def _follow_climb(sensor: Sensor, change: float, time: int) -> None:
 
 
 @inlined
-def counting_rate(sensor: Sensor, window: int, time: int) -> float:
-    """The mean rate of a tag that has climbed for most of its life, never fallen, and is still at it; else 0."""
+def counting_rate(tag: Tag, time: int) -> float:
+    """The mean rate of a tag that has climbed for most of its life, never fallen, and is still at it; else 0.
+
+    It is a totaliser that nobody declared, and its count is no level, however slowly it rises.
+    """
+    sensor, window = tag.sensor, tag.clock.window
     lasted = time - sensor.climbing_since
-    if sensor.rises < tuning.FEWEST_CHANGES or 2 * lasted < time - sensor.born:
+    if sensor.rises < tuning.FEWEST_CHANGES or 2 * lasted < time - sensor.born or is_derived(tag.options):
         return 0.0
     lately = time - sensor.flat_since < max(window, tuning.FEWEST_PERIODS * lasted // sensor.rises)
     dying_away = sensor.last_change * sensor.rises < tuning.ALIKE**2 * sensor.climbed

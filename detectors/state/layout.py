@@ -1,6 +1,6 @@
 """A tag's state, as records that the compiled loop changes in place. They are stored by field name.
 
-Workspace are indexed by counters that only grow, masked by the ring's size, which is a power of two.
+Rings are indexed by counters that only grow, masked by the ring's size, which is a power of two.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""Formats 1 and 2 had no ladder and no path. Both are made from the readings that a tag held, so it needs no warm-up."""
+"""Formats 1 and 2 had no ladder and no path. Both are made from the readings that a tag held: it needs no warm-up."""
 
 from typing import Any
 

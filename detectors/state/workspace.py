@@ -77,7 +77,6 @@ class Workspace(Record):
     cells: Annotated[list[Cell], tuning.MOST_CELLS]
     live: Network
     hindsight: Network
-    knobs: Annotated[Array, ("f8", 16)]
 
 
 @compiled

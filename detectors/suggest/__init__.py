@@ -1,7 +1,7 @@
 """Settings from a whole record, each with its reason.
 
-A tag is put on a grid (`trace`), told apart by kind (`kinds`, `cycles`), and cut into holds and moves (`segments`).
-Those bound its window and tolerance (`limits`), and the engine settles them (`trial`).
+A tag is put on a grid (`trace`), told apart by kind (`kinds`, `cycles`), and judged by the fitted verdict (`study`).
+Then a window and a tolerance are sought with which the exact rule says the same (`trial`).
 """
 
 from steadywatch.detectors.suggest.findings import Advice, Setting

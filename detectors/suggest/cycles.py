@@ -5,9 +5,10 @@ from scipy.signal import detrend, find_peaks
 
 from steadywatch.detectors.blocks import Values
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE, format_duration, parse_duration
-from steadywatch.detectors.suggest.limits import WINDOWS
-from steadywatch.detectors.suggest.segments import segment
-from steadywatch.detectors.suggest.trace import FEWEST_POINTS, Trace, covered, cycle_mean, despiked
+from steadywatch.detectors.options import TagOptions
+from steadywatch.detectors.suggest.figures import WINDOWS
+from steadywatch.detectors.suggest.trace import Trace
+from steadywatch.detectors.suggest.verdicts import verdicts
 
 PIECE = 384  # points: each piece of the record is tested by itself, so that a move spoils only its own
 MOST_PIECES = 64
@@ -23,18 +24,16 @@ def find_cycle(trace: Trace, smallest: float) -> int | None:
     while len(values) >= 8 * FEWEST_CYCLES:
         if lag := _repeats_after(values, smallest):
             cycle = _tidy(lag * step)
-            scheduled = cycle > 2 * LONGEST_STROKE and _runs_to_a_schedule(trace)
-            return cycle if not scheduled and len(cycle_mean(trace, cycle).values) >= FEWEST_POINTS else None
+            return None if cycle > 2 * LONGEST_STROKE and _runs_to_a_schedule(trace) else cycle
         values, step = values[: len(values) // 3 * 3].reshape(-1, 3).mean(axis=1), 3 * step
     return None
 
 
 def _runs_to_a_schedule(trace: Trace) -> bool:
-    values = despiked(trace.values)
-    starts, ends = segment(values).holds.T
-    long = (ends - starts) * trace.step > LONGEST_STROKE
-    high = values > np.quantile(values, [0.02, 0.98]).mean()
-    return bool(np.mean(covered(starts[long], ends[long], len(values)) & high) > 0.15)
+    periods = verdicts(trace.times, trace.values, TagOptions(), trace.times[:1]).periods
+    middle = np.quantile(trace.values, [0.02, 0.98]).mean()
+    runs = (it.end - it.start for it in periods if it.mean > middle and it.end - it.start > LONGEST_STROKE)
+    return sum(runs) > 0.15 * len(trace.values) * trace.step
 
 
 def _tidy(cycle: float) -> int:

@@ -6,13 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steadywatch.detectors.blocks import Times, Values
-from steadywatch.detectors.durations import DAY, HOUR, format_duration
-from steadywatch.detectors.suggest.limits import WINDOWS
+from steadywatch.detectors.durations import format_duration
+from steadywatch.detectors.suggest.figures import rounded_window
 from steadywatch.detectors.suggest.study import Study
-from steadywatch.detectors.suggest.trace import Mask, covered, runs
+from steadywatch.detectors.suggest.trace import Mask
 from steadywatch.detectors.suggest.trial import Choice, Trial
-
-WORTH_A_NOTE = 0.25  # the share of its moves that pass as steady
 
 
 class Setting(NamedTuple):
@@ -31,32 +29,37 @@ class Advice(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """`levels` and `holds` are at moments that all tags share. A level is NaN where there was no reading."""
+    """`levels` and `holds` are at moments that all tags share. A level is NaN where there was no reading.
+
+    With no `choice`, it is left to the fitted verdict.
+    """
 
     unit: str
     kind: dict[str, Any]
     noise: float
-    choice: Choice
-    trial: Trial
+    choice: Choice | None
     levels: Values
     holds: Mask
     advice: Advice
 
 
-def finding(study: Study, unit: str, choice: Choice, trial: Trial, moments: Times) -> Finding:
-    trace, segments, (window, tolerance, every_scale) = study.trace, study.segments, choice
-    points = trace.times.searchsorted(moments).clip(max=len(trace.times) - 1)
-    known = np.abs(trace.times[points] - moments) <= trace.step
-    levels = np.where(known, trace.values[points], np.nan)
-    holds = known & covered(segments.holds[:, 0], segments.holds[:, 1], len(trace.times))[points]
+def finding(study: Study, unit: str, trial: Trial | None, moments: Times) -> Finding:
+    points = study.moments.searchsorted(moments).clip(max=len(study.moments) - 1)
+    known = np.abs(study.moments[points] - moments) <= study.step
+    levels, holds = np.where(known, study.fitted.levels[points], np.nan), known & study.fitted.holding[points]
     rate_unit = f"{unit or 'counts'}/h" if study.kind.get("totaliser") else unit
     settings = {"unit": Setting(unit, "As the file names it.")} if unit else {}
     settings |= _kind_settings(study)
-    if not every_scale:
-        settings["window"] = Setting(format_duration(window), _why_window(study, window, rate_unit))
-    settings["tolerance"] = Setting(_plain(tolerance), _why_tolerance(study, window, tolerance, rate_unit))
-    advice = Advice(settings, _notes(study, choice, trial))
-    return Finding(unit, study.kind, segments.noise, choice, trial, levels, holds, advice)
+    choice = trial.choice if trial and trial.agrees else None
+    if choice:
+        why = f"Shows the moves in the record, and is short beside its holds, which last {_about(study.hold)} or more."
+        settings["window"] = Setting(format_duration(choice.window), why)
+        why = f"Covers its wander and noise (σ = {_figure(study.noise, rate_unit)}). Widen it if more doesn't matter."
+        settings["tolerance"] = Setting(_plain(choice.tolerance), why)
+    elif "longest_silence" in study.kind:
+        why = "A tag that is sent on change needs one. This fits how often its readings come."
+        settings["window"] = Setting(format_duration(study.fitted.window), why)
+    return Finding(unit, study.kind, study.noise, choice, levels, holds, Advice(settings, _notes(study, trial)))
 
 
 def _kind_settings(study: Study) -> dict[str, Setting]:
@@ -72,33 +75,16 @@ def _kind_settings(study: Study) -> dict[str, Setting]:
     return settings
 
 
-def _why_window(study: Study, window: int, unit: str) -> str:
-    trace, segments = study.trace, study.segments
-    moves, holds = runs(segments.moving > 0), f"its holds, which last about {_about(study.limits.hold)}"
-    if not len(moves):
-        return f"The record shows no ramp or swing to go by. This fits its sampling and {holds}."
-    slowest = min(np.ptp(trace.values[max(start - 1, 0) : end + 1]) / (end - start) for start, end in moves)
-    size, name = (HOUR, "an hour") if study.limits.hold < 3 * DAY else (DAY, "a day")
-    shown = f"Long enough to show its moves (the slowest: {_figure(slowest * size / trace.step, unit)} {name})"
-    fits = np.diff(segments.holds).sum() >= 0.15 * len(trace.values) and window < study.limits.hold
-    return f"{shown}, and short beside {holds}." if fits else f"{shown}. It hardly ever holds for so long."
-
-
-def _why_tolerance(study: Study, window: int, tolerance: float, unit: str) -> str:
-    most = study.limits.most[WINDOWS.searchsorted(window)]
-    noise = f"Covers its wander and noise (σ = {_figure(study.segments.noise, unit)})"
-    if tolerance < most < np.inf:
-        return f"{noise}. From ±{_figure(most, unit)}, its slower moves would pass as steady."
-    return f"{noise}. Widen it if a larger change doesn't matter."
-
-
-def _notes(study: Study, choice: Choice, trial: Trial) -> list[str]:
-    notes = [f"Steady for {100 * trial.steady:.0f} % of its readings with these settings."]
-    if choice.every_scale:
-        best = format_duration(choice.window)
-        notes.append(f"It has no window, so every time scale is judged: even {best}, the best, lets slow moves pass.")
-    elif trial.false > WORTH_A_NOTE and np.count_nonzero(study.segments.moving) * study.trace.step > 2 * choice.window:
-        notes.append("Some of its moves pass as steady: no window shows them and also fits in its holds.")
+def _notes(study: Study, trial: Trial | None) -> list[str]:
+    steady = trial.steady if trial and trial.agrees else study.fitted.holding.mean()
+    notes = [f"Steady for {100 * steady:.0f} % of the record with these settings."]
+    if not trial:
+        notes.append("It never holds, so the record shows no tolerance.")
+    elif not trial.agrees:
+        window, tolerance = format_duration(trial.choice.window), _plain(trial.choice.tolerance)
+        fault = "let moves pass" if trial.lenient > trial.strict else "cut its holds short"
+        notes.append("It is left to the fitted verdict, which does better here than any fixed limits.")
+        notes.append(f'The nearest, window = "{window}" and tolerance = {tolerance}, {fault}.')
     changes = study.times[1:][np.diff(study.values) != 0]
     idle = study.times[-1] - changes[-1]
     if len(changes) > 100 and idle > max(0.1 * np.ptp(study.times), 5 * np.diff(changes).max()):
@@ -107,7 +93,7 @@ def _notes(study: Study, choice: Choice, trial: Trial) -> list[str]:
 
 
 def _about(duration: float) -> str:
-    return format_duration(int(WINDOWS[np.abs(np.log(WINDOWS / duration)).argmin()]))
+    return format_duration(rounded_window(duration))
 
 
 def _plain(number: float) -> float:

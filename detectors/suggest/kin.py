@@ -7,7 +7,7 @@ from statistics import median_high
 from steadywatch.detectors.suggest.findings import Finding
 from steadywatch.detectors.suggest.trial import Choice
 
-NOISE_RATIO, TOLERANCE_RATIO, WINDOW_RATIO = 2.5, 4.0, 6.0
+RATIOS = 2.5, 6.0, 4.0  # by which their noises, windows and tolerances may differ
 
 
 def grouped(findings: Mapping[str, Finding], belongs: Callable[[str, str], bool]) -> list[dict[str, Finding]]:
@@ -28,20 +28,15 @@ def like_sensors(findings: Mapping[str, Finding]) -> list[dict[str, Finding]]:
 
 
 def _alike(one: Finding, other: Finding) -> bool:
-    return (
-        _within(one.noise, other.noise, NOISE_RATIO)
-        and _within(one.choice.tolerance, other.choice.tolerance, TOLERANCE_RATIO)
-        and _within(one.choice.window, other.choice.window, WINDOW_RATIO)
-    )
-
-
-def _within(one: float, other: float, ratio: float) -> bool:
-    return max(one, other) <= ratio * min(one, other)
+    if not (one.choice and other.choice):
+        return False
+    pairs = zip((one.noise, *one.choice), (other.noise, *other.choice), strict=True)
+    return all(max(pair) <= ratio * min(pair) for pair, ratio in zip(pairs, RATIOS, strict=True))
 
 
 def shared_settings(group: list[Finding]) -> list[Choice]:
     """Windows and tolerances to try on all of them, the most likely first."""
-    windows, tolerances, scales = zip(*(found.choice for found in group), strict=True)
+    windows, tolerances = zip(*(found.choice for found in group if found.choice), strict=True)
     middle = median_high(windows)
     pairs = (middle, median_high(tolerances)), (middle, max(tolerances)), (max(windows), max(tolerances))
-    return [Choice(*pair, every) for every in sorted(set(scales), reverse=True) for pair in dict.fromkeys(pairs)]
+    return [Choice(*pair) for pair in dict.fromkeys(pairs)]

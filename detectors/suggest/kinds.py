@@ -7,7 +7,7 @@ from scipy.ndimage import median_filter
 
 from steadywatch.detectors.blocks import Times, Values
 from steadywatch.detectors.durations import HOUR
-from steadywatch.detectors.suggest.trace import FEWEST_TOGGLES, SPIKE_REACH, Trace
+from steadywatch.detectors.suggest.trace import SPIKE_REACH, Trace
 
 _AMOUNT = re.compile(r"[ns]?m[3³]n?|[kmg]?wh|[kmg]j|k?g|t|l|h|gal|s?cf|ft[3³]", re.IGNORECASE)
 _COUNTER = re.compile(r"total|count|cumul|z(ä|ae)hl|\bf?qi?\d", re.IGNORECASE)
@@ -63,16 +63,6 @@ def rate(counts: Trace) -> tuple[Trace, float]:
     pooled = int(np.clip(COUNTS_A_STEP * count / max(rises.mean(), np.finfo(float).tiny), 1, 1 + len(rises) // 200))
     rises, step = rises[: len(rises) // pooled * pooled].reshape(-1, pooled).sum(axis=1), pooled * counts.step
     return Trace(counts.times[pooled::pooled], rises * HOUR / step, step), count * HOUR / step
-
-
-def update_interval(trace: Trace) -> int:
-    """How often a new value comes: less often than a reading, for an analyser that repeats its result."""
-    waits = np.diff(np.flatnonzero(np.diff(trace.values)))
-    if len(waits) < FEWEST_TOGGLES:
-        return trace.step
-    wait = int(np.median(waits))
-    regular = np.mean(np.abs(waits - wait) <= 0.1 * wait) > 0.5
-    return trace.step * (wait if regular else 1)
 
 
 def longest_wait(times: Times, values: Values) -> int | None:

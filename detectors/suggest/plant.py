@@ -9,11 +9,10 @@ from steadywatch.detectors.blocks import Times, Values
 from steadywatch.detectors.suggest.findings import Advice, Finding, Setting, finding
 from steadywatch.detectors.suggest.kin import like_sensors, shared_settings
 from steadywatch.detectors.suggest.study import Study, Unusable, good_readings, study
-from steadywatch.detectors.suggest.trial import Choice, attempt, settle
+from steadywatch.detectors.suggest.trial import Choice, attempt, nearest
 from steadywatch.detectors.suggest.units import propose_units
 
 MOMENTS = 5000  # at which the tags are compared
-PRICE_OF_LIKENESS = 0.15  # what sharing settings may add to the cost of a tag's trial
 
 
 class Record(NamedTuple):
@@ -26,7 +25,7 @@ class Record(NamedTuple):
 
 
 class Suggestion(NamedTuple):
-    """`unusable` says, for each tag that got no window and tolerance, why not."""
+    """`unusable` says, for each tag that could not be studied, why not."""
 
     tags: dict[str, Advice]
     units: dict[str, Advice]
@@ -56,7 +55,7 @@ def _find(record: Record, name: str, moments: Times) -> Finding | str:
         studied = _study(record, name)
     except Unusable as why:
         return str(why)
-    return finding(studied, record.units[name], *settle(studied), moments)
+    return finding(studied, record.units[name], nearest(studied), moments)
 
 
 def _share(record: Record, group: Mapping[str, Finding], moments: Times) -> dict[str, Finding]:
@@ -81,5 +80,4 @@ def _under(record: Record, name: str, own: Finding, choice: Choice, moments: Tim
         return own
     studied = _study(record, name)
     trial = attempt(studied, choice)
-    harmed = trial.cost > own.trial.cost + PRICE_OF_LIKENESS or trial.upset > own.trial.upset + PRICE_OF_LIKENESS / 25
-    return None if harmed else finding(studied, own.unit, choice, trial, moments)
+    return finding(studied, own.unit, trial, moments) if trial.agrees else None

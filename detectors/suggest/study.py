@@ -7,18 +7,17 @@ import numpy as np
 
 from steadywatch.detectors.blocks import Times, Values
 from steadywatch.detectors.detector import Detector
-from steadywatch.detectors.durations import MINUTE
 from steadywatch.detectors.events import BAD_VALUE
-from steadywatch.detectors.options import LONGEST_WINDOW, TagOptions
+from steadywatch.detectors.options import LONGEST_WINDOW, TagOptions, Tolerance
 from steadywatch.detectors.suggest import kinds
 from steadywatch.detectors.suggest.cycles import find_cycle
-from steadywatch.detectors.suggest.limits import WINDOWS, Limits, measure
-from steadywatch.detectors.suggest.segments import Segments, segment
-from steadywatch.detectors.suggest.trace import FEWEST_POINTS, Trace, cycle_mean, despiked, even, resolution
+from steadywatch.detectors.suggest.figures import WINDOWS, rounded_window
+from steadywatch.detectors.suggest.trace import FEWEST_POINTS, even, resolution
+from steadywatch.detectors.suggest.verdicts import Verdicts, verdicts
+from steadywatch.detectors.tuning import SHORTEST_TICKS, TINY, WINDOW_PERIODS
 
 FEWEST_READINGS = 10
-SHORTEST_POINTS, SHORTEST_UPDATES, SHORTEST_CYCLES = 10, 3, 2  # in a window
-USUAL_POINTS, USUAL_UPDATES, USUAL_CYCLES, USUAL_WINDOW = 90, 10, 4, 30 * MINUTE
+SHORTEST_CYCLES = 2  # in a window
 
 
 class Unusable(ValueError):
@@ -27,19 +26,49 @@ class Unusable(ValueError):
 
 @dataclass(frozen=True, slots=True)
 class Study:
-    """`kind` has the options that say what the tag is, and `trace` is what is judged: a rate, or a cycle's mean."""
+    """`kind` has the options that say what the tag is. `fitted` is its verdict with those alone, at `moments`.
+
+    Those lie `step` apart, but for gaps.
+    """
 
     times: Times
     values: Values
     kind: dict[str, Any]
-    trace: Trace
-    segments: Segments
-    limits: Limits
+    moments: Times
+    step: int
+    fitted: Verdicts
+
+    @property
+    def hold(self) -> float:
+        """How long its shorter holds last."""
+        return self._usual([period.end - period.start for period in self.fitted.periods], 0.2)
+
+    @property
+    def noise(self) -> float:
+        """The deviation in a hold, wander included."""
+        return self._usual([period.std for period in self.fitted.periods], 0.5)
+
+    @property
+    def band(self) -> float:
+        """The tolerance that most of its holds keep to."""
+        finest = np.finfo(np.float32).eps * np.nanmax(np.abs(self.fitted.levels))
+        return max(self._usual([period.tolerance for period in self.fitted.periods], 0.8), float(finest), TINY)
+
+    @property
+    def shortest(self) -> int:
+        """For a window."""
+        by_sampling = self.fitted.window * SHORTEST_TICKS // WINDOW_PERIODS
+        return max(by_sampling, SHORTEST_CYCLES * int(self.kind.get("cycle", 0)))
+
+    def _usual(self, figures: list[float], share: float) -> float:
+        """A quantile of a figure of each period, by their lengths."""
+        lengths = [period.end - period.start for period in self.fitted.periods]
+        return float(np.quantile(figures, share, weights=lengths, method="inverted_cdf")) if lengths else 0.0
 
 
 def good_readings(times: Times, values: Values) -> tuple[Times, Values]:
     """Those that the engine would judge."""
-    reasons = Detector(TagOptions(window=LONGEST_WINDOW)).feed(times, values).samples["reason"]
+    reasons = Detector(TagOptions(LONGEST_WINDOW, Tolerance(1), foresee=False)).feed(times, values).samples["reason"]
     good = (reasons != BAD_VALUE) & (np.diff(times, prepend=times[:1] - 1) > 0) & np.isfinite(values)
     return times[good], values[good]
 
@@ -61,18 +90,9 @@ def study(name: str, unit: str, times: Times, values: Values) -> Study:
         trace, count = kinds.rate(trace)
     if len(trace.values) < FEWEST_POINTS:
         raise Unusable(f"It has too few good readings to go by: {len(values)}.")
-    update = kinds.update_interval(trace) if not kind else trace.step
-    shortest = max(SHORTEST_POINTS * trace.step, SHORTEST_UPDATES * update)
-    usual = max(USUAL_POINTS * trace.step, USUAL_UPDATES * update, USUAL_WINDOW)
     if cycle := find_cycle(trace, 0.6 * (count or resolution(trace.values))):
-        kind["cycle"], trace = cycle, cycle_mean(trace, cycle)
-        shortest, usual = max(shortest, SHORTEST_CYCLES * cycle), max(usual, USUAL_CYCLES * cycle)
-        update = max(cycle // 2, trace.step)
-    elif np.ptp(smooth := despiked(trace.values)):
-        trace = trace._replace(values=smooth)
-    segments = segment(trace.values, update // trace.step)
-    shortest = int(np.clip(shortest, WINDOWS[0], WINDOWS[-1]))
-    held, counted = update > trace.step and not cycle, "totaliser" in kind and not cycle
-    return Study(
-        times, values, kind, trace, segments, measure(trace, segments, shortest, usual, held=held, counted=counted)
-    )
+        kind["cycle"] = cycle
+    # A tag that is sent on change has no sample period for the engine to go by.
+    window = rounded_window(max(WINDOW_PERIODS * trace.step, wait / WINDOW_PERIODS)) if wait else None
+    fitted = verdicts(times, values, TagOptions(window, **kind), trace.times)
+    return Study(times, values, kind, trace.times, trace.step, fitted)

@@ -1,10 +1,9 @@
-"""A tag's readings on an even grid, which is what the rest of the analysis looks at."""
+"""A tag's readings on an even grid, on which its kind is told."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import median_filter, uniform_filter1d
 
 from steadywatch.detectors.blocks import Times, Values
 
@@ -13,7 +12,6 @@ Mask = NDArray[np.bool_]
 FEWEST_POINTS, MOST_POINTS = 40, 300_000
 GAP_STEPS = 5
 SPIKE_REACH = 7  # a median of so many removes up to three samples
-SPIKE_NOISES = 3.0  # times the distance from that median that one sample in ten exceeds
 FEWEST_TOGGLES = 12
 
 
@@ -23,9 +21,6 @@ class Trace(NamedTuple):
     times: Times
     values: Values
     step: int
-
-    def select(self, rows: Mask | slice) -> "Trace":
-        return Trace(self.times[rows], self.values[rows], self.step)
 
 
 def even(times: Times, values: Values, longest_silence: int | None = None) -> Trace:
@@ -44,20 +39,6 @@ def even(times: Times, values: Values, longest_silence: int | None = None) -> Tr
     return Trace(times[0] + (np.repeat(points[firsts], lasts) + later) * step, np.repeat(means, lasts), step)
 
 
-def despiked(values: Values) -> Values:
-    median = median_filter(values, SPIKE_REACH, mode="mirror")
-    away = np.abs(values - median)
-    return np.where(away > max(SPIKE_NOISES * float(np.quantile(away, 0.9)), 1.5 * resolution(values)), median, values)
-
-
-def cycle_mean(trace: Trace, cycle: int) -> Trace:
-    """Averaged twice, so that a pulse that is early or late leaves little mark. Cycles that a gap cuts are left out."""
-    size = max(round(cycle / trace.step), 1)
-    mean = uniform_filter1d(uniform_filter1d(trace.values, size), size)[size:-size]
-    whole = trace.times[2 * size :] - trace.times[: -2 * size] == 2 * size * trace.step
-    return Trace(trace.times[size:-size], mean, trace.step).select(whole)
-
-
 def resolution(values: Values) -> float:
     """The step by which a coarse or dead-banded sensor keeps going back and forth; 0 for a switch or a set point."""
     changes = np.diff(values)
@@ -72,9 +53,3 @@ def resolution(values: Values) -> float:
 def runs(mask: Mask) -> NDArray[np.int64]:
     """The start and the end, not included, of each run of True."""
     return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
-
-
-def covered(starts: NDArray[np.int64], ends: NDArray[np.int64], size: int) -> Mask:
-    """True from each start up to its end."""
-    opened, closed = (np.bincount(np.clip(at, 0, size), minlength=size + 1) for at in (starts, ends))
-    return np.cumsum(opened - closed)[:size] > 0

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from steadywatch.detectors.durations import DAY, format_duration
+from steadywatch.detectors.suggest.figures import rounded
 from steadywatch.detectors.suggest.findings import Advice, Finding, Setting
 from steadywatch.detectors.suggest.kin import grouped
-from steadywatch.detectors.suggest.limits import rounded
 from steadywatch.detectors.suggest.trace import Mask, runs
 
 STOPPED = 0.1  # of the running level
@@ -98,7 +98,7 @@ def _overlap(one: Mask, other: Mask) -> float:
 def _is_calm(found: Finding) -> bool:
     """It is mostly steady, and neither rests at zero nor follows the day, as a gas holder and the weather do."""
     rests = _stops(found) | (found.levels == 0)
-    return bool(found.trial.steady >= HOLDING and rests.mean() < 1 - TOGETHER and found.kind.get("cycle", 0) < DAY)
+    return bool(found.holds.mean() >= HOLDING and rests.mean() < 1 - TOGETHER and found.kind.get("cycle", 0) < DAY)
 
 
 def _is_switch(found: Finding) -> bool:

@@ -16,9 +16,10 @@ from steadywatch.detectors.numerics import clamp
 from steadywatch.detectors.readings.clock import tick_of
 from steadywatch.detectors.readings.ladder import RUNGS, climb, pass_time, restart, summarise
 from steadywatch.detectors.readings.rows import is_judged
+from steadywatch.detectors.readings.sensor import counting_rate
 from steadywatch.detectors.state.layout import NEVER, Row, Tag
 from steadywatch.detectors.state.workspace import Cell, Workspace
-from steadywatch.detectors.tuning import AHEAD_RUNGS, BEHIND_RUNGS, WINDOW_RUNG
+from steadywatch.detectors.tuning import AHEAD_RUNGS, BEHIND_RUNGS, SWITCH_COST, WINDOW_RUNG
 from steadywatch.detectors.verdict.inputs import RUNG_INPUTS, TAG_INPUTS, count, put_rung, put_tag, size, unit_of
 from steadywatch.detectors.verdict.network import is_wanted, log_odds
 
@@ -36,18 +37,18 @@ def _rows_until(queue: Ring[Row], row: int, end: int, time: int) -> int:
 def _cut_cells(tag: Tag, work: Workspace, end: int, cutoff: int) -> int:
     """Of the undecided rows before `end`, each cell beginning by `cutoff`. Returns how many.
 
-    A cell is wider where the live verdict was sure of steady, and stayed so for as long again.
+    A cell is wider where the live verdict was sure of steady, and stayed so for a while after.
     """
     cells, row, sure, tick = 0, tag.queue.decided, tag.queue.decided, tick_of(tag.clock)
     while row < end and cells < tuning.MOST_CELLS and at(work.queue, row).time <= cutoff:
         start, sure = at(work.queue, row).time - tick // 2, max(sure, row)
-        beyond = start + 2 * tuning.SURE_TICKS * tick
+        beyond = start + (tuning.WIDE_TICKS + tuning.SURE_TICKS) * tick
         while sure < end and at(work.queue, sure).label == STEADY and at(work.queue, sure).time < beyond:
             sure += 1
         wide = sure < end and at(work.queue, sure).time >= beyond
         wide = wide and not is_wanted(work.hindsight, beyond)
-        row = _rows_until(work.queue, row, end, start + (tuning.SURE_TICKS if wide else tuning.CELL_TICKS) * tick)
-        work.cells[cells].end, work.cells[cells].weight = row, tuning.SURE_TICKS // tuning.CELL_TICKS if wide else 1
+        row = _rows_until(work.queue, row, end, start + (tuning.WIDE_TICKS if wide else tuning.CELL_TICKS) * tick)
+        work.cells[cells].end, work.cells[cells].weight = row, tuning.WIDE_TICKS // tuning.CELL_TICKS if wide else 1
         cells += 1
     return cells
 
@@ -92,27 +93,43 @@ def _weigh_cell(tag: Tag, work: Workspace, cell: Cell, high: float, low: float) 
         k = put_rung(work, k, rungs[step].summary, rungs[max(step - 1, 0)].summary, level, unit)
     first, last = at(work.queue, tag.queue.decided).time, at(work.queue, cell.end - 1).time
     odds, given = log_odds(work.hindsight, work, first, last), given_tolerance(tag.options, level)
+    odds += tuning.PRIOR_ODDS[int(tag.options.window > 0)]
     quieter = min(behind[tuning.SHORTEST_RUNG].summary.deviation, cell.ahead[tuning.SHORTEST_RUNG].deviation)
-    return -math.inf if quieter > tuning.DEVIATION_LIMITS[1] * given > 0 else odds
+    too_loud = quieter > tuning.DEVIATION_LIMITS[1] * given > 0
+    return -math.inf if too_loud or counting_rate(tag, tag.clock.last_good) else odds
 
 
 @compiled
-def _turn(tag: Tag, queue: Ring[Row], reach: int) -> None:
-    """The path has changed at `since`. The plateau reaches on from there while its rows stay within its band."""
-    path, state = tag.path, tag.queue
-    path.steady, edge = not path.steady, max(path.since, state.tail)
-    for i in range(edge, state.decided):
+def _relabel(queue: Ring[Row], first: int, end: int, label: int) -> None:
+    for i in range(first, end):
         if is_judged(at(queue, i)):
-            at(queue, i).label = STEADY if path.steady else TRANSIENT
-    way, time, nearest = -1 if path.steady else 1, at(queue, edge).time, edge
-    for i in range(edge - path.steady, state.tail - 1 if path.steady else state.decided, way):
+            at(queue, i).label = label
+
+
+@compiled
+def _turn(tag: Tag, queue: Ring[Row]) -> None:
+    """The path has changed at `since`. The plateau reaches on from there while its rows stay within its band.
+
+    That is not far at the foot of a slow move, but up to a window where it ends in a step.
+    """
+    path, state, reach = tag.path, tag.queue, tuning.EDGE_TICKS * tick_of(tag.clock)
+    path.steady, edge = not path.steady, max(path.since, state.tail)
+    _relabel(queue, edge, state.decided, STEADY if path.steady else TRANSIENT)
+    time, way, strays = at(queue, edge).time, -1 if path.steady else 1, 0
+    inside = last = edge if path.steady else edge - 1
+    for i in range(inside + way, state.tail - 1 if path.steady else state.decided, way):
         row = at(queue, i)
         if is_judged(row):
-            if row.label == STEADY or abs(row.judged - path.level) > path.band or abs(row.time - time) > reach:
+            off, far = abs(row.judged - path.level), abs(row.time - time)
+            strays = strays + 1 if off > path.band else 0
+            if row.label == STEADY or strays > 1 or off > 2 * path.band or far > tag.clock.window:
+                last = inside if off > 2 * path.band else last
                 break
-            row.label, nearest = STEADY, i
+            if not strays:
+                inside, last = i, i if far <= reach else last
+    _relabel(queue, min(last, edge), max(last + 1, edge), STEADY)
     if path.steady and abs(path.level - path.left_level) > path.band / 2:
-        at(queue, nearest).rise = math.inf
+        at(queue, last).rise = math.inf
     path.left_level = path.level
 
 
@@ -130,12 +147,12 @@ def _review_cell(tag: Tag, work: Workspace, cell: Cell) -> None:
             tag.delayed.newest = (high + low) / 2
         pass_time(tag.delayed, tick, at(work.queue, first).time)
         summarise(tag.delayed, BEHIND_RUNGS, work.scratch[:])
-        if abs(path.lead) >= work.knobs[2] or path.since == first:
+        if abs(path.lead) >= SWITCH_COST or path.since == first:
             side = tag.delayed.rungs[tuning.SHORTEST_RUNG].summary if path.steady else cell.ahead[tuning.SHORTEST_RUNG]
             path.since, path.level = first, side.mean
-            path.band = max(work.knobs[4] * side.deviation, work.knobs[5] * tag.checks.tolerance)
-        odds = clamp(_weigh_cell(tag, work, cell, high, low) + work.knobs[6], -work.knobs[3], work.knobs[3])
-        path.lead = clamp(path.lead + cell.weight * odds, -work.knobs[2], work.knobs[2])
+            path.band = max(tuning.EDGE_DEVIATIONS * side.deviation, tuning.EDGE_TOLERANCES * tag.checks.tolerance)
+        odds = clamp(_weigh_cell(tag, work, cell, high, low), -tuning.MOST_ODDS, tuning.MOST_ODDS)
+        path.lead = clamp(path.lead + cell.weight * odds, -SWITCH_COST, SWITCH_COST)
     for i in range(first, cell.end):
         row = at(work.queue, i)
         if is_judged(row):
@@ -153,7 +170,7 @@ def review(tag: Tag, work: Workspace, end: int, cutoff: int, closing: bool) -> N
         _look_ahead(tag, work, end, cells)
         for number in range(cells):
             _review_cell(tag, work, work.cells[number])
-            # A turn is paid for when the lead reaches the other limit. At the end, or when forced, the better side wins.
-            limit = 0.0 if closing and tag.queue.decided == end else work.knobs[2]
+            # A turn is paid for when the lead reaches the other limit. At the end, the better side wins.
+            limit = 0.0 if closing and tag.queue.decided == end else SWITCH_COST
             if (-path.lead if path.steady else path.lead) >= limit:
-                _turn(tag, work.queue, int(work.knobs[7]) * tick_of(tag.clock))
+                _turn(tag, work.queue)

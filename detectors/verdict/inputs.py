@@ -13,13 +13,12 @@ from steadywatch.detectors.compiled import compiled, inlined
 from steadywatch.detectors.noise.tolerance import given_tolerance
 from steadywatch.detectors.numerics import clamp
 from steadywatch.detectors.readings.clock import tick_of
-from steadywatch.detectors.readings.sensor import counting_rate
 from steadywatch.detectors.readings.span import span_over
 from steadywatch.detectors.readings.swing import cycle_of
 from steadywatch.detectors.state.layout import Summary, Tag
 from steadywatch.detectors.state.workspace import Workspace
 
-TAG_INPUTS, RUNG_INPUTS = 33, 13
+TAG_INPUTS, RUNG_INPUTS = 32, 13
 
 _SMALLEST, _LARGEST = -6.0, 10.0
 _ROUNDING = 1e-9  # of the level
@@ -112,7 +111,6 @@ def put_tag(work: Workspace, tag: Tag, time: int, level: float, unit: float) -> 
         count(cycle / tick),
         1.0 if 0 < cycle <= tuning.LONGEST_BEAT else 0.0,
         size(swing.height, unit),
-        1.0 if counting_rate(tag.sensor, tag.clock.window, time) > 0 else 0.0,
     )
     inputs = setting + checks + noise + cycles
     for k in range(len(inputs)):

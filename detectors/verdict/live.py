@@ -8,7 +8,7 @@ from steadywatch.detectors.events import NO_REASON, STEADY, TRANSIENT, UNKNOWN
 from steadywatch.detectors.noise.tolerance import given_tolerance
 from steadywatch.detectors.readings.clock import tick_of
 from steadywatch.detectors.readings.ladder import RUNGS, summarise
-from steadywatch.detectors.readings.sensor import stuck_for
+from steadywatch.detectors.readings.sensor import counting_rate, stuck_for
 from steadywatch.detectors.state.layout import NEVER, Tag, Verdict
 from steadywatch.detectors.state.workspace import Workspace
 from steadywatch.detectors.verdict.exact import is_exact
@@ -31,7 +31,7 @@ def _ask(tag: Tag, work: Workspace, time: int) -> None:
     k = put_tag(work, tag, time, level, unit)
     for step in range(RUNGS):
         k = put_rung(work, k, rungs[step].summary, rungs[max(step - 1, 0)].summary, level, unit)
-    verdict.odds = log_odds(work.live, work, time, time)
+    verdict.odds = log_odds(work.live, work, time, time) + tuning.PRIOR_ODDS[int(tag.options.window > 0)]
     verdict.asked_tick, verdict.asked_range = tag.ladder.ticks, tag.sample.spread_range
 
 
@@ -46,7 +46,7 @@ def _is_due(tag: Tag) -> bool:
 
 @inlined
 def _fitted_state(tag: Tag, work: Workspace, time: int, full: bool) -> int:
-    """Also sets the band. With no window given, a hold counts before it fills one, and the band is of its newest part."""
+    """Also sets the band. With no window given, a hold counts before it fills one: then that of its newest part."""
     verdict, given = tag.verdict, given_tolerance(tag.options, tag.fit.mean)
     if _is_due(tag) or is_wanted(work.live, time):
         _ask(tag, work, time)
@@ -58,9 +58,10 @@ def _fitted_state(tag: Tag, work: Workspace, time: int, full: bool) -> int:
         newest = tag.ladder.rungs[tuning.SHORTEST_RUNG].summary
         level, deviation, window = newest.mean, newest.deviation, shortest
         calm = deviation <= given and abs(tag.screen.level - level) <= tuning.SPREAD_LIMITS[0] * given
-    if given and not calm:  # a given tolerance is a promise
+    # A given tolerance is a promise, and a count is no level.
+    if (given and not calm) or counting_rate(tag, time):
         verdict.odds = min(verdict.odds, -tuning.SURE_ODDS)
-    if verdict.odds > (work.knobs[0] if verdict.state == STEADY else work.knobs[1]):
+    if verdict.odds > (tuning.LEAVE_ODDS if verdict.state == STEADY else tuning.ENTER_ODDS):
         verdict.level, verdict.window = level, window
         verdict.tolerance = given or max(verdict.tolerance, tuning.TOLERANCE_NOISES * deviation)
         return STEADY

@@ -15,6 +15,7 @@ from steadywatch.detectors.state.workspace import Network, Workspace
 
 NETWORKS = ("live", "hindsight")
 LAYERS = 3
+_LANES = 32  # a row is filled up with zeros to a multiple, which the processor takes without a slow remainder
 WEIGHTS = files(__package__) / "weights.npz"
 
 
@@ -28,7 +29,7 @@ def shipped() -> dict[str, Array]:
 def install(work: Any, weights: dict[str, Array]) -> None:
     for name in NETWORKS:
         layers = [weights[f"{name}_{layer}"] for layer in range(LAYERS)]
-        flat = np.concatenate([layer.ravel() for layer in layers])
+        flat = np.concatenate([np.pad(layer, ((0, 0), (0, -layer.shape[1] % _LANES))).ravel() for layer in layers])
         work[name]["widths"] = layers[0].shape[1] - 1, *map(len, layers)
         work[name]["weights"][: len(flat)] = flat
 
@@ -60,11 +61,11 @@ def log_odds(network: Network, work: Workspace, first: int, last: int) -> float:
         return math.inf  # which is the least work
     inputs, outputs, start, total = work.inputs[:], work.hidden[:], 0, 0.0
     for layer in range(LAYERS):
-        width = network.widths[layer]
-        inputs[width] = 1
+        inputs[network.widths[layer]] = 1
+        row = inputs[: (network.widths[layer] // _LANES + 1) * _LANES]
         for unit in range(network.widths[layer + 1]):
-            total = _dot(network.weights[start:], inputs[: width + 1])
+            total = _dot(network.weights[start:], row)
             outputs[unit] = max(total, 0.0)
-            start += width + 1
+            start += len(row)
         inputs, outputs = outputs, inputs
     return float(total)

@@ -49,9 +49,9 @@ class Dice(np.random.Generator):
         saw = np.where(phase < duty, phase / duty, (1 - phase) / (1 - duty))
         match self.pick({"sine": 5, "saw": 2, "square": 1, "charge": 1.5}):
             case "sine":
-                return np.sin(2 * np.pi * phase)
+                return np.asarray(np.sin(2 * np.pi * phase))
             case "saw":
-                return 2 * saw - 1
+                return np.asarray(2 * saw - 1)
             case "square":
                 return np.where(phase < duty, 1.0, -1.0)
         return np.asarray(2 * np.where(phase < duty, 1 - (1 - saw) ** 3, saw**3) - 1)

@@ -9,6 +9,8 @@ from steadywatch.sim.fitting.draws import Dice, lagged
 
 Shape = Callable[[Dice, int], Values]
 
+FEWEST_PULSES = 10
+
 
 def _progress(count: int) -> Values:
     return np.arange(1, count + 1) / count
@@ -24,13 +26,14 @@ def ramp(_dice: Dice, count: int) -> Values:
 
 def lag(dice: Dice, count: int) -> Values:
     rate = dice.uniform(3, 8)
-    return np.expm1(-rate * _progress(count)) / np.expm1(-rate)
+    return np.asarray(np.expm1(-rate * _progress(count)) / np.expm1(-rate))
 
 
 def two_lags(dice: Dice, count: int) -> Values:
     """Most of the way quickly, and then a long tail: a wall that soaks through."""
     slow, quick = dice.scale(0.03, 0.5), dice.scale(10, 100)
-    return slow * lag(dice, count) + (1 - slow) * np.expm1(-quick * _progress(count)) / np.expm1(-quick)
+    first: Values = np.expm1(-quick * _progress(count)) / np.expm1(-quick)
+    return slow * lag(dice, count) + (1 - slow) * first
 
 
 def s_curve(dice: Dice, count: int) -> Values:
@@ -76,11 +79,11 @@ def recovery(dice: Dice, count: int) -> Values:
     """Away and back, each in a shape of its own."""
     away = max(int(count * dice.scale(0.02, 0.9)), 1)
     out, back = (dice.pick({ramp: 1, lag: 2, s_curve: 1, bend: 1}) for _ in range(2))
-    return np.r_[out(dice, away), 1 - back(dice, max(count - away, 1))]
+    return np.concatenate([out(dice, away), 1 - back(dice, max(count - away, 1))])
 
 
 def oscillation(dice: Dice, count: int) -> Values:
-    period = max(count / dice.scale(1.5, 60), dice.scale(2.1, 12))
+    period = max(count / dice.scale(1.5, 150), dice.scale(2.1, 12))
     course = dice.wave(count, period) / 2 + (0.5 if dice.chance(0.3) else 0.0)
     return course * (1 - dice.uniform(0, 0.6) * dice.chance(0.4) * _progress(count))
 
@@ -101,7 +104,7 @@ def switching(dice: Dice, count: int) -> Values:
 
 def pulses(dice: Dice, count: int) -> Values:
     """A feed or a purge, on a timer."""
-    period = max(count / dice.scale(8, 60), 8)
+    period = max(count / dice.scale(FEWEST_PULSES, 60), 8)
     starts = np.arange(0, count, period)
     starts = (starts + period * dice.uniform(0, 0.1) * dice.random(len(starts))).astype(int)
     length = max(period * dice.scale(0.02, 0.25), 1)

@@ -11,17 +11,23 @@ from steadywatch.sim.fitting.story import Story
 
 
 class Noise(NamedTuple):
-    """`quick` averages out within a window, and `slow` doesn't. `deviation` is that of both, at each sample."""
+    """`quick` averages out within a window, and `slow` doesn't. `deviation` is that of both, at each sample.
+
+    `regular` is the part of them that is ripple or creep.
+    """
 
     quick: Values
     slow: Values
     deviation: Values
+    regular: Values
 
 
 def disturb(dice: Dice, story: Story, offset: float) -> Noise:
     """`offset` is the reading at the story's zero."""
     count, lengths = len(story.clean), [part.end - part.start for part in story.parts]
-    quick, slow = _steady_noise(dice, story, offset)
+    if dice.chance(0.1 if story.plot == "calm" else 0.02):
+        return _last_digit(dice, story)
+    quick, slow, ripple = _steady_noise(dice, story, offset)
     deviation = np.full(count, np.hypot(quick.std(), slow.std()))
     if story.plot != "calm" and dice.chance(0.3):
         # Another regime has another noise: the plant is idle, or runs on another pump.
@@ -33,19 +39,35 @@ def disturb(dice: Dice, story: Story, offset: float) -> Noise:
     gain = _gain(dice, story, lengths)
     if dice.chance(0.35):
         quick += _blips(dice, story, float(np.median(deviation)))
-    return Noise(gain * quick, gain * slow + _creep(dice, story), gain * deviation)
+    creep = _creep(dice, story)
+    return Noise(gain * quick, gain * slow + creep, gain * deviation, gain * ripple + creep)
 
 
-def _steady_noise(dice: Dice, story: Story, offset: float) -> tuple[Values, Values]:
+def _last_digit(dice: Dice, story: Story) -> Noise:
+    """A coarse sensor that seldom changes by its one step, and a historian that draws a line to each change."""
+    count, step = len(story.clean), dice.scale(2e-4, 5e-3 if story.plot == "calm" else 0.02)
+    knots = np.arange(0, count + story.window * 2, dice.scale(2, story.window * 2))
+    changes = dice.random(len(knots)) < dice.scale(0.03, 0.5)
+    walk = (
+        np.cumsum(changes) % 2
+        if dice.chance(0.7)
+        else np.cumsum(changes * dice.choice((-1, 1), len(knots))).clip(-1, 1)
+    )
+    slow, nothing = step * np.interp(np.arange(count), knots, walk), np.zeros(count)
+    return Noise(nothing, slow, np.full(count, step / 2), nothing)
+
+
+def _steady_noise(dice: Dice, story: Story, offset: float) -> tuple[Values, Values, Values]:
+    """The quick, the slow, and the ripple among the quick."""
     count, window = len(story.clean), story.window
     # The largest deviation that an engineer passes as noise, if it is white, has a rhythm, or is slow.
     white, rhythmic, slowest = 0.09, 0.045, 0.025
     if story.plot == "calm":
-        white, rhythmic, slowest = 0.3 * offset, 0.005 * offset, 0.01 * offset
+        white, rhythmic, slowest = 0.25 * offset, 0.005 * offset, 0.01 * offset
     size = white * dice.scale({"restless": 0.08, "plant": 0.02}.get(story.plot, 0.004), 1)
     size *= dice.scale(0.005, 1) if story.plot == "calm" and dice.chance(0.4) else 1
     plain = dice.standard_normal(count) if dice.chance(0.7) else dice.standard_t(dice.uniform(2.5, 6), count) / 1.4
-    quick, slow = plain * size, np.zeros(count)
+    quick, slow, ripple = plain * size, np.zeros(count), np.zeros(count)
     colour = dice.pick({"white": 1 if story.plot == "restless" else 2, "coloured": 4, "pink": 4})
     if colour == "coloured":
         memory = dice.scale(0.7, max(window / 2, 2))
@@ -65,12 +87,14 @@ def _steady_noise(dice: Dice, story: Story, offset: float) -> tuple[Values, Valu
     if dice.chance(0.25):
         period = dice.scale(2, window) if dice.chance(0.65) else dice.scale(window, max(story.hold / 2, window))
         strength = 1 + dice.uniform(0, 0.5) * dice.chance(0.5) * dice.wander(count, 3 * period)
-        quick += min(size * dice.scale(0.5, 10), rhythmic) * 1.4 * strength * dice.wave(count, period)
-    return quick, slow
+        ripple = min(size * dice.scale(0.5, 10), rhythmic) * 1.4 * strength * dice.wave(count, period)
+    return quick + ripple, slow, ripple
 
 
 def _gain(dice: Dice, story: Story, lengths: list[int]) -> Values:
     """Noise grows with the level, differs from hold to hold, or comes and goes."""
+    if dice.chance(0.03):  # a set point, or a calculated value
+        return np.zeros(len(story.clean))
     gain = np.ones(len(story.clean))
     if story.plot != "calm" and dice.chance(0.35):
         gain = np.minimum(dice.scale(0.01, 0.6) + np.abs(story.clean), 1.2)
@@ -84,7 +108,7 @@ def _gain(dice: Dice, story: Story, lengths: list[int]) -> Values:
 def _creep(dice: Dice, story: Story) -> Values:
     """A hold drifts, or is trimmed, by a per cent or so of the span."""
     rates, size = np.zeros(len(story.clean)), dice.scale(0.002, 0.018) * dice.chance(0.55)
-    size *= dice.scale(0.003, 0.15) if story.plot == "calm" else 1
+    size *= dice.scale(0.01, 0.25) if story.plot == "calm" else 1
     for kind, start, end, _ in story.parts:
         if kind == "hold" and size:
             course = dice.pick({moves.ramp: 3, moves.lag: 3, moves.step: 1})(dice, end - start)

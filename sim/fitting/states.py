@@ -10,10 +10,10 @@ from steadywatch.detectors.tuning import SHORTEST_TICKS, WINDOW_PERIODS
 from steadywatch.sim.fitting import moves
 from steadywatch.sim.fitting.noise import Noise
 from steadywatch.sim.fitting.story import Part, Story
-from steadywatch.sim.truth import UNSCORED, Codes, local_range
+from steadywatch.sim.truth import UNSCORED, Codes, Mask, local_range
 
 CLEAR_SHARE, CLEAR_NOISES = 0.04, 4.5  # a move of less is not scored
-STEP_TICKS, STEP_MARGIN = 5, 9  # a step is transient this far to either side, so that a whole cell shows it
+STEP_TICKS, STEP_MARGIN = 3, 9  # a step is transient this far to either side, so that a whole cell shows it
 
 
 class Told(NamedTuple):
@@ -47,17 +47,21 @@ def true_states(story: Story, noise: Noise, told: Told, coarseness: float) -> tu
                 final[start:end] = TRANSIENT
     tick = window / WINDOW_PERIODS if told.window else 1.0
     marked = _near(final == TRANSIENT, window) | steps
-    sharp = marked & (local_range(clean, max(int(3 * tick), 2) + 1) > 0.8 * clear)
-    final[_near(sharp, STEP_MARGIN * tick) & (final == STEADY)] = UNSCORED
-    final[_near(sharp, (STEP_TICKS - 2) * tick)] = TRANSIENT
+    mark_steps(final, clean, marked, 0.8 * clear, tick)
     # A move that still lies in the window is no steady state. With none given, that is at least a few samples.
     reach = window if told.window else max(min(window // 4, WINDOW_PERIODS), SHORTEST_TICKS // 2)
     live[marked & (local_range(clean, reach, (reach - 1) // 2) > 1.3 * clear)] = TRANSIENT
     return live, final
 
 
-def _near(marks: np.ndarray, reach: float) -> np.ndarray:
-    return marks | (local_range(marks.astype(np.int8), 2 * int(reach) + 1) > 0)
+def mark_steps(final: Codes, clean: Values, where: Mask | np.bool_, height: Values | float, tick: float) -> None:
+    sharp = where & (local_range(clean, max(int(3 * tick), 2) + 1) > height)
+    final[_near(sharp, STEP_MARGIN * tick) & (final == STEADY)] = UNSCORED
+    final[_near(sharp, STEP_TICKS * tick)] = TRANSIENT
+
+
+def _near(marks: Mask, reach: float) -> Mask:
+    return marks | (local_range(marks.astype(float), 2 * int(reach) + 1) > 0)
 
 
 def _keeps_within(noise: Noise, hold: Part, tolerance: float) -> bool:
@@ -95,7 +99,7 @@ def _mark_move(
             first + min(story.window // 4, len(course) // 4),
         )
         if shape is moves.pulses:  # one pulse is an upset: only their return makes the rests transient
-            first = seen = len(course) // 2
+            first = seen = len(course) * 2 // 5
         # Where a move all but pauses for long, it is arguable.
         brisk = local_range(course, len(course) // 4 + 2) > 0.06 * size
         final[start + first : start + last][brisk[first:last]] = TRANSIENT
@@ -104,5 +108,5 @@ def _mark_move(
     return end - (_first(left[::-1] > settled) if shape in moves.CHANGES or shape is moves.recovery else 0)
 
 
-def _first(marks: np.ndarray) -> int:
+def _first(marks: Mask) -> int:
     return int(marks.argmax()) if marks.any() else len(marks)

@@ -9,10 +9,10 @@ from steadywatch.sim.fitting import moves
 from steadywatch.sim.fitting.draws import Dice
 
 Kind = Literal["hold", "move", "vague"]
-Plot = Literal["rig", "plant", "restless", "calm", "moving"]
+Plot = Literal["rig", "plant", "restless", "calm", "moving", "cycling"]
 
-# rig: from level to level. plant: one working level, with upsets and stops. restless: natural, with a calm now and then.
-PLOTS: dict[Plot, float] = {"rig": 4.2, "plant": 2.2, "restless": 1.6, "calm": 1.4, "moving": 0.7}
+# rig: from level to level. plant: one working level, with upsets and stops. restless: natural, seldom calm.
+PLOTS: dict[Plot, float] = {"rig": 4.2, "plant": 2.2, "restless": 1.6, "calm": 1.4, "moving": 0.7, "cycling": 1.1}
 
 
 class Part(NamedTuple):
@@ -32,11 +32,21 @@ class Story(NamedTuple):
     window: int
 
 
+def _cycling(dice: Dice, hold: float, count: int, window: int) -> Story:
+    """It never rests, from its first sample on or after one hold."""
+    shape = dice.pick({moves.oscillation: 4, moves.pulses: 1.5, moves.switching: 1.3})
+    start, course = int(hold) * dice.chance(0.3), shape(dice, count)
+    parts = [Part("hold", 0, start)] * (start > 0) + [Part("move", start, start + count, shape)]
+    return Story("cycling", np.r_[np.zeros(start), course / (np.ptp(course) or 1)], parts, hold, window)
+
+
 def tell(dice: Dice, hold: float, count: int) -> Story:
     """About `count` samples."""
     plot, window = dice.pick(PLOTS), int(max(hold * dice.scale(0.08, 0.5), dice.uniform(8, 16)))
     if plot == "calm":
         return Story(plot, np.zeros(count), [Part("hold", 0, count)], hold, window)
+    if plot == "cycling":
+        return _cycling(dice, hold, count, window)
     pace = dice.scale(0.3, 4) if plot == "restless" else dice.scale(0.03, 2)
     # Each process has its habits.
     changes, upsets = (
@@ -47,7 +57,8 @@ def tell(dice: Dice, hold: float, count: int) -> Story:
     ]
     vague_share = dice.uniform(0.2, 0.6) if plot == "restless" else dice.uniform(0, 0.3) * dice.chance(0.4)
     climbing, stops, smallest = dice.chance(0.15), dice.uniform(0, 0.4) * dice.chance(0.5), dice.scale(0.06, 0.6)
-    courses, parts, home, variety = [], [], dice.uniform(0.3, 1), dice.uniform(0.3, 1.2)
+    parts: list[Part] = []
+    courses, home, variety = [], dice.uniform(0.3, 1), dice.uniform(0.3, 1.2)
     level = home if plot == "plant" else 0.0 if dice.chance(0.4) else dice.random()
     kind: Kind = "hold" if plot != "moving" and dice.chance(0.75) else "move"
     while (start := parts[-1].end if parts else 0) < count:

@@ -1,16 +1,16 @@
 import numba
 import pytest
 
-from steadywatch.detectors.compiled import cached
+from steadywatch.detectors.compiled.cache import load
 
 
 def twice(number):
     return 2 * number
 
 
-def loaded():
+def loaded(source=b"one"):
     """Whether a new start finds its code on disk."""
-    function = cached(twice)
+    function = load(twice, (1,), source)
     assert function(21) == 42
     return bool(function.stats.cache_hits)
 
@@ -19,23 +19,29 @@ HARM = {
     "emptied": lambda content: b"",
     "zeroed": lambda content: bytes(len(content)),
     "cut short": lambda content: content[:-9],
-    "flipped": lambda content: content[:900] + bytes([content[900] ^ 1]) + content[901:],
+    "flipped": lambda content: content[:-90] + bytes([content[-90] ^ 1]) + content[-89:],
 }
 
 
+@pytest.mark.parametrize("kind", ["nbc", "nbi", "seal"])
 @pytest.mark.parametrize("harm", HARM)
-def test_damaged_code_is_compiled_again(tmp_path, monkeypatch, harm):
+def test_damaged_code_is_compiled_again(tmp_path, monkeypatch, harm, kind):
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
     assert [loaded(), loaded()] == [False, True]
-    (path,) = tmp_path.glob("*/*")
+    (path,) = tmp_path.glob(f"*/*.{kind}")
     path.write_bytes(HARM[harm](path.read_bytes()))
     assert [loaded(), loaded()] == [False, True]
+
+
+def test_code_from_other_source_is_compiled_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    assert [loaded(b"one"), loaded(b"two"), loaded(b"two")] == [False, False, True]
 
 
 def test_code_that_cannot_be_kept_still_runs(tmp_path, monkeypatch):
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
     loaded()
-    (path,) = tmp_path.glob("*/*")
+    (path,) = tmp_path.glob("*/*.nbc")
     path.unlink()
     path.mkdir()
     assert [loaded(), loaded()] == [False, False]

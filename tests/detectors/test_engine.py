@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from numba import njit
 
-from steadywatch.detectors.compiled import entry_point
 from steadywatch.detectors.compiling import NOTICE, when_compiling
 from steadywatch.detectors.detector import Detector, warm_up
 from steadywatch.detectors.durations import SECOND
@@ -111,5 +111,5 @@ def test_compiling_is_said_only_when_it_happens():
     warm_up(said.append)
     assert said == []
     with when_compiling(said.append):
-        entry_point(lambda: 1)()
+        njit(lambda: 1)()
     assert (said, gc.isenabled()) == ([NOTICE], True)

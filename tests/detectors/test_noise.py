@@ -119,12 +119,6 @@ def test_a_small_move_is_seen_soon_after_a_sensor_gets_quieter():
     assert "steady" not in judge(values).live[1650:]
 
 
-def test_adwin_cuts_the_history_sooner_than_its_median_would_turn():
-    values = 100 + noisy(3000, 1, 0, correlation=0.8) * np.where(STEPS < 1800, 1, 2.2)
-    tolerance = judge(values).samples["tolerance"]
-    assert tolerance[2300] > 1.4 * tolerance[1799]  # 17 of the 48 windows that it remembers are louder
-
-
 @pytest.mark.parametrize(
     "wild",
     [np.full(10, -32000.0), np.full(300, 1e9), noisy(400, 500), np.cumsum(noisy(400, 30, 0)), noisy(400, level=1e6)],

@@ -2,27 +2,23 @@
 
 import numpy as np
 import pytest
-from river.drift import ADWIN
+from numba import njit
 from scipy import stats
 from sklearn.ensemble import IsolationForest
 
 from steadywatch.detectors import numerics, tuning
 from steadywatch.detectors.checks import slope
-from steadywatch.detectors.compiled import entry_point
-from steadywatch.detectors.compiled.memory import span
 from steadywatch.detectors.detector import Detector
 from steadywatch.detectors.durations import HOUR, MINUTE, SECOND
-from steadywatch.detectors.noise import adwin
 from steadywatch.detectors.outliers import forest
 from steadywatch.detectors.state.layout import Forest
 from tests.detectors.streams import judge, minutes, noisy
 
 UNSCREENED = frozenset({"screen"})
 
-forest_score = entry_point(lambda trees, miss, change: forest.forest_score(span(trees)[0], miss, change))
-grow = entry_point(lambda trees, scratch: forest.grow(span(trees)[0], span(scratch)))
-has_changed = entry_point(lambda spreads: adwin.has_changed(span(spreads)))
-ranked = entry_point(lambda values, count, rank: numerics.ranked(span(values), count, rank))
+forest_score = njit(lambda trees, miss, change: forest.forest_score(trees[0], miss, change))
+grow = njit(lambda trees, scratch: forest.grow(trees[0], scratch))
+ranked = njit(lambda values, count, rank: numerics.ranked(values, count, rank))
 
 
 def uneven_walk(count, level=0.0, seed=0):
@@ -113,17 +109,6 @@ def test_students_t(freedom):
 def test_ranked_is_the_sorted_value():
     values = np.random.default_rng(0).integers(0, 9, 40).astype(float)
     assert [ranked(values, 30, rank) for rank in range(30)] == sorted(values[:30])
-
-
-def test_adwin_is_rivers():
-    random, theirs = np.random.default_rng(0), []
-    for _ in range(300):
-        spreads = np.exp(random.normal(0, random.uniform(0.02, 0.3), random.integers(12, tuning.NOISE_HISTORY + 1)))
-        spreads[-random.integers(3, 9) :] *= random.uniform(0.4, 2.5)
-        model = ADWIN(adwin.CONFIDENCE, clock=1, max_buckets=len(spreads), min_window_length=adwin.SHORTEST)
-        theirs.append(any(model.update(adwin.SCALE * np.log(each)) or model.drift_detected for each in spreads))
-        assert has_changed(spreads) == theirs[-1]
-    assert 50 < sum(theirs) < 250
 
 
 def unbuilt_depth(size):
