@@ -12,6 +12,7 @@ from benchmarks.figures import Figure, table
 
 STEADYWATCH = [sys.executable, "-m", "steadywatch.agent"]
 BASELINE = [sys.executable, "-c", "import sklearn.ensemble"]
+FIRST_SECONDS = 30
 
 
 def elapsed(command: list[str], **environment: str) -> float:
@@ -41,7 +42,7 @@ def measure(quick: bool) -> list[Figure]:
         )
         for work, taken, target in (
             ("Start to first label: a whole `replay` of 600 rows, compiled code cached", labelled, 1.5),
-            *(("The same after installing, with nothing cached", taken, 8) for taken in first),
+            *(("The same after installing", taken, round(FIRST_SECONDS / base)) for taken in first),
             ("`--help`", helped, 0.3),
         )
     ]

@@ -6,7 +6,7 @@ from typing import Any
 
 from numba.core import event
 
-NOTICE = "Compiling the detectors. Only the first start does this: about half a minute"
+NOTICE = "Compiling the detectors. Only the first start does this: about a minute"
 
 
 class _Listener(event.Listener):  # type: ignore[misc]

@@ -50,7 +50,7 @@ SWITCH_COST, MOST_ODDS = 5.0, 8.0  # of a change of the final label, and what on
 EDGE_TICKS, EDGE_DEVIATIONS, EDGE_TOLERANCES = 8, 3.5, 1.5  # how far a plateau reaches on, and within what band
 CREEP_TOLERANCES, CREEP_OF_SPAN = 2.0, 0.03  # a learned period ends where its level has moved by both
 # In windows, with none given and with one: the least and the most hindsight that a row is reviewed with, and its delay
-HINDSIGHT = ((5.0, 7.0, 8.0), (1.0, 1.25, 1.5))
+HINDSIGHT = ((5.0, 7.0, 8.0), (1.0, 1.2, 1.4))
 MOST_CELLS = 32
 AHEAD_RUNGS, BEHIND_RUNGS = 7, 9
 

@@ -121,7 +121,8 @@ def check_header(path: Path) -> None:
 def _format(db: sqlite3.Connection) -> int:
     """An unknown number that lies one bit from its copy has been flipped. Format 1 had no copy."""
     found, copy = db.execute("SELECT * FROM pragma_user_version, pragma_application_id").fetchone()
-    flipped = not 1 <= found <= FORMAT and ((found ^ (copy or 1)) & 0xFFFFFFFF).bit_count() == 1
+    unknown = not 1 <= found <= FORMAT or (not copy and found.bit_count() > 1)
+    flipped = unknown and ((found ^ (copy or 1)) & 0xFFFFFFFF).bit_count() == 1
     return int(copy or 1 if flipped else found)
 
 

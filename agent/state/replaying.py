@@ -20,8 +20,8 @@ from steadywatch.detectors.events import Event, Final, Outlier, Period, StateCha
 
 Places = NDArray[np.intp]  # of steps in the journal, in order
 
-# The longest that a final label has waited, in any version so far
-LONGEST_WINDOWS, LONGEST_SAMPLES = 9, 4100
+# The longest that a final label has waited in any version so far: in windows if one is given, and else by both
+GIVEN_WINDOWS, OPEN_WINDOWS, OPEN_SAMPLES = 2, 9, 4100
 
 
 def restarted(tag: str, since: int, why: str) -> StateChange:
@@ -152,7 +152,9 @@ class Replay:
             elif isinstance(event, Period | UnitPeriod):
                 self._events.append(event)
         if (detector := self._journal.engine.detectors.get(tag)) and detector.latest:
-            longest = max(LONGEST_WINDOWS * detector.window, LONGEST_SAMPLES * detector.sample_period)
+            longest = max(OPEN_WINDOWS * detector.window, OPEN_SAMPLES * detector.sample_period)
+            if detector.options.window:
+                longest = GIVEN_WINDOWS * detector.window + (detector.options.cycle or 0)
             while latest and latest[0].time < detector.latest - longest:
                 latest.popleft()
 

@@ -97,7 +97,7 @@ def label(values: Any, times: Any = None, *, every: Duration | None = None, **te
     >>> [round(period.mean) for period in label(flow, every="1min", window="90min", tolerance=0.3).periods]
     [10, 14]
 
-    It sees nothing slower than the window: a drift of less than a tolerance a window is steady.
+    With a window and a tolerance, a drift of under half a tolerance a window is steady.
     """
     numbers = read_values(values)
     index = getattr(values, "index", None)

@@ -36,7 +36,7 @@ def examples_of(seeds: range) -> list[Examples]:
 def _examples_of_one(seed: int) -> list[Examples]:
     case, random = draw_case(seed), np.random.default_rng(seed)
     times, truths, found = case.signal.times, (case.signal.live, case.signal.label), []
-    collected = _collect(case, [times[_choose(states, random)] for states in truths])
+    collected = collect(case, [times[_choose(states, random)] for states in truths])
     for states, examples, width in zip(truths, collected, (live.INPUTS, hindsight.INPUTS), strict=True):
         first, last = (states[times.searchsorted(examples[edge])] for edge in ("start", "end"))
         steady = (first == STEADY) & (last == STEADY)
@@ -57,7 +57,7 @@ def _choose(states: Codes, random: np.random.Generator) -> NDArray[np.int64]:
     return np.sort(np.concatenate(chosen))
 
 
-def _collect(case: Case, wanted: Sequence[Times]) -> list[Rows]:
+def collect(case: Case, wanted: Sequence[Times]) -> list[Rows]:
     """For each network, an `Example` from when it is first asked at or after each of its `wanted` times.
 
     Meanwhile the networks don't answer, so the weights that are installed don't matter.

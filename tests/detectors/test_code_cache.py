@@ -18,8 +18,8 @@ def loaded(source=b"one"):
 HARM = {
     "emptied": lambda content: b"",
     "zeroed": lambda content: bytes(len(content)),
-    "cut short": lambda content: content[:-9],
-    "flipped": lambda content: content[:-90] + bytes([content[-90] ^ 1]) + content[-89:],
+    "cut short": lambda content: content[:-5],
+    "flipped": lambda content: content[:-9] + bytes([content[-9] ^ 1]) + content[-8:],
 }
 
 

@@ -70,7 +70,8 @@ def test_a_unit_period_is_the_overlap_of_its_tags_periods_with_their_steady_mean
         rows = finals[tag]
         return rows["value"][(rows["label"] == STEADY) & (rows["time"] >= start) & (rows["time"] <= end)]
 
-    expected = [span for span in overlaps(batches, finals) if all(len(steady(tag, *span)) >= 5 for tag in finals)]
+    long = [(start, end) for start, end in overlaps(batches, finals) if end - start >= WINDOW]
+    expected = [span for span in long if all(len(steady(tag, *span)) >= 5 for tag in finals)]
     found = periods(unit_events(batches))
     assert [(period.start, period.end) for period in found] == expected
     for period in found:
@@ -261,7 +262,7 @@ def lagging(tag):
 def test_a_member_whose_final_labels_lag_costs_no_period_and_little_memory():
     times, values = levels((45_000, 5))
     readings = {"fast": levels(*[(5000, 10), (5000, 20)] * 4, (5000, 10)), "slow": (times[::100], values[::100])}
-    slow = Plan(lagging, {"unit": UnitOptions(("*",))})
+    slow = Plan(lagging, {"unit": UnitOptions(("*",), min_period=SECOND)})
     engine, events, sizes = Engine(slow), [], []
     for start in range(0, 45_000 * SECOND, 500 * SECOND):
         events += engine.feed(between(readings, start, start + 500 * SECOND)).units
@@ -274,6 +275,15 @@ def test_a_member_whose_final_labels_lag_costs_no_period_and_little_memory():
     for period, exact in zip(found[:-1], expected[:-1], strict=True):
         assert period.means[0][1:3] == pytest.approx(exact.means[0][1:3], rel=1e-12)
         assert period.means[0].std_error == pytest.approx(exact.means[0].std_error, rel=0.4)
+
+
+@pytest.mark.parametrize(
+    ("window", "min_period", "count"), [(WINDOW, 0, 2), (None, 0, 2), (WINDOW, SECOND, 3), (None, SECOND, 3)]
+)
+def test_tags_that_step_a_moment_apart_leave_no_sliver_unless_one_is_asked_for(window, min_period, count):
+    readings = {"a": levels((600, 10), (600, 20)), "b": levels((610, 10), (590, 20))}
+    both = Plan(lambda _tag: TagOptions(window), {"unit": UnitOptions(("a", "b"), min_period=min_period)})
+    assert len(periods(unit_events(by_feed(both, readings)))) == count
 
 
 def test_the_unit_runs_while_all_its_conditions_hold():
@@ -318,4 +328,6 @@ def test_an_open_period_is_told_at_intervals_however_its_readings_come(seed):
     assert repr(told(unit_events(silent))) == repr(periods(expected))
     for period in periods(expected):
         ends = [it.period.end for it in expected if isinstance(it, Interim) and it.period.start == period.start]
-        assert np.diff([period.start, *ends, period.end]).max() < 1.5 * WINDOW
+        first, *later = np.diff([period.start, *ends, period.end])
+        assert WINDOW <= first < 2.5 * WINDOW
+        assert max(later, default=0) < 1.5 * WINDOW

@@ -197,7 +197,7 @@ def test_every_label_arrives_though_an_actor_and_then_a_node_die_under_load(clus
             assert ": running" not in (tmp_path / "second").read_text()
     for plant in plants:
         assert plant.heard("live") == plant.replayed("live")
-        pending = plant.readings[-1][1] - 70 * 60_000_000  # stopping settles nothing of the last window
+        pending = plant.readings[-1][1] - 90 * 60_000_000  # stopping settles none of the labels that wait
         final = plant.heard("label")
         assert final.items() <= plant.replayed("label").items()
         assert {key for key in plant.replayed("label") if key[1] < pending} <= final.keys()

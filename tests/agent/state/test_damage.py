@@ -17,6 +17,7 @@ from steadywatch.agent.state.outbox import Outbox, fit
 from steadywatch.agent.state.store import DATABASE, Store
 from steadywatch.detectors.events import Final, Period, UnitPeriod
 from steadywatch.detectors.options import TagOptions, Tolerance
+from steadywatch.detectors.state import FORMAT
 from tests.agent.state.runs import SETTINGS, TOUCHED, Run, commit, texts, unbroken
 from tests.support.agents import running
 
@@ -209,7 +210,9 @@ def test_damage_after_a_crash_keeps_the_databases_log_too(tmp_path, readings):
         assert next(tmp_path.glob(f"state/damaged-*/{LOG}")).read_bytes() == log
 
 
-@pytest.mark.parametrize("newer", ["user_version = 3; PRAGMA application_id = 3", "user_version = 99"])
+@pytest.mark.parametrize(
+    "newer", [f"user_version = {FORMAT + 1}; PRAGMA application_id = {FORMAT + 1}", "user_version = 99"]
+)
 def test_a_newer_format_is_refused_and_left_alone(tmp_path, newer):
     Run(tmp_path).store.close()
     spoil(tmp_path, f"PRAGMA {newer}")
@@ -227,7 +230,7 @@ def test_an_older_format_is_brought_up_to_date_even_if_its_number_is_flipped(tmp
         flip(tmp_path / DATABASE, bit)
     with closing(Store(tmp_path)) as store:
         store.open()
-        assert (store.set_aside_count, store.db.execute("PRAGMA user_version").fetchone()) == (0, (2,))
+        assert (store.set_aside_count, store.db.execute("PRAGMA user_version").fetchone()) == (0, (FORMAT,))
         assert Outbox(store, "mqtt").end > 3000
 
 
