@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -61,16 +62,24 @@ def suggested(signal: Signal) -> TagOptions:
     return TagOptions(**given | {"tolerance": Tolerance(given["tolerance"]) if "tolerance" in given else None})
 
 
-def errors(signal: Signal) -> tuple[float, float, float]:
-    live, final = labels(signal, suggested(signal))
-    return balanced_error(signal.live, live), balanced_error(signal.label, final), false_steady(signal.label, final)
+def errors(signal: Signal) -> list[float]:
+    """Live, final and false steady: with the suggested settings, and then with only those that say what the tag is."""
+    options, found = suggested(signal), []
+    window = options.window if options.longest_silence else None
+    for live, final in (labels(signal, it) for it in (options, replace(options, window=window, tolerance=None))):
+        found += (
+            balanced_error(signal.live, live),
+            balanced_error(signal.label, final),
+            false_steady(signal.label, final),
+        )
+    return found
 
 
 def main(first: int) -> None:
-    def row(name: str, found: list[tuple[float, float, float]]) -> None:
+    def row(name: str, found: list[list[float]]) -> None:
         print(f"| {name} | {' | '.join(f'{100 * it:.2f} %' for it in np.mean(found, axis=0))} |", flush=True)
 
-    print("| Process | Live | Final | False steady |\n|---|---|---|---|")
+    print("| Process | Live | Final | False steady | No limits: live | final | false steady |\n" + "|---" * 7 + "|")
     for title, kinds in (("All usual ones", USUAL), ("All awkward ones", AWKWARD)):
         every = []
         for name, make in kinds.items():

@@ -43,5 +43,5 @@ def slope_is_steep(fit: Fit, noise: Noise, window: int, tolerance: float, limit:
     One window shows only part of a strong autocorrelation, so such noise has to pass a wider mark by that much.
     """
     doubt = noise.t_critical * slope_error(fit) * window
-    mark = min(tuning.SLOPE_NULL + tuning.SLOPE_NULL_CORRELATED * noise.correlation, max(limit, tuning.SLOPE_LIMITS[0]))
+    mark = min(tuning.SLOPE_NULL + tuning.SLOPE_NULL_CORRELATED * noise.correlation, max(limit, tuning.SLOPE_NULL))
     return abs(fit.slope) * window > max(limit * tolerance, mark * tolerance + doubt)

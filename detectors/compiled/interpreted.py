@@ -6,7 +6,7 @@ import numpy as np
 
 
 class Fields:
-    """A record, or an array of them, as compiled code sees it: by attribute, and with numbers widened to 64 bits."""
+    """A record, or an array of records or integers, as compiled code sees it: by attribute, and in 64 bits."""
 
     _memory: Any
 
@@ -15,7 +15,7 @@ class Fields:
 
     def __getitem__(self, key: Any) -> Any:
         found = self._memory[key]
-        if found.dtype.names:
+        if found.dtype.names or (found.ndim and found.dtype.kind in "iu"):
             return Fields(found)
         return np.int64(found) if isinstance(found, np.integer) else found
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from steadywatch.detectors.durations import DAY
 from steadywatch.detectors.options import TagOptions, Tolerance
 from steadywatch.detectors.suggest.figures import WINDOWS, rounded, rounded_window
 from steadywatch.detectors.suggest.study import Study
@@ -13,8 +14,9 @@ from steadywatch.detectors.suggest.verdicts import verdicts
 READINGS_TRIED = 1_000_000  # for each tag, over all its trials
 FEWEST_TRIALS, MOST_TRIALS = 4, 24
 STEP = 1.5  # from one tolerance to the next
-PATIENCE = 0.25  # the share of a hold that may pass before it is called steady
-EDGE = 0.1  # the share of a move, at either end, that is arguable
+LONGEST_WAIT = 2 * DAY  # a tag is unknown for a window after every gap
+PATIENCE = 0.1  # the share of a hold that may pass before it is called steady
+EDGE = 0.05  # the share of a move, at either end, that is arguable
 MOST_DISAGREEMENT = 0.02
 
 
@@ -66,11 +68,12 @@ def nearest(study: Study) -> Trial | None:
     if not study.fitted.periods:
         return None
     budget = np.clip(READINGS_TRIED // len(study.times), FEWEST_TRIALS, MOST_TRIALS)
-    window = rounded_window(max(min(PATIENCE / STEP * study.hold, 2 * study.fitted.window), study.shortest))
+    window = rounded_window(max(min(PATIENCE * study.hold, 2 * study.fitted.window, LONGEST_WAIT), study.shortest))
+    shortest, longest = min(study.shortest, window), max(LONGEST_WAIT, window)
     best = attempt(study, Choice(window, rounded(study.band)))
     tried = {best.choice}
     while best.disagreement > MOST_DISAGREEMENT / 2 and len(tried) < budget:
-        untried = [it for it in _neighbours(best) if it not in tried and it.window >= min(study.shortest, window)]
+        untried = [it for it in _neighbours(best) if it not in tried and shortest <= it.window <= longest]
         if not untried:
             break
         tried.add(untried[0])

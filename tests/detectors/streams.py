@@ -21,6 +21,10 @@ def noisy(count, sigma=0.5, level=100.0, seed=0, correlation=0.0):
     return level + sigma * noise
 
 
+def steady_share(labels):
+    return (labels == "steady").mean()
+
+
 def options(window=60, tolerance=None, **more):
     return TagOptions(window=window and window * MINUTE, tolerance=tolerance and Tolerance.parse(tolerance), **more)
 

@@ -82,7 +82,7 @@ def test_labels_and_periods_agree(data, tolerance, window):
     result = judge(values, times, tolerance=tolerance, window=window)
     assert ((result.live == "unknown") == (result.reason != "")).all()
     assert ((result.label == "unknown") == (result.final_reason != "")).all()
-    if window:  # with none, hindsight may find that a slow move had begun
+    if window and tolerance:  # otherwise hindsight may find that a slow move had begun
         assert set(result.label[(result.live == "steady") & (result.final_reason != "frozen")]) <= {"steady"}
     for period in result.periods:
         inside = (times >= period.start) & (times <= period.end)

@@ -25,10 +25,16 @@ def test_a_range_of_one_tolerance_is_steady_and_of_four_is_not(shape):
 
 
 def test_the_switch_lies_between_two_and_three_tolerances():
-    rates = np.r_[np.linspace(0, 4, 4000), np.linspace(4, 0, 4000)]
-    live = judge(np.cumsum(rates / 60), tolerance=1).live
-    leaves, enters = rates[np.flatnonzero(live == "transient")[[0, -1]]]
+    ranges = np.r_[np.linspace(0, 4, 4000), np.linspace(4, 0, 4000)]
+    live = judge(ranges / 2 * np.sin(2 * np.pi * np.arange(8000) / 40), tolerance=1).live
+    leaves, enters = ranges[np.flatnonzero(live == "transient")[[0, -1]]]
     assert 1.9 < enters < leaves < 3
+
+
+@pytest.mark.parametrize(("size", "state"), [(3, "steady"), (20, "transient")])
+def test_in_the_soft_band_a_part_of_a_long_one_way_move_is_transient(size, state):
+    ramp = (1.6 * (np.arange(1500) - 200) / 60).clip(0, size)
+    assert set(judge(noisy(1500, 0.1) + ramp, tolerance=1).live[400:900]) == {state}
 
 
 def test_a_relative_tolerance_follows_the_reading():
@@ -110,7 +116,7 @@ def test_a_gap_restarts_the_window(tolerance):
 def test_a_gap_does_not_make_a_steady_tag_transient():
     times = minutes(600) + HOUR * (np.arange(600) >= 300)
     stuck = np.r_[noisy(320), np.full(280, 100.2)]
-    near_the_limit = 100 + np.cumsum(np.linspace(0, 4, 600).clip(0, 1.95)) / 60
+    near_the_limit = 100 + np.linspace(0, 3, 600).clip(0, 1) * 0.97 * np.sin(2 * np.pi * np.arange(600) / 40)
     for values in (stuck, near_the_limit):
         assert "transient" not in judge(values, times, tolerance=1).live
 

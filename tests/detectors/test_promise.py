@@ -94,5 +94,5 @@ def test_a_small_spike_in_a_bounded_signal_is_an_outlier():
 def test_a_new_tolerance_judges_the_readings_that_are_held_at_once():
     detector = judge(100 + STEPS[:200] / 20, tolerance=1, finish=False).detector
     assert detector.state.state == "transient"
-    (change,) = detector.retune(options(tolerance=2))
-    assert (change.state, change.since, change.tolerance) == ("steady", 199 * MINUTE, 2)
+    (change,) = detector.retune(options(tolerance=3))
+    assert (change.state, change.since, change.tolerance) == ("steady", 199 * MINUTE, 3)

@@ -6,15 +6,11 @@ import pytest
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE, SECOND
 from steadywatch.detectors.events import STEADY, TRANSIENT
 from steadywatch.sim.processes import Process
-from tests.detectors.streams import judge, noisy
+from tests.detectors.streams import judge, noisy, steady_share
 
 
 def untold(values, period=SECOND, **more):
     return judge(values, np.arange(len(values)) * period, window=None, **more)
-
-
-def steady_share(labels):
-    return (labels == "steady").mean()
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -126,10 +122,38 @@ def test_a_given_tolerance_holds_on_every_scale():
     assert steady_share(result.label[5000:]) == 0
 
 
-@pytest.mark.parametrize(
-    ("period", "longest"),
-    [(SECOND // 100, 40 * SECOND), (SECOND, 4000 * SECOND), (15 * SECOND, 3 * HOUR), (MINUTE, 8 * HOUR)],
-)
-def test_the_final_label_of_a_steady_tag_comes_within_the_stated_delay(period, longest):
-    result = untold(noisy(10_000), period)
-    assert result.pending * period == pytest.approx(longest, rel=0.01)
+@pytest.mark.parametrize("period", [SECOND // 100, SECOND, 15 * SECOND, MINUTE, DAY])
+def test_the_final_label_comes_after_480_readings(period):
+    assert untold(noisy(3000), period).pending == pytest.approx(480, abs=1)
+
+
+@pytest.mark.parametrize("window", [None, 60])
+def test_the_chance_goes_with_the_live_label_and_is_empty_under_the_exact_rule(window):
+    values = noisy(900) + np.interp(np.arange(900), [400, 600], [0, 60])
+    chance = judge(values, window=window).samples["steady_chance"]
+    assert np.isnan(chance[:15]).all()
+    assert chance[440:600].max() < 0.1 < 0.9 < np.median(chance[100:400])
+    assert np.isnan(judge(values, tolerance=1).samples["steady_chance"]).all()
+
+
+def test_with_a_window_alone_a_slow_one_way_move_is_no_chain_of_periods():
+    result = judge(noisy(12_000, 0.1) + np.arange(12_000).clip(3000) / 500)
+    assert steady_share(result.live[5000:]) == steady_share(result.label[5000:]) == 0
+    assert len(result.periods) <= 2
+
+
+def test_daily_readings_are_steady_within_three_weeks():
+    assert steady_share(untold(noisy(200, 0.2, 38), DAY).live[21:]) > 0.99
+
+
+def test_last_weeks_run_does_not_hide_todays_holds():
+    run = np.repeat([40.0, 70, 55], 360) + noisy(1080, 0.3, 0)
+    times = np.r_[np.arange(1080), np.arange(1080) + 7 * 8640] * 10 * SECOND
+    periods = judge(np.r_[run, run], times, window=None).periods
+    assert [round(period.mean) for period in periods] == [40, 70, 55] * 2
+
+
+@pytest.mark.parametrize("period", [3, 4, 12, 40, 60, 90])
+def test_with_a_window_a_lasting_swing_is_soon_known_for_one(period):
+    swing = noisy(3000) + 5 * np.sin(2 * np.pi * np.arange(3000) / period + 0.8)
+    assert steady_share(judge(swing).live[900:]) < 0.02

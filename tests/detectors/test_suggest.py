@@ -30,7 +30,9 @@ def settings_of(values, times=TIMES, unit=""):
 
 def labels(values, times, settings):
     given = {key: parse_duration(it) if isinstance(it, str) else it for key, it in settings.items()}
-    detector = Detector(TagOptions(**given | {"tolerance": Tolerance(settings["tolerance"])}))
+    detector = Detector(
+        TagOptions(**given | {"tolerance": Tolerance(given["tolerance"]) if "tolerance" in given else None})
+    )
     return np.concatenate([detector.feed(times, values).finals, detector.finish().finals])["label"]
 
 
@@ -68,10 +70,12 @@ def test_holds_come_out_steady_and_moves_transient(name):
 
 
 @pytest.mark.parametrize("period", [10 * SECOND, 5 * MINUTE])
-def test_the_window_follows_the_process_and_not_the_logger(period):
+def test_the_labels_follow_the_process_and_not_the_logger(period):
     times = np.arange(0, TIMES[-1], period)
-    window = settings_of(np.interp(times, TIMES, LEVELS) + noise(size=len(times)), times)["window"]
-    assert HOUR <= parse_duration(window) <= 4 * HOUR
+    values = np.interp(times, TIMES, LEVELS) + noise(size=len(times))
+    said = labels(values, times, settings_of(values, times))
+    for start, end, label in ((100, 800, STEADY), (1000, 1400, TRANSIENT), (4900, 5900, STEADY)):
+        assert np.mean(said[(times > TIMES[start]) & (times < TIMES[end])] == label) > 0.95
 
 
 @pytest.mark.parametrize(
@@ -97,9 +101,10 @@ def test_a_move_is_taken_for_no_totaliser_and_no_cycle(values, unit):
     assert not settings_of(values, unit=unit).keys() & {"totaliser", "cycle", "longest_silence"}
 
 
-@pytest.mark.parametrize("kind", ["Noise of 1.5 %, every minute", "Counted"])
-def test_the_ends_of_moves_in_much_noise_are_not_steady(kind):
-    assert np.mean([errors(AWKWARD[kind](seed))[2] for seed in range(3)]) < 0.05
+@pytest.mark.parametrize("kind", ["Noise of 1.5 %, every minute", "Counted", "Interpolated", "Sent on change"])
+def test_the_settings_do_no_worse_than_none(kind):
+    suggested, fitted = np.mean([errors(AWKWARD[kind](seed)) for seed in range(3)], axis=0).reshape(2, 3)
+    assert (suggested < fitted + 0.005).all()
 
 
 def test_an_analysers_repeats_do_not_cut_its_holds_so_that_its_move_is_missed():
@@ -112,11 +117,11 @@ def test_an_analysers_repeats_do_not_cut_its_holds_so_that_its_move_is_missed():
     assert np.mean(said[hours > 150] == STEADY) > 0.95
 
 
-def test_like_sensors_in_much_noise_all_go_without_a_window_and_say_why():
-    signals = {f"FT{at}": LEVELS + (3 + 0.3 * at) * noise(at) for at in range(3)}
-    for advice in advise(signals).tags.values():
-        assert list(advice.settings) == ["tolerance"]
-        assert any("no window" in note for note in advice.notes)
+def test_a_tag_that_no_fixed_limits_suit_is_left_to_the_fitted_verdict_and_says_why():
+    loud_and_quiet = LEVELS + np.where(LEVELS > 170, 3, 0.02) * noise() + 2 * (ROWS > 450) - 2 * (ROWS > 5400)
+    advice = advise({"x": loud_and_quiet}).tags["x"]
+    assert advice.settings == {}
+    assert any("fitted verdict" in note for note in advice.notes)
 
 
 def test_only_a_tag_that_is_sent_on_change_may_be_silent():
@@ -146,7 +151,9 @@ def test_any_short_or_odd_record_gets_settings_or_a_reason(seed):
     times = (np.cumsum(waits[seed % 4]) * random.choice([1e3, 1e6, DAY])).astype(np.int64)
     shapes = [noise(seed, size), np.arange(size), np.arange(size) % 2, np.arange(size) == size // 2, waits[1].cumsum()]
     found = advise({"x": shapes[seed % 5] * random.choice([1e-20, -1.0, 1.0, 1e30])}, times)
-    assert ("x" in found.unusable) != ({"window", "tolerance"} <= found.tags["x"].settings.keys())
+    settings = {key: it.value for key, it in found.tags["x"].settings.items()}
+    assert len(labels(np.zeros(size), times, settings)) == size
+    assert ("x" in found.unusable) != found.tags["x"].notes[0].startswith("Steady for")
 
 
 def test_like_sensors_share_their_settings_and_others_do_not():
