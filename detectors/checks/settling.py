@@ -35,6 +35,7 @@ CLEAR_BANDS = 2.0
 SWING_TURNS, SWING_SHARE = 2, 0.5
 CALM_TIME_CONSTANTS = 1.5  # with no window given, the fitted verdict waits about so long
 SETTLED_SHARE = 0.01  # ... for all but this much of the move
+FITTED_WAIT = 0.82  # the fitted verdict calls an approach steady sooner than the exact rule does
 LONGEST_WAIT = 112 * DAY
 
 
@@ -190,7 +191,10 @@ def _estimate(tag: Tag, work: Workspace) -> tuple[float, float]:
     if approach.rate > max(CERTAINTY * approach.doubt, SHORTEST_APPROACH / length) and abs(start) > band / 2:
         band = _band(tag, newest + approach.level, abs(start - approach.level))
         wait = max(_until_slow(tag, course, count, approach, band), _until_gone(course, count, known, start, band))
-        return max(wait, 1 / REFITS), newest + approach.level
+        exact = tag.options.window > 0 and given_tolerance(tag.options, newest) > 0
+        return max(wait * (1.0 if exact else FITTED_WAIT), 1 / REFITS), newest + approach.level
+    if not tag.options.window:  # nothing says how long a rest must last
+        return 0.0, math.nan
     for resting in range(count, max(count - KNEE_POINTS, FEWEST_POINTS) - 1, -1):
         level = _mean(course, resting)
         if course.ages[resting - 1] > SHORTEST_REST and abs(course.values[resting - 1] - level) < band / 2:

@@ -1,15 +1,18 @@
 """A window and a tolerance are suggested only where, on the record, they say what the fitted verdict says."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from steadywatch.detectors.durations import DAY
+from steadywatch.detectors.events import Period
 from steadywatch.detectors.options import TagOptions, Tolerance
 from steadywatch.detectors.suggest.figures import WINDOWS, rounded, rounded_window
 from steadywatch.detectors.suggest.study import Study
-from steadywatch.detectors.suggest.trace import Mask
-from steadywatch.detectors.suggest.verdicts import verdicts
+from steadywatch.detectors.suggest.trace import Mask, runs
+from steadywatch.detectors.suggest.verdicts import Verdicts, verdicts
+from steadywatch.detectors.tuning import SPREAD_LIMITS
 
 READINGS_TRIED = 1_000_000  # for each tag, over all its trials
 FEWEST_TRIALS, MOST_TRIALS = 4, 24
@@ -51,16 +54,31 @@ def attempt(study: Study, choice: Choice) -> Trial:
     options, fitted = TagOptions(choice.window, Tolerance(choice.tolerance), **study.kind), study.fitted
     exact = verdicts(study.times, study.values, options, study.moments)
     in_move, in_hold = _progress(fitted.moving), _progress(fitted.within)
-    moving, holding = fitted.moving & (np.abs(in_move - 0.5) < 0.5 - EDGE), fitted.holding
+    moving, holding = _plain_moves(fitted) & (np.abs(in_move - 0.5) < 0.5 - EDGE), fitted.holding
     both = holding & exact.holding
     pairs, shared = np.unique(fitted.within[both] * len(exact.periods) + exact.within[both], return_counts=True)
     ours, theirs = np.divmod(pairs, max(len(exact.periods), 1))
     main = np.zeros(len(fitted.periods))
     np.maximum.at(main, ours, shared)
-    joined = np.count_nonzero(np.diff(theirs[shared == main[ours]]) == 0) / max(len(fitted.periods) - 1, 1)
+    mains = zip(ours[shared == main[ours]], theirs[shared == main[ours]], strict=True)
+    apart = [_differ(fitted.periods[a], fitted.periods[b]) for (a, one), (b, other) in pairwise(mains) if one == other]
+    joined = sum(apart) / max(len(fitted.periods) - 1, 1)
     lenient = _share(exact.holding[moving]) + _share(exact.calm[moving & ~fitted.calm]) + joined
     strict = 1 - main.sum() / max(holding.sum(), 1) + _share(~exact.calm[holding & fitted.calm & (in_hold > PATIENCE)])
     return Trial(choice, lenient, float(strict), _share(exact.holding))
+
+
+def _differ(one: Period, other: Period) -> bool:
+    return abs(one.mean - other.mean) > max(one.tolerance, other.tolerance)
+
+
+def _plain_moves(fitted: Verdicts) -> Mask:
+    """Those that leave the band of the hold before them. The rest are doubts, which a tolerance is there to end."""
+    moving, before = fitted.moving.copy(), np.maximum.accumulate(fitted.within).clip(0)
+    for start, end in runs(moving):
+        hold = fitted.periods[before[start]]
+        moving[start:end] = np.abs(fitted.levels[start:end] - hold.mean).max() > SPREAD_LIMITS[1] * hold.tolerance
+    return moving
 
 
 def nearest(study: Study) -> Trial | None:

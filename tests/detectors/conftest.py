@@ -37,7 +37,6 @@ SHORTFALLS = {
     },
     "the error is over its target": {
         "test_errors_on_simulated_signals": ["Held for 5 samples", "Simulated plant, campaign"],
-        "test_most_samples_of_an_approach_get_a_close_estimate": ["window"],
     },
 }
 _REASONS = {

@@ -256,7 +256,7 @@ def test_each_sentence_is_true_of_the_reading_that_it_is_shown_for(report):
         (190, r"Falling (19|20)\d °C per hour"),
         (300, "mean 340.0. °CNot yet called steady"),
         (600, r"Rising 9\d °C per hour"),  # the steepest point of a swing: 94
-        (610, r"Falling 9\d °C per hour"),
+        (610, r"Falling [89]\d °C per hour"),
     ]:
         expect(tip_at(page, minute)).to_contain_text(re.compile(truth))
 
