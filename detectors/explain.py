@@ -68,7 +68,7 @@ def _movement(sample: Sample, unit: str) -> str:
         case "noise":
             return f"the noise alone, with a deviation of {size}, is too large"
         case "pause":
-            return f"has slowed or stopped, and must hold for {window} after so long a move"
+            return f"moved little within {window}, but has not held for long enough to be sure"
     return f"moved over a range of {size} within {window}"
 
 

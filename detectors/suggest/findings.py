@@ -83,7 +83,7 @@ def _notes(study: Study, trial: Trial | None) -> list[str]:
     elif not trial.agrees:
         window, tolerance = format_duration(trial.choice.window), _plain(trial.choice.tolerance)
         fault = "let moves pass" if trial.lenient > trial.strict else "cut its holds short"
-        notes.append("It is left to the fitted verdict, which does better here than any fixed limits.")
+        notes.append("It is left to the fitted verdict, as no window and tolerance that were tried say the same.")
         notes.append(f'The nearest, window = "{window}" and tolerance = {tolerance}, {fault}.')
     changes = study.times[1:][np.diff(study.values) != 0]
     idle = study.times[-1] - changes[-1]

@@ -12,7 +12,7 @@ from steadywatch.detectors.suggest.figures import WINDOWS, rounded, rounded_wind
 from steadywatch.detectors.suggest.study import Study
 from steadywatch.detectors.suggest.trace import Mask, runs
 from steadywatch.detectors.suggest.verdicts import Verdicts, verdicts
-from steadywatch.detectors.tuning import SPREAD_LIMITS
+from steadywatch.detectors.tuning import TOLERANCE_NOISES
 
 READINGS_TRIED = 1_000_000  # for each tag, over all its trials
 FEWEST_TRIALS, MOST_TRIALS = 4, 24
@@ -20,6 +20,7 @@ STEP = 1.5  # from one tolerance to the next
 LONGEST_WAIT = 2 * DAY  # a tag is unknown for a window after every gap
 PATIENCE = 0.1  # the share of a hold that may pass before it is called steady
 EDGE = 0.05  # the share of a move, at either end, that is arguable
+PLAIN_MOVE = 5.0  # deviations of the hold before it
 MOST_DISAGREEMENT = 0.02
 
 
@@ -69,7 +70,7 @@ def attempt(study: Study, choice: Choice) -> Trial:
 
 
 def _differ(one: Period, other: Period) -> bool:
-    return abs(one.mean - other.mean) > max(one.tolerance, other.tolerance)
+    return abs(one.mean - other.mean) > TOLERANCE_NOISES * max(one.std, other.std)
 
 
 def _plain_moves(fitted: Verdicts) -> Mask:
@@ -77,7 +78,7 @@ def _plain_moves(fitted: Verdicts) -> Mask:
     moving, before = fitted.moving.copy(), np.maximum.accumulate(fitted.within).clip(0)
     for start, end in runs(moving):
         hold = fitted.periods[before[start]]
-        moving[start:end] = np.abs(fitted.levels[start:end] - hold.mean).max() > SPREAD_LIMITS[1] * hold.tolerance
+        moving[start:end] = np.abs(fitted.levels[start:end] - hold.mean).max() > PLAIN_MOVE * hold.std
     return moving
 
 

@@ -77,6 +77,8 @@ def give_verdict(tag: Tag, work: Workspace, time: int, full: bool) -> None:
         state, verdict.odds = STEADY if tag.checks.calm else TRANSIENT, math.nan
     else:
         state = _fitted_state(tag, work, time, full)
+    if verdict.tolerance < tuning.PLAIN_NOISES * tuning.TINY:  # which only stood in for zero
+        verdict.tolerance = 0.0
     if state == STEADY and verdict.state != STEADY:
         verdict.steady_since = time
         # A sensor that stuck during a ramp must not pass for a plateau while it waits to be called frozen.

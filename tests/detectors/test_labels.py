@@ -271,6 +271,12 @@ def test_a_step_too_small_to_be_transient_still_ends_the_period():
     assert second.start == 500 * MINUTE
 
 
+@pytest.mark.parametrize("window", [None, 60])
+def test_a_tag_that_has_only_read_zero_has_a_tolerance_of_zero(window):
+    result = judge(np.zeros(200), window=window)
+    assert set(result.samples["tolerance"][result.live == "steady"]) == {0}
+
+
 def test_short_periods_can_be_left_out():
     values = noisy(600) + 10 * (np.arange(600) >= 100)
     assert [period.start for period in judge(values, min_period=2 * HOUR).periods] == [100 * MINUTE]
