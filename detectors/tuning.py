@@ -41,12 +41,12 @@ SPAN_BLOCKS = (1 << 7, 1 << 10, 1 << 13)  # of four ticks
 
 # The fitted verdict. Odds are natural logarithms, in favour of steady
 PRIOR_ODDS = (0.6, 0.1)  # with no window given, and with one: plants are steadier than the fit's even examples
-ENTER_ODDS, LEAVE_ODDS = 0.0, -1.7  # of the live label
+ENTER_ODDS, LEAVE_ODDS = 0.0, -1.5  # of the live label
 CELL_TICKS = 4  # how often a network is asked
 SURE_TICKS, SURE_ODDS = 16, 2.5  # ... and how often while it is this sure
 WIDE_TICKS = 40  # a cell of hindsight, where the live verdict was sure of steady
 RANGE_JUMP = 1.25  # ... but at once where the window's range changes by this factor
-SWITCH_COST, MOST_ODDS = 5.0, 8.0  # of a change of the final label, and what one cell can add to pay for it
+SWITCH_COST, MOST_ODDS = 3.0, 6.0  # of a change of the final label, and what one cell can add to pay for it
 EDGE_TICKS, EDGE_DEVIATIONS, EDGE_TOLERANCES = 8, 3.5, 1.5  # how far a plateau reaches on, and within what band
 CREEP_TOLERANCES, CREEP_OF_SPAN = 2.0, 0.03  # a learned period ends where its level has moved by both
 # In windows, with none given and with one: the least and the most hindsight that a row is reviewed with, and its delay

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import sys
 from typing import Annotated
 
@@ -47,6 +48,7 @@ def _root(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal without UTF-8 must not crash on Nm³/h
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin at the start, and our matrices are small
     gc.set_threshold(50_000)  # at the usual 700, searching the libraries for garbage takes a fifth of a start
     try:
         app(prog_name="steadywatch")

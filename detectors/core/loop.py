@@ -124,6 +124,7 @@ def run(  # noqa: C901 - one function, as numba optimises a part again for every
                 if not tag.screen.held:
                     judge(tag, work, row.time)
                     row.label = STEADY if tag.verdict.odds >= tuning.SURE_ODDS else row.label
+                    row.rise = 0.0 if tag.checks.calm else row.rise
             # The opening's earlier rows have had their live labels already.
             if state.cursor == state.head - 1 and not call.finishing:
                 announce(tag, work, row.time)

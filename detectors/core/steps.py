@@ -200,7 +200,9 @@ def judge(tag: Tag, work: Workspace, time: int) -> None:
     if time >= tag.noise.next_survey:
         survey_window(tag, work, time)
     fit_line(window, work.entries, tag.fit)
+    was_calm = tag.checks.calm
     check_window(tag, work.entries, time)
+    tag.checks.changed_at = tag.checks.changed_at if tag.checks.calm == was_calm else time
     give_verdict(tag, work, time, full)
     if verdict.state == STEADY:
         cover(tag, work)

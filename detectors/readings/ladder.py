@@ -10,6 +10,7 @@ import numpy as np
 
 from steadywatch.detectors import tuning
 from steadywatch.detectors.compiled import compiled, inlined
+from steadywatch.detectors.numerics import clamp
 from steadywatch.detectors.state.layout import NEVER, Ladder, Rung
 from steadywatch.detectors.tuning import BOXES
 
@@ -17,6 +18,7 @@ SHIFTS = np.array(tuning.RUNG_SHIFTS)
 RUNGS = len(SHIFTS)
 
 _TINY_VARIANCE = tuning.TINY**2
+_WILD = 4.0  # a log ratio. Neither a wild stretch nor a filter that decays to 1e-30 may set what is usual
 _CENTRE, _SQUARES = (BOXES - 1) / 2, (BOXES**2 - 1) / 12  # the mean and the variance of a box's place
 
 
@@ -39,9 +41,9 @@ def box_mean(ladder: Ladder, step: int, age: int) -> float:
     return float(ladder.rungs[step].means[(closed(ladder, step) - 1 - age) & (BOXES - 1)])
 
 
-@compiled
+@inlined
 def _close_tick(ladder: Ladder) -> None:
-    mean, variance = (ladder.mean, ladder.squares / ladder.count) if ladder.count else (ladder.newest, 0.0)
+    mean, variance = (ladder.mean, ladder.squares / ladder.count) if ladder.count > 1 else (ladder.newest, 0.0)
     ladder.count = 0
     ladder.ticks += 1
     for step in range(RUNGS):
@@ -50,11 +52,11 @@ def _close_tick(ladder: Ladder) -> None:
         if step + 1 == RUNGS or ladder.ticks & ((1 << SHIFTS[step + 1]) - 1):
             return
         parts = 1 << (SHIFTS[step + 1] - SHIFTS[step])
-        total = squares = 0.0
+        total, squares, share = 0.0, 0.0, 1 / parts
         for part in range(box + 1 - parts, box + 1):
             total += rung.means[part] - mean
             squares += (rung.means[part] - mean) ** 2 + rung.variances[part]
-        mean, variance = mean + total / parts, max(squares / parts - (total / parts) ** 2, 0.0)
+        mean, variance = mean + total * share, max(squares * share - (total * share) ** 2, 0.0)
 
 
 @inlined
@@ -73,12 +75,13 @@ def climb(ladder: Ladder, tick: int, time: int, value: float) -> None:
     if ladder.end == NEVER:  # with a sample a tick, each then lies in the middle of its own
         ladder.end, ladder.count = time + (tick + 1) // 2, 0
     pass_time(ladder, tick, time)
-    if ladder.count == 0:
-        ladder.mean, ladder.squares = value, 0.0
     ladder.count += 1
-    miss = value - ladder.mean
-    ladder.mean += miss / ladder.count
-    ladder.squares += miss * (value - ladder.mean)
+    if ladder.count == 1:
+        ladder.mean, ladder.squares = value, 0.0
+    else:
+        miss = value - ladder.mean
+        ladder.mean += miss / ladder.count
+        ladder.squares += miss * (value - ladder.mean)
     ladder.newest = value
 
 
@@ -116,9 +119,9 @@ def _summarise_rung(rung: Rung, boxes: int, x: np.ndarray) -> None:
         summary.usual = summary.quietest = summary.spread
     rung.learned = min(rung.learned + new, tuning.USUAL_BOXES)
     if new:
-        summary.usual += (summary.spread - summary.usual) * new / rung.learned
+        summary.usual += clamp(summary.spread - summary.usual, -_WILD, _WILD) * new / rung.learned
         pull = 0.25 if summary.spread < summary.quietest else 0.25 / tuning.USUAL_BOXES
-        summary.quietest += (summary.spread - summary.quietest) * min(pull * new, 1.0)
+        summary.quietest += max(summary.spread - summary.quietest, -_WILD / 2) * min(pull * new, 1.0)
 
 
 @compiled

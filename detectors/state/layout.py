@@ -308,9 +308,10 @@ class Forest(Record):
 
 
 class Checks(Record):
-    """What the exact rule makes of the window. A one-way move in `direction` began at the level `move_from`."""
+    """What the exact rule makes of the window, since `changed_at`. A one-way move in `direction` began at `move_from`."""
 
     calm: bool
+    changed_at: int = NEVER
     tolerance: float = math.nan
     lenient_until: int = NEVER
     direction: int
@@ -422,7 +423,9 @@ class Tag(Record):
 class Row(Record):
     """A reading that waits for its final label. The steady window that starts at it lies `rise` above it.
 
-    `rise` is NaN where there is no such window, and infinite where the row is the first after a step.
+    `rise` is NaN where there is no such window, and infinite where the row is the first after a step. Until the
+    row is decided, it is 0 if the checks found the window that ends at it calm, and `label` is steady if the live
+    verdict was sure of that.
     """
 
     time: int

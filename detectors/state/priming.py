@@ -30,6 +30,8 @@ def prime(new: Rows, old: Rows, entries: Rows, queue: Rows) -> None:
     steady = [tag["period"]["open"], *(labels[np.isin(labels, (STEADY, TRANSIENT))] == STEADY)][-1]
     tag["path"]["steady"], tag["path"]["lead"] = steady, tuning.SWITCH_COST * steady
     tag["path"]["since"], tag["path"]["left_level"] = state["decided"], verdict["steady_level"]
+    waiting = np.arange(state["decided"], state["cursor"]) % len(queue)
+    queue["rise"][waiting[queue["time"][waiting] <= verdict["steady_until"]]] = 0
     window = entries.take(range(tag["window"]["tail"], tag["window"]["head"]), mode="wrap")
     if len(window):
         rows = rows[(rows["label"] != OUTLIER) & (rows["reason"] != FROZEN) & np.isfinite(rows["judged"])]

@@ -54,11 +54,16 @@ class Network(Record):
 
 
 class Cell(Record):
-    """Rows that get one verdict in hindsight, up to but not including `end`; and the signal that follows them."""
+    """Rows that get one verdict in hindsight, up to but not including `end`; and the signal that follows them.
+
+    The checks next find a window calm at `calm_from`, and go on doing so up to `calm_until`.
+    """
 
     end: int
     weight: int
     ticks_ahead: int
+    calm_from: int
+    calm_until: int
     ahead: Annotated[list[Summary], tuning.AHEAD_RUNGS]
 
 

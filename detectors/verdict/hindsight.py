@@ -23,7 +23,8 @@ from steadywatch.detectors.tuning import AHEAD_RUNGS, BEHIND_RUNGS, SWITCH_COST,
 from steadywatch.detectors.verdict.inputs import RUNG_INPUTS, TAG_INPUTS, count, put_rung, put_tag, size, unit_of
 from steadywatch.detectors.verdict.network import is_wanted, log_odds
 
-INPUTS = TAG_INPUTS + 3 + AHEAD_RUNGS * (3 + RUNG_INPUTS) + RUNGS * RUNG_INPUTS
+INPUTS = TAG_INPUTS + 6 + AHEAD_RUNGS * (3 + RUNG_INPUTS) + RUNGS * RUNG_INPUTS
+_WIDEST_RATIO = 6.0  # a logarithm. In the unit of a side that is quieter still, all else would be off the scale
 
 
 @compiled
@@ -37,7 +38,7 @@ def _rows_until(queue: Ring[Row], row: int, end: int, time: int) -> int:
 def _cut_cells(tag: Tag, work: Workspace, end: int, cutoff: int) -> int:
     """Of the undecided rows before `end`, each cell beginning by `cutoff`. Returns how many.
 
-    A cell is wider where the live verdict was sure of steady, and stayed so for a while after.
+    A cell is wider where the live verdict was sure of steady, as far as it stayed so for a while after.
     """
     cells, row, sure, tick = 0, tag.queue.decided, tag.queue.decided, tick_of(tag.clock)
     while row < end and cells < tuning.MOST_CELLS and at(work.queue, row).time <= cutoff:
@@ -45,10 +46,10 @@ def _cut_cells(tag: Tag, work: Workspace, end: int, cutoff: int) -> int:
         beyond = start + (tuning.WIDE_TICKS + tuning.SURE_TICKS) * tick
         while sure < end and at(work.queue, sure).label == STEADY and at(work.queue, sure).time < beyond:
             sure += 1
-        wide = sure < end and at(work.queue, sure).time >= beyond
-        wide = wide and not is_wanted(work.hindsight, beyond)
-        row = _rows_until(work.queue, row, end, start + (tuning.WIDE_TICKS if wide else tuning.CELL_TICKS) * tick)
-        work.cells[cells].end, work.cells[cells].weight = row, tuning.WIDE_TICKS // tuning.CELL_TICKS if wide else 1
+        ticks = (min(at(work.queue, min(sure, end - 1)).time, beyond) - start) // tick - tuning.SURE_TICKS
+        weight = 1 if sure == row or is_wanted(work.hindsight, beyond) else max(ticks // tuning.CELL_TICKS, 1)
+        row = _rows_until(work.queue, row, end, start + weight * tuning.CELL_TICKS * tick)
+        work.cells[cells].end, work.cells[cells].weight = row, weight
         cells += 1
     return cells
 
@@ -58,7 +59,7 @@ def _look_ahead(tag: Tag, work: Workspace, end: int, cells: int) -> None:
     """Climb a ladder backwards in time, and give each cell its summaries."""
     ladder, tick = work.ahead, tick_of(tag.clock)
     restart(ladder)
-    ladder.newest = tag.screen.level
+    ladder.newest, calm, calm_from, calm_until = tag.screen.level, False, -NEVER, -NEVER
     for step in range(AHEAD_RUNGS):
         ladder.rungs[step].learned = 0
     for number in range(cells - 1, -1, -1):
@@ -67,10 +68,13 @@ def _look_ahead(tag: Tag, work: Workspace, end: int, cells: int) -> None:
             row = at(work.queue, i)
             if is_judged(row):
                 climb(ladder, tick, -row.time, row.judged)
+                if row.rise == 0:
+                    calm_from, calm_until = row.time, calm_until if calm else row.time
+                calm = row.rise == 0
         end = cell.end
         pass_time(ladder, tick, -at(work.queue, end - 1).time)
         summarise(ladder, AHEAD_RUNGS, work.scratch[:])
-        cell.ticks_ahead = ladder.ticks
+        cell.ticks_ahead, cell.calm_from, cell.calm_until = ladder.ticks, calm_from, calm_until
         for step in range(AHEAD_RUNGS):
             cell.ahead[step] = ladder.rungs[step].summary
 
@@ -79,10 +83,15 @@ def _look_ahead(tag: Tag, work: Workspace, end: int, cells: int) -> None:
 def _weigh_cell(tag: Tag, work: Workspace, cell: Cell, high: float, low: float) -> float:
     """The log odds that the cell, whose rows range from `low` to `high`, is steady."""
     behind, present, x, level = tag.delayed.rungs, tag.ladder.rungs, work.inputs, (high + low) / 2
-    unit = min(unit_of(tag, behind[WINDOW_RUNG].summary), unit_of(tag, cell.ahead[WINDOW_RUNG]))
+    one, other = unit_of(tag, behind[WINDOW_RUNG].summary), unit_of(tag, cell.ahead[WINDOW_RUNG])
+    unit = max(min(one, other), max(one, other) - _WIDEST_RATIO)
     k = put_tag(work, tag, tag.clock.last_good, level, unit)
     x[k], x[k + 1], x[k + 2] = size(high - low, unit), count(float(tag.delayed.ticks)), count(float(cell.ticks_ahead))
-    k += 3
+    first, last = at(work.queue, tag.queue.decided).time, at(work.queue, cell.end - 1).time
+    x[k + 3] = 1.0 if cell.calm_from - first < tag.clock.window else 0.0
+    x[k + 4] = count(min((cell.calm_from - last) / tick_of(tag.clock), cell.ticks_ahead))
+    x[k + 5] = count((cell.calm_until - cell.calm_from) / tick_of(tag.clock))
+    k += 6
     for step in range(AHEAD_RUNGS):
         before, after = behind[step].summary, cell.ahead[step]
         x[k], x[k + 1] = size(after.nearest - before.nearest, unit), size(after.mean - before.mean, unit)
@@ -91,7 +100,6 @@ def _weigh_cell(tag: Tag, work: Workspace, cell: Cell, high: float, low: float) 
     for step in range(RUNGS):
         rungs = behind if step < BEHIND_RUNGS else present
         k = put_rung(work, k, rungs[step].summary, rungs[max(step - 1, 0)].summary, level, unit)
-    first, last = at(work.queue, tag.queue.decided).time, at(work.queue, cell.end - 1).time
     odds, given = log_odds(work.hindsight, work, first, last), given_tolerance(tag.options, level)
     odds += tuning.PRIOR_ODDS[int(tag.options.window > 0)]
     quieter = min(behind[tuning.SHORTEST_RUNG].summary.deviation, cell.ahead[tuning.SHORTEST_RUNG].deviation)

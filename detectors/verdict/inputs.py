@@ -18,7 +18,7 @@ from steadywatch.detectors.readings.swing import cycle_of
 from steadywatch.detectors.state.layout import Summary, Tag
 from steadywatch.detectors.state.workspace import Workspace
 
-TAG_INPUTS, RUNG_INPUTS = 32, 13
+TAG_INPUTS, RUNG_INPUTS = 33, 13
 
 _SMALLEST, _LARGEST = -6.0, 10.0
 _ROUNDING = 1e-9  # of the level
@@ -89,6 +89,7 @@ def put_tag(work: Workspace, tag: Tag, time: int, level: float, unit: float) -> 
         count(abs(sample.slope_t)) if options.use_slope else 0.0,
         tag.screen.score if options.use_forest else _ORDINARY_SCORE,
         1.0 if tag.checks.calm else 0.0,
+        count(min((time - tag.checks.changed_at) / tick, tag.ladder.ticks)) * (1 if tag.checks.calm else -1),
         size(sample.spread_range, unit),
         size(math.sqrt(fit.xx / fit.count), unit),
         size(edge(tag.window, fit.mean), unit),
@@ -114,5 +115,5 @@ def put_tag(work: Workspace, tag: Tag, time: int, level: float, unit: float) -> 
     )
     inputs = setting + checks + noise + cycles
     for k in range(len(inputs)):
-        x[k] = inputs[k]
+        x[k] = 0.0 if math.isnan(inputs[k]) else inputs[k]  # a window with too few readings has no checks
     return TAG_INPUTS

@@ -11,7 +11,7 @@ from steadywatch.detectors.verdict.network import NETWORKS, WEIGHTS
 from steadywatch.sim.fitting.examples import examples_of, joined
 from steadywatch.sim.fitting.networks import fit_network
 
-PROCESSES, BATCH = 80_000, 250
+PROCESSES, BATCH = 100_000, 250
 
 
 def main() -> None:

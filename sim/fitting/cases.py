@@ -4,18 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadywatch.detectors.blocks import Values
 from steadywatch.detectors.durations import DAY, SECOND
 from steadywatch.detectors.options import TagOptions, Tolerance
 from steadywatch.detectors.tuning import LONGEST_BEAT, WINDOW_PERIODS
 from steadywatch.sim.fitting import moves
+from steadywatch.sim.fitting.arguable import unscore_the_arguable
 from steadywatch.sim.fitting.delivery import add_faults, add_wild_stretch, delivered, logged, with_history
-from steadywatch.sim.fitting.draws import Dice
-from steadywatch.sim.fitting.noise import disturb
+from steadywatch.sim.fitting.draws import Dice, lagged
+from steadywatch.sim.fitting.noise import disturb, plain_noise
 from steadywatch.sim.fitting.states import Told, mark_steps, true_states
 from steadywatch.sim.fitting.story import Story, tell
 from steadywatch.sim.signals import MOVES, Recipe
-from steadywatch.sim.truth import TRANSIENT_RANGE, UNSCORED, Signal
+from steadywatch.sim.truth import TRANSIENT_RANGE, Signal
 
 LONGEST = 400_000  # samples
 
@@ -39,10 +39,10 @@ class Draft(NamedTuple):
 def draw_case(seed: int) -> Case:
     dice = Dice(seed)
     # How long a tag has been watched says nothing about its time scale.
-    slow = dice.chance(0.03)
-    count = int(dice.scale(20_000, LONGEST) if dice.chance(0.3 if slow else 0.005) else dice.scale(400, 25_000))
+    slow = dice.chance(0.055)
+    count = int(dice.scale(20_000, LONGEST) if dice.chance(0.25 if slow else 0.005) else dice.scale(400, 25_000))
     hold = dice.scale(2000, 40_000) if slow else dice.scale(30, 2500)
-    draft = _by_the_window(dice, count) if dice.chance(0.1) else _by_the_plot(dice, hold, count)
+    draft = _by_the_window(dice, count) if dice.chance(0.12) else _by_the_plot(dice, hold, count)
     signal, told, window = draft[:3]
     add_faults(dice, signal, draft.noise, window)
     period = int(dice.scale(SECOND // 100, min(draft.longest_period, 300 * DAY // window)))
@@ -54,38 +54,26 @@ def draw_case(seed: int) -> Case:
 def _by_the_plot(dice: Dice, hold: float, count: int) -> Draft:
     """Its states are those that an engineer would mark on its plot."""
     story = tell(dice, hold, int(min(hold * dice.scale(2.5, 30), max(count, 3 * hold))))
+    plain = dice.chance(0.4 if story.plot == "cycling" else 0.15)
     offset = _offset(dice, story)
-    noise = disturb(dice, story, offset)
+    noise = plain_noise(dice, story) if plain else disturb(dice, story, offset)
     usual = float(np.median(noise.deviation))
-    mode = dice.pick({"nothing": 6, "window": 3, "tolerance": 1})
+    mode = dice.pick({"nothing": 6, "window": 7 if plain else 3.5, "tolerance": 2 if plain else 1})
     told = Told(mode == "window", usual * dice.scale(0.3, 40) if mode == "tolerance" else 0.0)
     coarseness = min(usual * dice.scale(0.5, 10), 0.12 * (offset if story.plot == "calm" else 1)) * dice.chance(0.3)
     values = offset + story.clean + noise.quick + noise.slow
     if offset == 0 and dice.chance(0.6):  # a meter's low-flow cut-off
         values[np.abs(story.clean) < 0.005] = 0
+        values = lagged(values, dice.scale(0.3, 2)) if dice.chance(0.3) else values
     signal = Signal(np.arange(len(values)), values, story.clean, *true_states(story, noise, told, coarseness))
     signal = delivered(dice, signal, story.window, coarseness)
-    seen = np.maximum.accumulate(story.clean) - np.minimum.accumulate(story.clean)
-    for kind, start, end, _ in story.parts:
-        if kind == "hold" and _looks_restless(signal.values[start:end], noise.regular[start:end], seen[start]):
-            signal.live[start:end] = signal.label[start:end] = UNSCORED
+    unscore_the_arguable(signal, story, noise, offset)
     first = int(dice.uniform(0, 0.5) * story.parts[0].end) * dice.chance(0.5)
     signal = signal.select(slice(first, first + count))
     # Pulses on a slower timer have rests that count as plateaus.
     beats = any(part.shape is moves.pulses for part in story.parts)
     longest_period = moves.FEWEST_PULSES * LONGEST_BEAT // len(values) if beats else DAY
     return Draft(signal, told, story.window, hold, usual, longest_period)
-
-
-def _looks_restless(values: Values, regular: Values, span_seen: float) -> bool:
-    """Whether only the moves that are yet to come would make a hold's ripple, creep or smooth wander look small."""
-    level, deviation = abs(values.mean()), values.std()
-    if span_seen >= 5 * deviation:
-        return False
-    smooth = np.diff(values).std() < 0.55 * deviation or np.mean(np.diff(values) == 0) > 0.7
-    rhythmic = regular.std() > 0.8 * deviation
-    idle = level < 2 * deviation and not rhythmic
-    return bool(not idle and deviation > level * ((0.015 if rhythmic else 0.03) if smooth else 0.06 if rhythmic else 1))
 
 
 def _by_the_window(dice: Dice, count: int) -> Draft:
@@ -114,7 +102,8 @@ def _offset(dice: Dice, story: Story) -> float:
         return 1.0
     # An irregular swing that is small beside the reading passes for noise, unless larger moves give a scale.
     if story.parts[0].shape in moves.LASTING and story.plot in ("moving", "cycling"):
-        return dice.scale(0.3, 25 if story.parts[0].shape is moves.oscillation else 5) * dice.chance(0.8)
+        largest = 25 if story.parts[0].shape is moves.oscillation else 3
+        return dice.scale(0.3, largest) * dice.chance(0.85)
     match dice.pick({"zero": 2.5, "small": 2.5, "large": 3.5, "huge": 0.2, "centred": 0.7}):
         case "zero":
             return 0.0

@@ -1,22 +1,29 @@
 """What a sensor, a historian and a logger do to a process on its way. Lengths are in samples."""
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
-from steadywatch.detectors.blocks import Times
+from steadywatch.detectors.blocks import Times, Values
 from steadywatch.detectors.events import STEADY
+from steadywatch.detectors.tuning import TINY
 from steadywatch.sim.fitting.draws import Dice, lagged
-from steadywatch.sim.truth import UNSCORED, Signal, join, local_range
+from steadywatch.sim.truth import UNSCORED, Mask, Signal, join, local_range
 
 
 def delivered(dice: Dice, signal: Signal, window: int, coarseness: float) -> Signal:
     """Through a filter, a converter and a historian. The edges that those smear aren't scored."""
     values, clean = signal.values, signal.clean
     every, rows = 0, np.arange(len(values))
-    way = dice.pick({"plain": 7.1, "filtered": 0.6, "held": 1.1, "interpolated": 0.7, "compressed": 0.8})
+    way = dice.pick(
+        {"plain": 7.1, "filtered": 0.6, "averaged": 0.5, "held": 1.1, "interpolated": 0.7, "compressed": 0.8}
+    )
     if way not in ("plain", "compressed"):
         every = int(dice.scale(2, max(window / 4, 2.1)))
     if way == "filtered":
         values = lagged(values, every / 4)
+    if way == "averaged":  # as the engine does for a totaliser's rate or a cycle's mean
+        every = max(int(window * dice.uniform(0.1, 0.3)), 2)
+        values = uniform_filter1d(values, every, mode="nearest")
     if coarseness and dice.chance(0.25):  # a dead band: it reports on leaving a cell, but not the cell's middle
         cells = np.floor(values / coarseness / 2)
         values = values[np.maximum.accumulate(np.where(np.diff(cells, prepend=np.nan) != 0, rows, 0))]
@@ -79,6 +86,19 @@ def with_history(dice: Dice, signal: Signal, window: int, count: int) -> Signal:
     return join([signal] * runs)._replace(times=times)
 
 
+def _by_exception(dice: Dice, values: Values, window: int) -> Mask:
+    """A historian keeps a reading that has left its band, and one now and then."""
+    band = np.abs(np.diff(values)).mean() * dice.scale(1, 10) + TINY
+    longest = int(dice.scale(2, window / 4))
+    return (np.diff(np.floor(values / band), prepend=np.nan) != 0) | (np.arange(len(values)) % longest == 0)
+
+
+def _at_two_rates(dice: Dice, count: int, window: int) -> Mask:
+    """Someone has changed the logger's interval."""
+    slow = dice.wander(count, count / dice.scale(1, 10), 3) > 0
+    return ~slow | (np.arange(count) % int(dice.scale(2, window / 4)) == 0)
+
+
 def logged(dice: Dice, signal: Signal, window: int, hold: float, period: int) -> Signal:
     """With its times: even, jittery or thinned out, and with gaps."""
     rows, count = signal.times, len(signal.times)
@@ -95,6 +115,8 @@ def logged(dice: Dice, signal: Signal, window: int, hold: float, period: int) ->
             kept[start : start + int(hold * dice.random() * dice.chance(0.6))] = False
     if dice.chance(0.12) and window > 25:
         kept &= dice.random(count) < dice.uniform(0.6, 1) * np.exp(dice.uniform(0, 0.6) * dice.wander(count, 3 * hold))
+    elif dice.chance(0.1) and window > 25:
+        kept &= _by_exception(dice, signal.values, window) if dice.chance(0.6) else _at_two_rates(dice, count, window)
     kept[:20] = True
     jitter = dice.uniform(-0.5, 0.5, count) * dice.scale(0.01, 0.9) * dice.chance(0.3)
     times: Times = ((rows + np.cumsum(pauses) + jitter) * period).astype(np.int64)

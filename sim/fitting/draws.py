@@ -30,6 +30,19 @@ class Dice(np.random.Generator):
         limits = np.cumsum(list(weights.values()))
         return list(weights)[int(limits.searchsorted(self.random() * limits[-1]))]
 
+    def scatter(self, count: int) -> Values:
+        """Noise of deviation about 1 with little or no memory."""
+        match self.pick({"normal": 5.5, "tailed": 2.3, "skewed": 1, "counted": 0.6, "toggling": 0.6}):
+            case "tailed":
+                return self.standard_t(self.uniform(2.5, 6), count) / 1.4
+            case "skewed":
+                return self.sign() * (self.exponential(size=count) - 1)
+            case "counted":  # what one sample lacks, the next has
+                return np.diff(self.uniform(0, 2.4, count + 1))
+            case "toggling":
+                return np.sign(self.wander(count, self.scale(0.5, 5)) + self.uniform(-1, 1)) / 5
+        return self.standard_normal(count)
+
     def wander(self, count: int, memory: float, order: int = 1) -> Values:
         """Noise of deviation 1 that forgets in about `memory` samples, and is smoother the higher its order."""
         step = max(int(memory / 16), 1) if order > 1 or memory > 400 else 1

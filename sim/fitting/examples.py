@@ -46,9 +46,11 @@ def _examples_of_one(seed: int) -> list[Examples]:
 
 
 def _choose(states: Codes, random: np.random.Generator) -> NDArray[np.int64]:
-    """A short stretch counts for more than its length, as each step and each plateau matters."""
+    """A short stretch counts for more than its length, as each step and each plateau matters. So does the start
+    of a record, where least is known.
+    """
     edges = np.flatnonzero(np.diff(states, prepend=255, append=255))
-    weights = np.repeat(np.diff(edges) ** -0.3, np.diff(edges))
+    weights = np.repeat(np.diff(edges) ** -0.3, np.diff(edges)) * (np.arange(len(states)) + 100.0) ** -0.3
     chosen = [np.zeros(0, np.int64)]
     for state in (STEADY, TRANSIENT):
         if len(rows := np.flatnonzero(states == state)):

@@ -84,6 +84,7 @@ def recovery(dice: Dice, count: int) -> Values:
 
 def oscillation(dice: Dice, count: int) -> Values:
     period = max(count / dice.scale(1.5, 150), dice.scale(2.1, 12))
+    period = dice.scale(2, 5) if dice.chance(0.12) else period
     course = dice.wave(count, period) / 2 + (0.5 if dice.chance(0.3) else 0.0)
     return course * (1 - dice.uniform(0, 0.6) * dice.chance(0.4) * _progress(count))
 

@@ -9,9 +9,9 @@ from sklearn.neural_network import MLPClassifier
 from steadywatch.detectors.state.records import Array
 from steadywatch.sim.fitting.examples import Examples
 
-UNITS = (64, 32)
+UNITS = (55, 31)  # with its bias, a row of the last layer fills the lanes
 EPOCHS, BATCH, CHUNK = 8, 512, 102_400  # the examples are held at half precision, and widened a chunk at a time
-PENALTY, FIRST_RATE = 0.15, 3e-3
+PENALTY, FIRST_RATE = 0.12, 3e-3
 WHITENING, LEAST_VARIANCE = 0.3, 0.1  # the inputs are much alike; whitening them fully (0.5) would blow up their noise
 
 

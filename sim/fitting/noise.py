@@ -20,6 +20,7 @@ class Noise(NamedTuple):
     slow: Values
     deviation: Values
     regular: Values
+    plain: bool = False
 
 
 def disturb(dice: Dice, story: Story, offset: float) -> Noise:
@@ -37,10 +38,19 @@ def disturb(dice: Dice, story: Story, offset: float) -> Noise:
         quick, slow = np.where(there, share * other[0], quick), np.where(there, share * other[1], slow)
         deviation[there] = share * np.hypot(other[0].std(), other[1].std())
     gain = _gain(dice, story, lengths)
-    if dice.chance(0.35):
+    if dice.chance(0.42):
         quick += _blips(dice, story, float(np.median(deviation)))
     creep = _creep(dice, story)
     return Noise(gain * quick, gain * slow + creep, gain * deviation, gain * ripple + creep)
+
+
+def plain_noise(dice: Dice, story: Story) -> Noise:
+    """A good sensor on a well-kept rig, or a calculated value: with nothing to hide behind, a small move shows."""
+    count, nothing = len(story.clean), np.zeros(len(story.clean))
+    largest = 0.11 if story.plot == "cycling" else 0.03
+    size = largest * dice.scale(0.1 if story.plot == "cycling" else 0.005, 1) * dice.chance(0.88)
+    quick = dice.wander(count, dice.scale(0.7, 5)) if dice.chance(0.3) else dice.standard_normal(count)
+    return Noise(size * quick, nothing, np.full(count, size), nothing, plain=True)
 
 
 def _last_digit(dice: Dice, story: Story) -> Noise:
@@ -63,11 +73,10 @@ def _steady_noise(dice: Dice, story: Story, offset: float) -> tuple[Values, Valu
     # The largest deviation that an engineer passes as noise, if it is white, has a rhythm, or is slow.
     white, rhythmic, slowest = 0.09, 0.045, 0.025
     if story.plot == "calm":
-        white, rhythmic, slowest = 0.25 * offset, 0.005 * offset, 0.01 * offset
+        white, rhythmic, slowest = 0.25 * offset, 0.025 * offset, 0.01 * offset
     size = white * dice.scale({"restless": 0.08, "plant": 0.02}.get(story.plot, 0.004), 1)
     size *= dice.scale(0.005, 1) if story.plot == "calm" and dice.chance(0.4) else 1
-    plain = dice.standard_normal(count) if dice.chance(0.7) else dice.standard_t(dice.uniform(2.5, 6), count) / 1.4
-    quick, slow, ripple = plain * size, np.zeros(count), np.zeros(count)
+    quick, slow, ripple = dice.scatter(count) * size, np.zeros(count), np.zeros(count)
     colour = dice.pick({"white": 1 if story.plot == "restless" else 2, "coloured": 4, "pink": 4})
     if colour == "coloured":
         memory = dice.scale(0.7, max(window / 2, 2))
@@ -84,10 +93,11 @@ def _steady_noise(dice: Dice, story: Story, offset: float) -> tuple[Values, Valu
         slow += min(size * dice.scale(0.1, 3), slowest * dice.scale(0.3, 1)) * dice.wander(
             count, memory, int(dice.integers(1, 3))
         )
-    if dice.chance(0.25):
+    if dice.chance(0.45 if story.plot == "calm" else 0.28):
         period = dice.scale(2, window) if dice.chance(0.65) else dice.scale(window, max(story.hold / 2, window))
         strength = 1 + dice.uniform(0, 0.5) * dice.chance(0.5) * dice.wander(count, 3 * period)
-        ripple = min(size * dice.scale(0.5, 10), rhythmic) * 1.4 * strength * dice.wave(count, period)
+        rhythmic /= np.clip(period / 15, 0.6, None) ** 0.75 if story.plot == "calm" else 1
+        ripple = min(size * dice.scale(0.5, 20), rhythmic) * 1.4 * strength * dice.wave(count, period)
     return quick + ripple, slow, ripple
 
 
@@ -119,11 +129,19 @@ def _creep(dice: Dice, story: Story) -> Values:
 
 
 def _blips(dice: Dice, story: Story, deviation: float) -> Values:
-    """Brief excursions, a few times the noise or a small share of the span, that end no plateau."""
+    """Brief excursions, a few times the noise or a small share of the span, that end no plateau.
+
+    They come at random, or on a timer: a probe cleans itself, or a filter is washed.
+    """
     count, way = len(story.clean), dice.sign() * dice.chance(0.6)
     blips, longest = np.zeros(count), max(story.window / 4, 5)
-    size = min(deviation * dice.scale(2, 12), np.inf if story.plot == "calm" else 0.18)
-    for start in dice.integers(0, count, min(1 + int(count / story.window / dice.scale(0.7, 20)), 300)):
+    size = min(deviation * dice.scale(2, 15), 0.3 if story.plot == "calm" else 0.22)
+    if dice.chance(0.35):
+        starts = np.arange(0, count, max(story.window * dice.scale(0.4, 3), count / 150, 12)).astype(int)
+        longest = min(longest, count / len(starts) / 3)
+    else:
+        starts = dice.integers(0, count, min(1 + int(count / story.window / dice.scale(0.7, 20)), 300))
+    for start in starts:
         course = moves.recovery(dice, int(dice.scale(2, longest)) + 1)[: count - start]
         blips[start : start + len(course)] += (way or dice.sign()) * size * dice.scale(0.3, 1) * course
     return blips

@@ -13,7 +13,7 @@ from steadywatch.sim.fitting.story import Part, Story
 from steadywatch.sim.truth import UNSCORED, Codes, Mask, local_range
 
 CLEAR_SHARE, CLEAR_NOISES = 0.04, 4.5  # a move of less is not scored
-STEP_TICKS, STEP_MARGIN = 3, 9  # a step is transient this far to either side, so that a whole cell shows it
+STEP_TICKS, STEP_MARGIN = 3, 5  # a step is transient this far to either side, so that a whole cell shows it
 
 
 class Told(NamedTuple):
@@ -34,7 +34,9 @@ def true_states(story: Story, noise: Noise, told: Told, coarseness: float) -> tu
         kind, start, end, _ = part
         if kind == "move":
             steps[max(start - window, 0) : end + window] |= part.shape in moves.CHANGES
-            calm_since = _mark_move(story, part, float(clear[start:end].mean()), tolerance, sigma, live, final)
+            calm_since = _mark_move(
+                story, part, float(clear[start:end].mean()), tolerance, sigma, noise.plain, live, final
+            )
         elif kind == "vague":
             calm_since = end
         elif tolerance and noise.deviation[start:end].mean() > 2.3 * tolerance:
@@ -70,7 +72,7 @@ def _keeps_within(noise: Noise, hold: Part, tolerance: float) -> bool:
 
 
 def _mark_move(
-    story: Story, move: Part, clear: float, tolerance: float, sigma: Values, live: Codes, final: Codes
+    story: Story, move: Part, clear: float, tolerance: float, sigma: Values, plain: bool, live: Codes, final: Codes
 ) -> int:
     """Returns where its tail has died away."""
     _, start, end, shape = move
@@ -85,11 +87,11 @@ def _mark_move(
     large = size > (
         clear
         if tolerance
-        else max(0.3 if shape in moves.LASTING else 0.15, (9 if shape in moves.UPSETS else 6) * noise)
+        else max(0.3 if shape in moves.LASTING else 0.15, (9 if shape in moves.UPSETS and not plain else 6) * noise)
     )
     quickest = local_range(np.r_[before, course], story.window).max()
     if large or (shape not in moves.LASTING and quickest > max(clear, 10 * noise)):
-        margin = max(2 * noise, 1.5 * tolerance)
+        margin, size = max(2 * noise, 1.5 * tolerance), size / 4 if plain else size
         first, last = (
             _first(gone > max(0.05 * size, margin)),
             len(course) - _first(left[::-1] > max(0.1 * size, margin)),
@@ -104,7 +106,7 @@ def _mark_move(
         brisk = local_range(course, len(course) // 4 + 2) > 0.06 * size
         final[start + first : start + last][brisk[first:last]] = TRANSIENT
         live[start + seen : start + last][brisk[seen:last]] = TRANSIENT
-    settled = max(0.4 * noise, tolerance / 2 or min(0.015, 0.03 * size))
+    settled = max(0.4 * noise, tolerance / 2 or min(0.005 if plain else 0.015, 0.03 * size))
     return end - (_first(left[::-1] > settled) if shape in moves.CHANGES or shape is moves.recovery else 0)
 
 

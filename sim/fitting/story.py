@@ -12,7 +12,7 @@ Kind = Literal["hold", "move", "vague"]
 Plot = Literal["rig", "plant", "restless", "calm", "moving", "cycling"]
 
 # rig: from level to level. plant: one working level, with upsets and stops. restless: natural, seldom calm.
-PLOTS: dict[Plot, float] = {"rig": 4.2, "plant": 2.2, "restless": 1.6, "calm": 1.4, "moving": 0.7, "cycling": 1.1}
+PLOTS: dict[Plot, float] = {"rig": 4.2, "plant": 2.2, "restless": 1.6, "calm": 1.6, "moving": 0.85, "cycling": 1.4}
 
 
 class Part(NamedTuple):
@@ -34,8 +34,8 @@ class Story(NamedTuple):
 
 def _cycling(dice: Dice, hold: float, count: int, window: int) -> Story:
     """It never rests, from its first sample on or after one hold."""
-    shape = dice.pick({moves.oscillation: 4, moves.pulses: 1.5, moves.switching: 1.3})
-    start, course = int(hold) * dice.chance(0.3), shape(dice, count)
+    shape = dice.pick({moves.oscillation: 4, moves.pulses: 1.5, moves.switching: 2})
+    start, course = int(hold) * dice.chance(0.4), shape(dice, count)
     parts = [Part("hold", 0, start)] * (start > 0) + [Part("move", start, start + count, shape)]
     return Story("cycling", np.r_[np.zeros(start), course / (np.ptp(course) or 1)], parts, hold, window)
 
