@@ -308,7 +308,7 @@ class Forest(Record):
 
 
 class Checks(Record):
-    """What the exact rule makes of the window, since `changed_at`. A one-way move in `direction` began at `move_from`."""
+    """What the exact rule says of the window since `changed_at`. A one-way move in `direction` began at `move_from`."""
 
     calm: bool
     changed_at: int = NEVER

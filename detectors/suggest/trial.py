@@ -19,7 +19,7 @@ FEWEST_TRIALS, MOST_TRIALS = 4, 24
 STEP = 1.5  # from one tolerance to the next
 LONGEST_WAIT = 2 * DAY  # a tag is unknown for a window after every gap
 PATIENCE = 0.1  # the share of a hold that may pass before it is called steady
-EDGE = 0.05  # the share of a move, at either end, that is arguable
+EDGE = 0.04  # the share of a move, at either end, that is arguable
 PLAIN_MOVE = 5.0  # deviations of the hold before it
 MOST_DISAGREEMENT = 0.02
 
@@ -44,7 +44,7 @@ class Trial(NamedTuple):
 
     @property
     def disagreement(self) -> float:
-        return self.lenient + self.strict
+        return 2 * self.lenient + self.strict  # a false steady is the worst error
 
     @property
     def agrees(self) -> bool:

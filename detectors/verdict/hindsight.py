@@ -136,7 +136,8 @@ def _turn(tag: Tag, queue: Ring[Row]) -> None:
             if not strays:
                 inside, last = i, i if far <= reach else last
     _relabel(queue, min(last, edge), max(last + 1, edge), STEADY)
-    if path.steady and abs(path.level - path.left_level) > path.band / 2:
+    smallest_step = max(path.band / 2, tuning.EDGE_TOLERANCES * tag.checks.tolerance)
+    if path.steady and abs(path.level - path.left_level) > smallest_step:
         at(queue, last).rise = math.inf
     path.left_level = path.level
 

@@ -90,13 +90,14 @@ def _by_exception(dice: Dice, values: Values, window: int) -> Mask:
     """A historian keeps a reading that has left its band, and one now and then."""
     band = np.abs(np.diff(values)).mean() * dice.scale(1, 10) + TINY
     longest = int(dice.scale(2, window / 4))
-    return (np.diff(np.floor(values / band), prepend=np.nan) != 0) | (np.arange(len(values)) % longest == 0)
+    left = np.diff(np.floor(values / band), prepend=np.nan) != 0
+    return np.asarray(left | (np.arange(len(values)) % longest == 0))
 
 
 def _at_two_rates(dice: Dice, count: int, window: int) -> Mask:
     """Someone has changed the logger's interval."""
     slow = dice.wander(count, count / dice.scale(1, 10), 3) > 0
-    return ~slow | (np.arange(count) % int(dice.scale(2, window / 4)) == 0)
+    return np.asarray(~slow | (np.arange(count) % int(dice.scale(2, window / 4)) == 0))
 
 
 def logged(dice: Dice, signal: Signal, window: int, hold: float, period: int) -> Signal:

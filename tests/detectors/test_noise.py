@@ -16,14 +16,19 @@ STEPS = np.arange(3000)
         noisy(3000, correlation=0.8),
         noisy(3000)[STEPS // 5],
         np.interp(STEPS, STEPS[::5], noisy(600)),
-        noisy(3000, 0.001) + 0.01 * STEPS / 60,
         np.full(3000, 38.5),
         np.zeros(3000),
     ],
-    ids=["autocorrelated", "held", "interpolated", "drift of 0.01 %", "constant", "zero"],
+    ids=["autocorrelated", "held", "interpolated", "constant", "zero"],
 )
 def test_steady_signals_that_the_published_tests_reject(values, tolerance):
     assert (judge(values, tolerance=tolerance).live[90:] == "steady").mean() > 0.99
+
+
+def test_a_slight_clean_drift_is_steady_within_a_tolerance_and_a_move_without_one():
+    values = noisy(3000, 0.001) + 0.01 * STEPS / 60
+    assert (judge(values, tolerance=1).live[90:] == "steady").mean() > 0.99
+    assert "steady" not in judge(values).live[2500:]
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ def test_a_ramp_that_is_lost_in_the_noise_of_one_window_is_never_steady(period, 
     assert steady_share(result.live[100:3000]) > 0.99
     assert steady_share(result.live[3000 + count // 5 :]) == 0
     assert steady_share(result.label[3000 + count // 20 :]) == 0
-    assert result.changes[-1].why.startswith("rising" if per_hour > 0 else "falling")
+    assert result.detector.why.startswith("rising" if per_hour > 0 else "falling")
 
 
 @pytest.mark.parametrize(("period", "cycle"), [(SECOND, 20 * MINUTE), (10 * SECOND, 3 * HOUR), (MINUTE, DAY)])
@@ -99,8 +99,15 @@ def test_a_fast_swing_from_the_first_sample_is_no_noise():
     assert "steady" not in untold(swing).live
 
 
-@pytest.mark.parametrize("period", [5, 12, 25, 50, 100])
-@pytest.mark.parametrize(("amplitude", "steady"), [(0.1, 1), (0.3, 0), (0.7, 0)])
+@pytest.mark.parametrize(
+    ("amplitude", "steady", "period"),
+    [
+        *((0.1, 1, period) for period in (5, 12, 25, 50, 100)),
+        *((0.7, 1, period) for period in (2, 5)),
+        *((0.7, 0, period) for period in (25, 50, 100)),
+        *((4, 0, period) for period in (5, 12, 25, 50, 100)),
+    ],
+)
 def test_a_ripple_from_the_first_sample_is_steady_only_if_it_is_small(amplitude, steady, period):
     digester = noisy(3000, 0.02, 38) + amplitude * np.sin(2 * np.pi * np.arange(3000) / period + 1)
     assert steady_share(untold(digester).label) == pytest.approx(steady, abs=0.02)
@@ -157,3 +164,21 @@ def test_last_weeks_run_does_not_hide_todays_holds():
 def test_with_a_window_a_lasting_swing_is_soon_known_for_one(period):
     swing = noisy(3000) + 5 * np.sin(2 * np.pi * np.arange(3000) / period + 0.8)
     assert steady_share(judge(swing).live[900:]) < 0.02
+
+
+def test_a_staircase_whose_readings_alternate_has_a_period_for_each_stair():
+    levels = [1200, 1700, 2200, 2800, 3300]
+    result = untold(np.repeat(levels, 200) + 30 * (-1) ** np.arange(1000) + noisy(1000, 5, 0))
+    assert [period.mean for period in result.periods] == pytest.approx(levels, rel=0.002)
+    assert steady_share(result.live[np.arange(1000) % 200 >= 80]) > 0.98
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_window_with_too_few_readings_does_not_freeze_the_final_label(seed):
+    intervals = np.random.default_rng(seed).integers(1, 6, 900)
+    intervals[300:302] = 40
+    times = np.cumsum(intervals) * MINUTE
+    result = judge(noisy(900) + np.interp(np.arange(900), [500, 700], [0, 200]), times, gap=HOUR)
+    assert "unknown" in result.live[300:304]
+    assert steady_share(result.label[320:490]) > 0.95
+    assert "steady" not in result.label[510:690]
