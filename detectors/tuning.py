@@ -42,6 +42,7 @@ SPAN_BLOCKS = (1 << 7, 1 << 10, 1 << 13)  # of four ticks
 # The fitted verdict. Odds are natural logarithms, in favour of steady
 PRIOR_ODDS = (0.6, 0.1)  # with no window given, and with one: plants are steadier than the fit's even examples
 ENTER_ODDS, LEAVE_ODDS = 0.0, -1.5  # of the live label
+PLAIN_STEP = 0.03  # of the reading. No earlier excursion makes it small
 CELL_TICKS = 4  # how often a network is asked
 SURE_TICKS, SURE_ODDS = 16, 2.5  # ... and how often while it is this sure
 WIDE_TICKS = 40  # the widest cell of hindsight, where the live verdict was sure of steady

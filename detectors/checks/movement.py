@@ -49,7 +49,8 @@ def _present_rate(tag: Tag, entries: Ring[Entry]) -> float:
     """
     sigma = max(tag.noise.sigma, _LEAST_NOISE * tag.checks.tolerance)
     low, high, found = -math.inf, math.inf, 0.0
-    for scale in range(_SAMPLE_SCALES + RUNGS):
+    # In a calm window the short stretches show only noise, and each is one more chance to stop too early.
+    for scale in range(_SAMPLE_SCALES + tuning.WINDOW_RUNG if tag.checks.calm else 0, _SAMPLE_SCALES + RUNGS):
         change, time = _change(tag, entries, scale)
         if time:
             slow = tag.noise.box * min(math.sqrt(tag.clock.window / time), 1.0)

@@ -56,7 +56,8 @@ class Network(Record):
 class Cell(Record):
     """Rows that get one verdict in hindsight, up to but not including `end`; and the signal that follows them.
 
-    The checks next find a window calm at `calm_from`, and go on doing so up to `calm_until`.
+    The checks next find a window calm at `calm_from`, and go on doing so up to `calm_until`. Of the rows that follow,
+    the live verdict was sure that `sure_share` are steady.
     """
 
     end: int
@@ -64,6 +65,7 @@ class Cell(Record):
     ticks_ahead: int
     calm_from: int
     calm_until: int
+    sure_share: float
     ahead: Annotated[list[Summary], tuning.AHEAD_RUNGS]
 
 

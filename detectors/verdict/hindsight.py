@@ -24,6 +24,7 @@ from steadywatch.detectors.verdict.inputs import RUNG_INPUTS, TAG_INPUTS, count,
 from steadywatch.detectors.verdict.network import is_wanted, log_odds
 
 INPUTS = TAG_INPUTS + 6 + AHEAD_RUNGS * (3 + RUNG_INPUTS) + RUNGS * RUNG_INPUTS
+_NEARLY_ALL = 0.7
 _WIDEST_RATIO = 6.0  # a logarithm. In the unit of a side that is quieter still, all else would be off the scale
 
 
@@ -60,6 +61,7 @@ def _look_ahead(tag: Tag, work: Workspace, end: int, cells: int) -> None:
     ladder, tick = work.ahead, tick_of(tag.clock)
     restart(ladder)
     ladder.newest, calm, calm_from, calm_until = tag.screen.level, False, -NEVER, -NEVER
+    rows = sure = 0
     for step in range(AHEAD_RUNGS):
         ladder.rungs[step].learned = 0
     for number in range(cells - 1, -1, -1):
@@ -70,11 +72,12 @@ def _look_ahead(tag: Tag, work: Workspace, end: int, cells: int) -> None:
                 climb(ladder, tick, -row.time, row.judged)
                 if row.rise == 0:
                     calm_from, calm_until = row.time, calm_until if calm else row.time
-                calm = row.rise == 0
+                calm, rows, sure = row.rise == 0, rows + 1, sure + int(row.label == STEADY)
         end = cell.end
         pass_time(ladder, tick, -at(work.queue, end - 1).time)
         summarise(ladder, AHEAD_RUNGS, work.scratch[:])
         cell.ticks_ahead, cell.calm_from, cell.calm_until = ladder.ticks, calm_from, calm_until
+        cell.sure_share = sure / max(rows, 1)
         for step in range(AHEAD_RUNGS):
             cell.ahead[step] = ladder.rungs[step].summary
 
@@ -102,6 +105,8 @@ def _weigh_cell(tag: Tag, work: Workspace, cell: Cell, high: float, low: float) 
         k = put_rung(work, k, rungs[step].summary, rungs[max(step - 1, 0)].summary, level, unit)
     odds, given = log_odds(work.hindsight, work, first, last), given_tolerance(tag.options, level)
     odds += tuning.PRIOR_ODDS[int(tag.options.window > 0)]
+    # Where the live network stayed sure through nearly all that followed, it is a second opinion.
+    odds += tuning.SURE_ODDS * max(cell.sure_share - _NEARLY_ALL, 0.0) / (1 - _NEARLY_ALL)
     quieter = min(behind[tuning.SHORTEST_RUNG].summary.deviation, cell.ahead[tuning.SHORTEST_RUNG].deviation)
     too_loud = quieter > tuning.DEVIATION_LIMITS[1] * given > 0
     return -math.inf if too_loud or counting_rate(tag, tag.clock.last_good) else odds

@@ -44,6 +44,15 @@ def _is_due(tag: Tag) -> bool:
     return jumped or tag.ladder.ticks - verdict.asked_tick >= wait or math.isnan(verdict.odds)
 
 
+@compiled
+def _step_in_given_window(tag: Tag, time: int) -> bool:
+    """One that ended the steady state; or one that has lasted, and is plain beside a reading that is far from zero."""
+    screen, step = tag.screen, abs(tag.screen.step)
+    plain = 2 * step < abs(screen.stepped_to) < step / tuning.PLAIN_STEP
+    lasted = abs(tag.window.previous - screen.stepped_to) < step / 2
+    return time - screen.stepped_at < tag.options.window and (tag.verdict.state == TRANSIENT or (plain and lasted))
+
+
 @inlined
 def _fitted_state(tag: Tag, work: Workspace, time: int, full: bool) -> int:
     """Also sets the band. With no window given, a hold counts before it fills one: then that of its newest part."""
@@ -58,8 +67,8 @@ def _fitted_state(tag: Tag, work: Workspace, time: int, full: bool) -> int:
         newest = tag.ladder.rungs[tuning.SHORTEST_RUNG].summary
         level, deviation, window = newest.mean, newest.deviation, shortest
         calm = deviation <= given and abs(tag.screen.level - level) <= tuning.SPREAD_LIMITS[0] * given
-    # A given tolerance is a promise, and a count is no level.
-    if (given and not calm) or counting_rate(tag, time):
+    # What the user gives is a promise, and a count is no level.
+    if (not calm and (given or _step_in_given_window(tag, time))) or counting_rate(tag, time):
         verdict.odds = min(verdict.odds, -tuning.SURE_ODDS)
     if verdict.odds > (tuning.LEAVE_ODDS if verdict.state == STEADY else tuning.ENTER_ODDS):
         verdict.level, verdict.window = level, window

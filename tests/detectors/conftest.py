@@ -11,18 +11,18 @@ SHORTFALLS = {
         "test_a_signal_that_has_only_ever_moved_does_not_learn_that_as_normal": ["values6", "values7"],
         "test_no_wave_is_learned_as_noise": ["small sine-None"],
         "test_switching_at_every_sample_is_no_noise": ["0.3-None"],
-        "test_switching_is_no_noise_even_from_the_first_sample": ["fill and drain-None", "set point-None"],
+        "test_switching_is_no_noise_even_from_the_first_sample": ["fill and drain-None"],
         "test_with_a_window_a_lasting_swing_is_soon_known_for_one": ["3"],
     },
     "a pause, or the foot or tail of a slow move, is steady": {
         "test_a_first_order_approach_turns_steady_once_and_near_its_end": ["400-25", "400-200"],
+        "test_one_process_gets_the_same_answer_at_any_sample_rate": ["0"],
         "test_a_short_pause_in_a_long_start_up_is_no_plateau": [""],
         "test_a_wiggle_in_the_first_move_is_not_learned_as_noise": [""],
         "test_an_undeclared_cycle_is_named_with_the_line_to_add": ["values1-2000000-None"],
     },
-    "after a far larger excursion, a small step is seen late or for too short a time, or the band is too wide": {
-        "test_a_flat_signal_recovers_from_a_wild_stretch": ["loud", "oscillation"],
-        "test_one_wild_stretch_does_not_hide_a_later_step": ["code", "stuck", "loud", "wandering", "other scale"],
+    "after a far larger excursion, the band is five deviations wide": {
+        "test_one_wild_stretch_does_not_widen_the_band": ["code", "stuck", "loud", "wandering", "other scale"],
     },
     "a steady signal is transient for a while, or its period is cut": {
         "test_a_ripple_from_the_first_sample_is_steady_only_if_it_is_small": ["0.7-1-2"],

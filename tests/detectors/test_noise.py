@@ -124,18 +124,23 @@ def test_a_small_move_is_seen_soon_after_a_sensor_gets_quieter():
     assert "steady" not in judge(values).live[1650:]
 
 
-@pytest.mark.parametrize(
-    "wild",
-    [np.full(10, -32000.0), np.full(300, 1e9), noisy(400, 500), np.cumsum(noisy(400, 30, 0)), noisy(400, level=1e6)],
+@pytest.fixture(
+    params=[np.full(10, -32000), np.full(300, 1e9), noisy(400, 500), noisy(400, 30, 0).cumsum(), noisy(400, level=1e6)],
     ids=["code", "stuck", "loud", "wandering", "other scale"],
 )
-def test_one_wild_stretch_does_not_hide_a_later_step(wild):
+def after_a_wild_stretch(request):
     values = noisy(2000) + 5 * (np.arange(2000) >= 1300)
-    values[1000 - len(wild) : 1000] = wild
-    result = judge(values)
-    assert set(result.live[1240:1300]) == {"steady"}
-    assert "steady" not in result.live[1302:1355]
-    assert result.samples["tolerance"][1299] < 1.5
+    values[1000 - len(request.param) : 1000] = request.param
+    return judge(values)
+
+
+def test_one_wild_stretch_does_not_hide_a_later_step(after_a_wild_stretch):
+    assert set(after_a_wild_stretch.live[1240:1300]) == {"steady"}
+    assert "steady" not in after_a_wild_stretch.live[1302:1355]
+
+
+def test_one_wild_stretch_does_not_widen_the_band(after_a_wild_stretch):
+    assert after_a_wild_stretch.samples["tolerance"][1299] < 1.5
 
 
 def test_spikes_are_found_again_soon_after_a_wild_stretch():
