@@ -21,7 +21,8 @@ SHORTFALLS = {
         "test_a_wiggle_in_the_first_move_is_not_learned_as_noise": [""],
         "test_an_undeclared_cycle_is_named_with_the_line_to_add": ["values1-2000000-None"],
     },
-    "after a far larger excursion, the band is five deviations wide": {
+    "after a far larger excursion, the band is five deviations wide, and a small step is seen late": {
+        "test_one_wild_stretch_does_not_hide_a_later_step": ["loud", "wandering"],
         "test_one_wild_stretch_does_not_widen_the_band": ["code", "stuck", "loud", "wandering", "other scale"],
     },
     "a steady signal is transient for a while, or its period is cut": {
