@@ -12,8 +12,7 @@ from typing import Any
 from steadywatch.agent.decoded import Decoded, Reading, Rejected
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.fields import split_address
-from steadywatch.agent.runtime.roster import check_name
-from steadywatch.agent.runtime.times.guard import check_time
+from steadywatch.agent.runtime.order.orderer import check_reading
 from steadywatch.agent.settings import Settings
 from steadywatch.agent.times import iso
 from steadywatch.detectors.durations import SECOND, format_duration
@@ -90,8 +89,7 @@ class _Trial:
         played = decoded.playback or self._settings.agent.playback
         for tag, when, value in decoded.readings:
             try:
-                check_name(tag, self.limits)
-                check_time(tag, when, decoded, arrived)
+                check_reading(tag, when, decoded, self.limits, arrived)
                 reading = (tag, when or arrived, value)
                 readings.append(self._reading(reading, arrived, played) if len(readings) < _SHOWN else "")
             except Rejected as rejected:

@@ -3,7 +3,11 @@
 import time
 from typing import NamedTuple
 
+from pydantic import TypeAdapter
+
 from steadywatch.agent.logs import log
+
+LOSS_NOTES = "losses/"
 
 
 class Loss(NamedTuple):
@@ -11,14 +15,24 @@ class Loss(NamedTuple):
     last: float  # when, in seconds since 1970
 
 
+_SAVED = TypeAdapter(dict[str, Loss])
+
+
 class Losses:
     """For any thread. The agent keeps `by_cause` across restarts."""
 
     def __init__(self) -> None:
         self.by_cause: dict[str, Loss] = {}
+        self._saved: dict[str, Loss] = {}
 
-    def resume(self, earlier: dict[str, Loss]) -> None:
-        """Add the losses of earlier runs."""
+    def save(self) -> dict[str, bytes | None]:
+        """The note, if it has changed."""
+        before, self._saved = self._saved, self.by_cause
+        return {LOSS_NOTES: _SAVED.dump_json(self._saved)} if self._saved != before else {}
+
+    def restore(self, _key: str, saved: bytes) -> None:
+        """Add the losses of earlier runs. Raises ValueError."""
+        earlier = _SAVED.validate_json(saved)
         new = {cause: Loss(total + earlier.get(cause, (0,))[0], last) for cause, (total, last) in self.by_cause.items()}
         self.by_cause = earlier | new
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol
 from steadywatch.agent.decoded import Decoded
 from steadywatch.agent.fields import Table
 from steadywatch.agent.limits import Limits
+from steadywatch.agent.present import Staleness
 from steadywatch.detectors.events import Event, StateChange, UnitChange
 from steadywatch.detectors.options import TagOptions
 
@@ -154,6 +155,12 @@ class Host(Protocol):
 
     def states(self) -> Sequence[StateChange | UnitChange]:
         """What is current: a tag with no recent reading is stale."""
+
+    def overdue(self, state: StateChange | UnitChange) -> Sequence[str]:
+        """The overdue tags that a state rests on. When they change, the state is news again."""
+
+    def staleness(self, tag: str) -> Staleness:
+        """Empty while the tag is current. For any thread."""
 
 
 class Trial(Protocol):

@@ -6,7 +6,7 @@ from typing import NamedTuple, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from steadywatch.detectors.events import Period, Sample, StateChange
+from steadywatch.detectors.events import Outlier, Period, Sample, StateChange
 
 Times = NDArray[np.int64]
 Values = NDArray[np.float64]
@@ -50,6 +50,7 @@ class Block(NamedTuple):
     settled: Rows
     changes: list[StateChange]
     periods: list[Period]
+    outliers: Sequence[Outlier] = ()  # only if asked for
 
     @property
     def finals(self) -> Rows:

@@ -122,8 +122,11 @@ class Detector:
         events = self._drive(times, values, self.sampled)
         return [sample_of(self.tag, self.sampled.item(0)), *self._finals(), *events]
 
-    def feed(self, times: Times, values: Values, through: int | None = None) -> Block:
-        """Judge a block of readings. `through` promises that no more will come up to and including that time."""
+    def feed(self, times: Times, values: Values, through: int | None = None, *, outliers: bool = False) -> Block:
+        """Judge a block of readings. `through` promises that no more will come up to and including that time.
+
+        Its outliers are among its rows, once those are final. `outliers` also lists them as they are confirmed.
+        """
         times, values = np.require(times, np.int64, ["C", "A", "W"]), np.require(values, np.float64, ["C", "A", "W"])
         if times.ndim != 1 or times.shape != values.shape:
             raise ValueError(f"times and values must be flat and equally long, not {times.shape} and {values.shape}")
@@ -135,7 +138,8 @@ class Detector:
             np.empty(len(times), SAMPLE),
             np.empty(1 << (len(times) + len(self._arrays[_QUEUE])).bit_length(), FINAL),
         )
-        return self._block(samples, self._drive(times, values, samples, NEVER if through is None else through, room))
+        events = self._drive(times, values, samples, NEVER if through is None else through, room, outliers=outliers)
+        return self._block(samples, events)
 
     def advance(self, time: int) -> list[TagEvent]:
         """Let time pass for a tag that is sent on change.
@@ -217,6 +221,7 @@ class Detector:
         room: Rows | None = None,
         *,
         finishing: bool = False,
+        outliers: bool = True,
     ) -> list[TagEvent]:
         """Run the loop to its end. The settled rows go into `room`, or onto the bench."""
         call, run = bench.progress, compiled_loop()
@@ -228,8 +233,7 @@ class Detector:
             status = run(*self._arrays, bench.workspace, times, values, samples, settled)
             if call[_NOTES]:
                 written = bench.notes[: call[_NOTES]]
-                # A block has its outliers among its rows.
-                events += map(self._event, written[written["kind"] != OUTLIER_NOTE] if len(times) > 1 else written)
+                events += map(self._event, written if outliers else written[written["kind"] != OUTLIER_NOTE])
                 call[_NOTES] = 0
             if status == loop.DONE:
                 break
@@ -268,7 +272,8 @@ class Detector:
     def _block(self, samples: Rows, events: list[TagEvent]) -> Block:
         settled, self.settled = self.settled, _NO_FINALS
         changes = [event for event in events if isinstance(event, StateChange)]
-        return Block(samples, settled, changes, [event for event in events if isinstance(event, Period)])
+        periods = [event for event in events if isinstance(event, Period)]
+        return Block(samples, settled, changes, periods, [event for event in events if isinstance(event, Outlier)])
 
 
 def warm_up(say: Callable[[str], object] = lambda _notice: None) -> None:

@@ -19,14 +19,16 @@ class Quantity(NamedTuple):
     most: float
     step: float  # a finer change isn't worth a new answer
     units: Mapping[str, float]
-    longest_drop: float = math.inf  # to exactly zero; a longer one is a sensor that has died
+    near_zero: float = 0.0  # the most that a sensor reads when it has died
 
-    def read(self, value: float, unit: str, last: float | None) -> float | None:
-        """None for a reading that can't be true, or whose unit isn't known."""
-        if value == 0 and (last or 0) > self.longest_drop:
-            return None
+    def read(self, value: float, unit: str, high: float) -> float | None:
+        """None for a reading that can't be true, or whose unit isn't known. `high` is the highest of late."""
         value *= self.factor(unit)
-        return round(math.ceil(value / self.step - 1e-6) * self.step, 1) if self.least <= value <= self.most else None
+        if not self.least <= value <= self.most or (
+            value < min(high / 100, self.near_zero) and high > 2 * self.near_zero
+        ):
+            return None
+        return round(math.ceil(value / self.step - 1e-6) * self.step, 1)
 
     def factor(self, unit: str) -> float:
         """From this unit to the first, which also stands for none. NaN for one that isn't known."""
@@ -36,13 +38,19 @@ class Quantity(NamedTuple):
 PERCENT = dict.fromkeys(("%", "vol%", "vol.%", "vol-%", "%vol", "%v/v", "mol%"), 1.0)
 MG_A_CUBIC_METRE = dict.fromkeys(("mg/m³", "mg/m3", "mg/nm³", "mg/nm3"), 0.706)  # of H2S at 20 °C; 7 % less at 0 °C
 KNOTS = dict.fromkeys(("kn", "kt", "kts", "knots"), 0.5144)
+SPEEDS = {"m/s": 1, "km/h": 1 / 3.6, "kph": 1 / 3.6, "mph": 0.447, **KNOTS}
 QUANTITIES = {
-    "h2s": Quantity(0, 1e5, 10, {"ppm": 1, "ppmv": 1, "%": 1e4, **MG_A_CUBIC_METRE}, longest_drop=100),
+    "h2s": Quantity(0, 1e5, 10, {"ppm": 1, "ppmv": 1, "%": 1e4, **MG_A_CUBIC_METRE}, near_zero=50),
     "methane": Quantity(METHANES[0], METHANES[-1], 0.5, PERCENT),
-    "level": Quantity(0, 100, 1, PERCENT, longest_drop=10),
-    "wind_speed": Quantity(0, STRONGEST, 0.1, {"m/s": 1, "km/h": 1 / 3.6, "kph": 1 / 3.6, "mph": 0.447, **KNOTS}),
+    "level": Quantity(0, 100, 1, PERCENT, near_zero=1),
+    "wind_speed": Quantity(0, STRONGEST, 0.1, SPEEDS, near_zero=0.1),
     "wind_direction": Quantity(0, 360, 1, {"°": 1, "deg": 1, "degrees": 1, "grad": 1}),
 }
+
+
+def first_high(holder: Holder, quantity: str) -> float:
+    """Before any reading. A site file's H2S is a design figure, so it rules out only what is under 10 ppm."""
+    return {"h2s": min(holder.h2s, 1000), "level": 100, "wind_speed": 10}.get(quantity, 0)
 
 
 def if_torn(site: Site, holder: Holder, seen: Mapping[str, Collection[float]], lost: Collection[str]) -> list[Finding]:

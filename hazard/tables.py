@@ -1,16 +1,13 @@
 """Reading a TOML file into checked tables."""
 
-import tomllib
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeVar
 
-from charset_normalizer import from_path
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from steadywatch.hazard.errors import HazardError
-
-LARGEST_FILE = 1_000_000  # bytes
+from steadywatch.toml_file import read_tables
 
 
 class Checked(BaseModel):
@@ -26,17 +23,13 @@ def example(name: str) -> Path:
 
 def load(model: type[Model], path: Path) -> Model:
     try:
-        if path.stat().st_size > LARGEST_FILE:
-            raise HazardError(f"it is over {LARGEST_FILE:,} bytes: is it the right file?")
-        readings = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
-        text = min(readings, key=lambda it: it.encoding != "utf_8", default=None)  # "m³" can score better as "mÂ³"
-        if text is None:
-            raise HazardError("it is not text: save it as UTF-8")
-        return checked(model, tomllib.loads("\n".join(str(text).replace("\xa0", " ").splitlines())), path.parent)
+        tables = read_tables(path)
     except OSError as error:
         raise HazardError(f"can't read {path}: {error.strerror}") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise HazardError(f"{path} is not valid TOML: {error}") from None
+    except ValueError as error:
+        raise HazardError(str(error)) from None
+    try:
+        return checked(model, tables, path.parent)
     except HazardError as error:
         raise HazardError(f"{path}: {error}") from None
 

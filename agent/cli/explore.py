@@ -35,7 +35,7 @@ def explore(
     from steadywatch.agent.views.explore.draft import Draft
     from steadywatch.agent.views.explore.server import ExploreServer
     from steadywatch.agent.views.explore.session import Session
-    from steadywatch.detectors.library.settings_file import read_text
+    from steadywatch.toml_file import read_text
 
     settings = load_settings(config) if config else None
     draft = Draft(read_text(config), config.absolute().parent) if config else Draft()

@@ -13,7 +13,7 @@ from pydantic import field_validator, model_validator
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.fields import Location, Text
 from steadywatch.agent.ports import Connector
-from steadywatch.detectors.library.settings_file import read_text
+from steadywatch.toml_file import read_text
 
 _LONGEST_SECRET = 65_535
 

@@ -1,1 +1,1 @@
-"""The always-on agent: its loop, its stored state and its outboxes."""
+"""The live path. `loop.py` reads, commits and acknowledges; `pipeline.py` takes each reading through the stages."""

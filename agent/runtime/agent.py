@@ -9,23 +9,19 @@ from dataclasses import replace
 from functools import partial
 from typing import Self
 
-from pydantic import TypeAdapter
-
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.health import Health, Reloads
 from steadywatch.agent.logs import log
-from steadywatch.agent.losses import Loss
-from steadywatch.agent.runtime.intake import Declared, Intake, load_declared
 from steadywatch.agent.runtime.loop import Loop
-from steadywatch.agent.runtime.pipeline import Pipeline
+from steadywatch.agent.runtime.pipeline import Declared, Pipeline, load_declared
+from steadywatch.agent.runtime.steps import Retire
 from steadywatch.agent.runtime.wiring import Wiring, split_off_restart
 from steadywatch.agent.settings import Settings
 from steadywatch.agent.state.recovery import Recovered, adopt, recover
 from steadywatch.agent.state.store import Store
 from steadywatch.agent.threads import Readings, playing
-from steadywatch.agent.views.answers import ANSWER_NOTES
-from steadywatch.agent.views.board import BOARD_NOTES, Board
-from steadywatch.agent.views.metrics import METRICS_NOTES, Metrics
+from steadywatch.agent.views.board import Board
+from steadywatch.agent.views.metrics import Metrics
 from steadywatch.agent.views.server import WebServer
 from steadywatch.detectors.detector import warm_up
 from steadywatch.detectors.events import Event
@@ -33,7 +29,6 @@ from steadywatch.detectors.plan import Plan
 
 STUCK_SECONDS = 30.0
 STARTING = "starting"
-_LOSSES = TypeAdapter(dict[str, Loss])
 
 
 class Agent:
@@ -59,14 +54,13 @@ class Agent:
         self.plan = plan or settings.plan(declared=self._declared.get)
         self.board = Board(self.plan)
         self.board.zone = settings.agent.timezone
-        self.metrics = Metrics(self.health, self.plan.units)
+        self.metrics = Metrics(self.health, self.plan.units, answers=self.board.answers)
         self._web = WebServer(settings.agent.listen, self.board, self.health, self.metrics.render)
         self._started = time.monotonic()
         self._stop, self._ended = threading.Event(), threading.Event()
         self._ended.set()
         self._cleanup = ExitStack()
         self._loop: Loop | None = None
-        self._losses_noted: dict[str, Loss] = {}
         self._reloads = Reloads()
         self._failure: BaseException | None = None
 
@@ -130,33 +124,27 @@ class Agent:
     def _assemble(self) -> Loop:
         store = self._store
         self._declared |= load_declared(store)
-        recovered = recover(store, self.plan)
-        pipeline = self._pipeline = Pipeline(self.settings, store, recovered.journal, self.board, self.metrics)
-        pipeline.on_events = self._on_events
-        self.metrics.unit_of = lambda tag: pipeline.options(tag).unit
-        self.board.detector = lambda tag: pipeline.journal.engine.detectors.get(tag)
-        pipeline.restore(BOARD_NOTES, self.board.restore)
-        pipeline.restore(METRICS_NOTES, self.metrics.restore)
-        pipeline.restore(ANSWER_NOTES, self.board.answers.restore)
-        pipeline.restore("losses/", lambda _key, saved: store.losses.resume(_LOSSES.validate_json(saved)))
-        self._intake, self._wiring = Intake(pipeline, self._declared), Wiring(pipeline)
+        recovered = recover(store, self.plan, self.board)
+        pipeline = self._pipeline = Pipeline(self.settings, store, recovered, self.board, self.metrics, self._declared)
+        pipeline.publisher.on_events, self._wiring = self._on_events, Wiring(pipeline)
         self._cleanup.callback(self._wiring.close)
         self._take_over(recovered)
         if self._readings:
             self._wiring.sources["readings"] = playing(self._readings, map(pipeline.latest, pipeline.journal.heard))
         self._wiring.warn_of_orphans()
         log.info("started with %d tags from %s; status at %s", len(pipeline.journal.heard), store.folder, self.url)
-        return Loop(self._wiring.sources, self._intake, pipeline, self._take_notes)
+        return Loop(self._wiring.sources, pipeline)
 
     def _take_over(self, recovered: Recovered) -> None:
-        self._pipeline.take_over(recovered)
+        pipeline = self._pipeline
+        pipeline.limits = self.settings.limits
         self._wiring.follow(self.settings)
-        self.metrics.observers = [self.board.answers, *self._pipeline.observers.values()]
-        self._web.api.include(self._pipeline.observers.values())
-        if unread := [tag for tag in self._pipeline.roster.origins if not self._wiring.carries(tag)]:
+        pipeline.take_over(recovered, self.settings)
+        self.metrics.observers = list(pipeline.publisher.observers.values())
+        self._web.api.include(self.metrics.observers)
+        if unread := [tag for tag in pipeline.admission.names if not self._wiring.carries(tag)]:
             log.info("the settings no longer read %d tags, which are retired: %s", len(unread), ", ".join(unread[:5]))
-            for tag in unread:
-                self._intake.retire(tag)
+            pipeline.run(map(Retire, unread))
 
     def reload(self, load: Callable[[], Settings]) -> None:
         """Take new settings, soon and with no reading lost; `health` says how it went. Broken ones change nothing."""
@@ -185,8 +173,6 @@ class Agent:
             self._refuse(error)
             return
         self.settings, self.plan, self.board.zone = settings, plan, settings.agent.timezone
-        self._pipeline.limits = self._intake.guard.limits = settings.limits
-        self._pipeline.silence.follow(settings)
         self._take_over(recovered)
         log.setLevel(settings.agent.log_level.upper())
         log.info("reloaded the settings")
@@ -197,11 +183,6 @@ class Agent:
     def _refuse(self, error: UserError) -> None:
         log.error("the settings were not reloaded, and the old ones still hold: %s", error)
         self._reloads = replace(self._reloads, failed=self._reloads.failed + 1, problem=str(error))
-
-    def _take_notes(self, leaving: bool) -> None:
-        self._pipeline.notes |= self.board.save(leaving=leaving)
-        if (losses := self._store.losses.by_cause) != self._losses_noted:
-            self._pipeline.notes["losses/"], self._losses_noted = _LOSSES.dump_json(losses), losses
 
     def health(self) -> Health:
         """For any thread. It takes no lock, so it answers while the pipeline is stuck."""
@@ -215,20 +196,20 @@ class Agent:
         else:
             stuck = "; ".join(f"{name}: {each.problem}" for name, each in loop.inputs.items() if each.problem)
             problem = loop.disk_problem or stuck or ("" if loop.ready else STARTING)
-        outputs = zip(pipeline.outboxes, loop.outputs, strict=True)
+        outputs = zip((drain.outbox for drain in loop.drains), loop.outputs, strict=True)
         return Health(
             problem=problem,
             source_connected=all(status.connected for status in loop.inputs.values()),
             uptime_seconds=uptime,
-            idle_seconds=now - loop.intake.last_reading,
+            idle_seconds=now - pipeline.last_reading,
             lag_seconds=loop.lag,
-            readings=loop.intake.readings,
-            rejected=dict(loop.intake.rejected),
+            readings=pipeline.readings,
+            rejected=dict(pipeline.rejected),
             sinks={box.sink: box.health(bool(status.connected), status.problem) for box, status in outputs},
             state_bytes=self._store.size(),
             disk_errors=loop.disk_errors,
             states_set_aside=self._store.set_aside_count,
-            behind=pipeline.present.behind(),
+            behind=pipeline.freshness.behind(),
             reloads=self._reloads,
             losses=self._store.losses.by_cause,
         )

@@ -8,9 +8,8 @@ from collections.abc import Callable, Mapping
 
 from steadywatch.agent.logs import log
 from steadywatch.agent.ports import Drain, Source
-from steadywatch.agent.runtime.intake import Intake
+from steadywatch.agent.runtime.freshness import Hearing
 from steadywatch.agent.runtime.pipeline import Pipeline
-from steadywatch.agent.runtime.silence import Hearing
 from steadywatch.agent.state.store import DiskError
 from steadywatch.detectors.durations import SECOND
 
@@ -29,15 +28,10 @@ _SNAPSHOTS_AT_FAREWELL = 250
 
 
 class Loop:
-    """`before_commit` adds its notes to the pipeline's, and is told if the agent is leaving.
+    """Any thread may read `inputs` and `outputs`, and add to `changes`: each runs between two commits."""
 
-    Any thread may read `inputs` and `outputs`, and add to `changes`: each runs between two commits.
-    """
-
-    def __init__(
-        self, sources: Mapping[str, Source], intake: Intake, pipeline: Pipeline, before_commit: Callable[[bool], None]
-    ) -> None:
-        self._sources, self.intake, self.pipeline, self._before_commit = sources, intake, pipeline, before_commit
+    def __init__(self, sources: Mapping[str, Source], pipeline: Pipeline) -> None:
+        self._sources, self.pipeline, self.drains = sources, pipeline, pipeline.publisher.drains
         self.changes: deque[Callable[[], None]] = deque()
         self._started = time.monotonic()
         self.beat = time.monotonic()  # when the last turn ended
@@ -48,8 +42,7 @@ class Loop:
         self._readings_committed = 0
         self._behind_since: float | None = None
         self._changed = dict.fromkeys(sources, (False, self.beat - pipeline.store.downtime))  # connected, since when
-        self._look()
-        self._watch_silence()  # before any output hears of a state
+        self._poll_statuses()
 
     @property
     def lag(self) -> float:
@@ -64,9 +57,9 @@ class Loop:
             self._turn()
         self._say_farewell()
 
-    def _look(self) -> None:
+    def _poll_statuses(self) -> None:
         self.inputs = {name: source.status() for name, source in self._sources.items()}
-        self.outputs = [drain.status() for drain in self.pipeline.drains]
+        self.outputs = [drain.status() for drain in self.drains]
         self.ready = self.ready or all(each.connected is not None for each in (*self.inputs.values(), *self.outputs))
         for name, status in self.inputs.items():
             if name not in self._changed or bool(status.connected) != self._changed[name][0]:
@@ -84,21 +77,21 @@ class Loop:
                 select.select([each for status in statuses for each in status.wake_on], [], [], WAIT_SECONDS)
             for name, source in self._sources.items():
                 for decoded in source.read():
-                    self.intake.accept(name, decoded)
+                    pipeline.accept(name, decoded)
         if time.monotonic() >= self._watch_at:  # first: after a stall, a drain would repeat states that have run out
-            self._look()
-            self._watch_silence()
-        pipeline.hand_on()
-        for drain in pipeline.drains:
+            self._poll_statuses()
+            self._pass_time()
+        pipeline.publisher.hand_on()
+        for drain in self.drains:
             drain.pump()
-        self._look()
+        self._poll_statuses()
         behind = any(status.busy for status in self.inputs.values())
         self._behind_since = self._behind_since or time.monotonic() if behind else None
         if self._commit_due():
-            for drain in pipeline.drains:
+            for drain in self.drains:
                 drain.pump(until_confirmed=True)  # what is confirmed needn't be stored
             self._commit()
-            self._look()
+            self._poll_statuses()
         if self.changes and not self.disk_problem:
             self._change()
         self.beat = time.monotonic()
@@ -108,11 +101,11 @@ class Loop:
         self._commit()
         if not self.disk_problem:
             self.changes.popleft()()
-            self._look()
-            self._watch_silence()
+            self._poll_statuses()
+            self._pass_time()
             self._commit()
 
-    def _watch_silence(self) -> None:
+    def _pass_time(self) -> None:
         now, worked, hearing = time.monotonic(), time.thread_time(), {}
         for name, status in self.inputs.items():
             connected, since = self._changed[name]
@@ -121,7 +114,7 @@ class Loop:
             else:
                 settled = now - max(since, self._started) >= DIAL_SECONDS
             hearing[name] = Hearing(settled, round((now - since) * (SECOND if connected else -SECOND)))
-        self.intake.pass_time(hearing, for_good=all(status.finished for status in self.inputs.values()))
+        self.pipeline.pass_time(hearing, for_good=all(status.finished for status in self.inputs.values()))
         # It looks at every tag, so it takes no more than a tenth of the time however many there are.
         self._watch_at = now + max(SILENCE_SECONDS, 10 * (time.thread_time() - worked))
 
@@ -132,19 +125,15 @@ class Loop:
         inputs, pipeline, waited = self.inputs.values(), self.pipeline, time.monotonic() - self._committed_at
         if self.disk_problem:
             return waited >= DISK_RETRY_SECONDS
-        if pipeline.notes or self.intake.readings > self._readings_committed or any(status.owed for status in inputs):
+        if pipeline.notes or pipeline.readings > self._readings_committed or any(status.owed for status in inputs):
             return waited >= COMMIT_SECONDS or self._unsaved() >= COMMIT_STEPS or any(each.stalled for each in inputs)
         if waited < IDLE_COMMIT_SECONDS:
             return False
-        self._take_notes(False)
-        return bool(pipeline.journal.steps or pipeline.notes) or any(outbox.unsaved for outbox in pipeline.outboxes)
-
-    def _take_notes(self, leaving: bool) -> None:
-        self.intake.take_notes()
-        self._before_commit(leaving)
+        pipeline.take_notes()
+        return bool(pipeline.journal.steps or pipeline.notes) or any(drain.outbox.unsaved for drain in self.drains)
 
     def _commit(self, snapshots: int = 0) -> None:
-        self._take_notes(snapshots > 0)
+        """Only what is on the disk is acknowledged."""
         try:
             self.pipeline.commit(snapshots)
         except DiskError as error:
@@ -154,14 +143,14 @@ class Loop:
         else:
             if self.disk_problem:
                 log.info("the state can be written again")
-            self.disk_problem, self._readings_committed = "", self.intake.readings
+            self.disk_problem, self._readings_committed = "", self.pipeline.readings
             for source in self._sources.values():
                 source.acknowledge()
         self._committed_at = time.monotonic()
 
     def _is_done(self) -> bool:
-        finished = all(status.finished for status in self.inputs.values()) and not self.intake.guard.waiting
-        return finished and all(outbox.done == outbox.end for outbox in self.pipeline.outboxes)
+        finished = all(status.finished for status in self.inputs.values()) and not self.pipeline.order.waiting
+        return finished and all(drain.outbox.done == drain.outbox.end for drain in self.drains)
 
     def _say_farewell(self) -> None:
         """Nothing is settled, and nothing here is needed for safety: it spares repeats and a slow start."""
@@ -169,18 +158,14 @@ class Loop:
         for source in self._sources.values():
             source.close()
         deadline = time.monotonic() + FAREWELL_SECONDS
-        while time.monotonic() < deadline and (busy := [drain for drain in self.pipeline.drains if _is_busy(drain)]):
+        while time.monotonic() < deadline and (busy := [drain for drain in self.drains if _is_busy(drain)]):
             for drain in busy:
                 drain.pump()
             time.sleep(0.001)
         deadline = time.monotonic() + FAREWELL_SECONDS
         self._commit(_SNAPSHOTS_AT_FAREWELL)
-        while not self.disk_problem:
-            self._take_notes(True)
-            in_time = self.pipeline.journal.behind and time.monotonic() < deadline
-            if not (in_time or self.pipeline.notes):
-                return
-            self._commit(_SNAPSHOTS_AT_FAREWELL if in_time else 0)
+        while not self.disk_problem and self.pipeline.journal.behind and time.monotonic() < deadline:
+            self._commit(_SNAPSHOTS_AT_FAREWELL)
 
 
 def _is_busy(drain: Drain) -> bool:

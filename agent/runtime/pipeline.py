@@ -1,127 +1,214 @@
-"""From the engine's events to the outboxes and the views, and the commit that makes all survive a power cut."""
+"""Takes each reading one way: order, admit, the engine, freshness, publish. No stage calls another.
 
+A reading that is dropped becomes a `Rejection`, in its source's decoder, in `order/` or in `admit.py`, or here if the
+engine fails on it. All of them end in `Pipeline.reject`, and are acknowledged like any other.
+"""
+
+import json
 import time
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, get_args
 
+from steadywatch.agent.decoded import Decoded, Rejection, RejectReason
 from steadywatch.agent.logs import log
-from steadywatch.agent.ports import Drain, Gone, News, Observer, Result
-from steadywatch.agent.runtime.present import Present
-from steadywatch.agent.runtime.roster import Roster
-from steadywatch.agent.runtime.silence import Silence
+from steadywatch.agent.losses import LOSS_NOTES
+from steadywatch.agent.ports import Gone
+from steadywatch.agent.runtime.admit import NAME_NOTES, Admission
+from steadywatch.agent.runtime.freshness import Freshness, Hearing
+from steadywatch.agent.runtime.order.orderer import CLOCK_NOTES, Orderer
+from steadywatch.agent.runtime.publish import Publisher
+from steadywatch.agent.runtime.steps import Backfill, Lapse, Origin, Restart, Retire, Step, Take
 from steadywatch.agent.settings import Settings
-from steadywatch.agent.state.journal import Journal
-from steadywatch.agent.state.outbox import Outbox, fit
-from steadywatch.agent.state.recovery import Recovered, unit_states
+from steadywatch.agent.state.outbox import fit
+from steadywatch.agent.state.recovery import Recovered, adopt
 from steadywatch.agent.state.store import Store
+from steadywatch.agent.times import iso
+from steadywatch.agent.views.answers import ANSWER_NOTES
 from steadywatch.agent.views.board import Board
-from steadywatch.agent.views.metrics import Metrics
-from steadywatch.detectors.events import Event, Final, StateChange, UnitChange
+from steadywatch.agent.views.metrics import METRICS_NOTES, Metrics
+from steadywatch.detectors.detector import Detector
+from steadywatch.detectors.events import Event, Sample, UnitChange
 from steadywatch.detectors.options import TagOptions
+
+DECLARED_NOTES = "declared/"
+_REJECTED = {reason: f"rejected ({reason}): %s" for reason in get_args(RejectReason)}  # the log limits each on its own
+_MOST_EXPLAINED = 10_000
+
+Declared = dict[str, Mapping[str, Any]]  # what sources have told of their tags
+
+
+def load_declared(store: Store) -> Declared:
+    """JSON has no tuples, and options no lists."""
+    return {
+        tag: {key: tuple(value) if type(value) is list else value for key, value in json.loads(saved).items()}
+        for tag, saved in store.notes(DECLARED_NOTES).items()
+    }
 
 
 class Pipeline:
-    """Results go out at once, before the commit: after a crash, the unacknowledged readings give them again.
+    """It is the connectors' `Host`."""
 
-    It is the connectors' `Host`.
-    """
+    def __init__(
+        self, settings: Settings, store: Store, recovered: Recovered, board: Board, metrics: Metrics, declared: Declared
+    ) -> None:
+        self.journal, self.store, self.limits = recovered.journal, store, settings.limits
+        self._settings, self._declared = settings, declared
+        self.notes: dict[str, bytes | None] = board.keep(self.journal.heard)  # for the next commit
+        self.readings, self.last_reading = 0, time.monotonic()
+        self.rejected = Counter(dict.fromkeys(_REJECTED, 0))
+        self._explained: set[str] = set()
+        self.order = Orderer(self.limits, self.detector, self.latest)
+        self.admission = Admission(self.limits, self.options, self.journal.heard)
+        self.restore(NAME_NOTES, self.admission.restore)
+        self.restore(CLOCK_NOTES, self.order.restore)
+        fresh = self.freshness = Freshness(self.journal, self.admission.origin, settings, store.downtime)
+        self.states, self.overdue, self.staleness = fresh.states, fresh.overdue, fresh.staleness
+        self.publisher = Publisher(board, metrics, self.journal.engine.states())
+        self.restore(METRICS_NOTES, metrics.restore)
+        self.restore(ANSWER_NOTES, board.answers.restore)
+        self.restore(LOSS_NOTES, store.losses.restore)
+        board.detector, board.present, metrics.present = self.detector, fresh.present, fresh.present
+        metrics.plays_back, metrics.unit_of = fresh.plays_back, lambda tag: self.options(tag).unit
 
-    def __init__(self, settings: Settings, store: Store, journal: Journal, board: Board, metrics: Metrics) -> None:
-        self.journal, self.store, self.limits = journal, store, settings.limits
-        self._board, self._metrics = board, metrics
-        self.drains: list[Drain] = []
-        self.observers: dict[str, Observer] = {}
-        self.on_events: Callable[[Sequence[Event]], None] | None = None
-        self.notes: dict[str, bytes | None] = {}  # for the next commit
-        self.roster = Roster(self.notes.__setitem__)
-        self.silence = Silence(journal, settings, self.roster.plays_back)
-        self.present = Present(journal, self.silence)
-        metrics.plays_back, metrics.lapsed = self.silence.plays_back, self.silence.lapsed
-        # Not yet handed on:
-        self.events: list[Event] = []
-        self.bygone: list[Event] = []  # results that bear on no state, such as those of readings that fill a gap
-        self.gone: list[Gone] = []
-        self.units_owed = False  # whether the units' changes were left out of `events`
-        self._newcomers = True  # whether a view or an observer has yet to hear the current states
+    def accept(self, source: str, decoded: Decoded) -> None:
+        now = time.time_ns() // 1000
+        for rejection in decoded.rejections:
+            self.reject(*rejection)
+        if decoded.declared:
+            self._declare(decoded.declared)
+        if decoded.holds:
+            decoded.readings = [*decoded.readings, *filter(self.freshness.needs, decoded.holds)]
+        self.run(self.order.judge(decoded, now), (source, decoded.origin, decoded.playback))
+        if dead := self._held_by(source) if decoded.missed else decoded.deaths:
+            self.run(self.order.release(now, dead, for_good=True))
+            self.run(self.freshness.deaths(dead))
 
-    def restore(self, prefix: str, take: Callable[[str, bytes], None]) -> None:
-        for key, saved in self.store.each_note(prefix):
-            try:
-                take(key, saved)
-            except ValueError as error:
-                self.store.set_aside(f"note {prefix}{key}", saved, error)
-                self.notes[prefix + key] = None
+    def pass_time(self, hearing: Mapping[str, Hearing], *, for_good: bool = False) -> None:
+        """`for_good`: the sources have finished."""
+        self.freshness.listen(hearing)
+        ready = (tag for tag in self.order.waiting if for_good or self.freshness.hearing(tag).settled)
+        self.run(self.order.release(time.time_ns() // 1000, ready, for_good=for_good))
+        steps, changed = self.freshness.look()
+        for vanished in (step.tag for step in steps if type(step) is Retire):
+            log.info("%s has vanished, and is retired", vanished)
+        self.run(steps)
+        self.publisher.add([], [event for tag in changed for event in self.freshness.show(tag)])
+        self.publisher.hand_on()
 
-    def latest(self, tag: str) -> int | None:
-        if detector := self.journal.engine.detectors.get(tag):
-            return detector.latest
-        return first[0] if (first := self.roster.outside.get(tag)) else None
+    def run(self, steps: Iterable[Step], origin: Origin | None = None) -> None:
+        for ordered in steps:
+            for step in self.admission.admit(ordered, origin):
+                try:
+                    self._carry_out(step)
+                except Exception:  # the peer would send the reading again after every restart, and blind every tag
+                    self.rejected["internal_error"] += 1
+                    log.exception("the engine failed on %r", step)
+                    self._publish(step[0], [])
 
-    def options(self, tag: str) -> TagOptions:
-        detector = self.journal.engine.detectors.get(tag)
-        return detector.options if detector else self.journal.plan.options(tag)
+    def _carry_out(self, step: Step) -> None:
+        tag = step[0]
+        if type(step) is Take or type(step) is Restart:
+            self._take(step)
+        elif type(step) is Lapse:
+            self._publish(tag, self.journal.take((step.kind, tag, step.time, 0.0)))
+        elif type(step) is Backfill:
+            detector = Detector(self.options(tag), tag)
+            events = [event for each in step.readings for event in detector.update(*each)] + detector.finish_events()
+            self.publisher.backfill([event for event in events if type(event) in step.results])
+            self.readings += len(step.readings) * (Sample in step.results)
+            self.journal.urgent.update([tag] if self.detector(tag) else [])  # its history is saved with its snapshot
+        elif type(step) is Retire:
+            self._publish(tag, self.journal.take(("retire", tag, 0, 0.0)) if self.detector(tag) else [])
+            self.order.forget(tag)
+            self.publisher.add([Gone("tag", tag)], [Gone("tag", tag)])
+        elif type(step) is Rejection:
+            self.reject(*step)
 
-    def states(self) -> list[StateChange | UnitChange]:
-        return self.present.states()
+    def _take(self, step: Take | Restart) -> None:
+        tag, when, value = step[:3]
+        if isinstance(step, Restart):
+            log.warning(
+                "the clock of %s stepped back from %s, so the tag warms up anew", tag, iso(self.latest(tag) or 0)
+            )
+            events, step = self.journal.restart(tag, when, value), Take(*step)
+        else:
+            if step.after_gap:
+                self.run(self.freshness.gap(tag, when))
+            events = self.journal.take(("reading", tag, when, value))
+        if step.labelled:
+            events = [event for event in events if type(event) is not Sample]
+        self.readings, self.last_reading = self.readings + (not step.labelled), self.journal.heard[tag]
+        if self.freshness.hear(tag, when, step.waited) and UnitChange not in map(type, events):
+            self.publisher.add(events, events)
+        else:
+            self._publish(tag, events)
 
-    def take_over(self, recovered: Recovered) -> None:
-        """The engine has been restored, or has new settings."""
-        self.events += recovered.events
-        self.gone += [Gone("unit", unit) for unit in recovered.removed_units]
-        self._board.follow(self.journal.plan)
-        self._metrics.follow(self.journal.plan.units)
-        self.present.review()
-        self._newcomers = True
+    def _publish(self, tag: str, events: Sequence[Event]) -> None:
+        self.publisher.add(events, self.freshness.show(tag, events))
 
-    def hand_on(self) -> None:
-        if not (self.events or self.bygone or self.gone or self.present.has_news or self._newcomers):
+    def reject(self, reason: RejectReason, detail: str) -> None:
+        self.rejected[reason] += 1
+        if reason in ("duplicate", "retained") or detail in self._explained:
+            log.debug(_REJECTED[reason], detail)
             return
-        history, bygone, gone = self.events, self.bygone, self.gone
-        self.events, self.bygone, self.gone = [], [], []
-        if self.units_owed:
-            history += unit_states(self.journal.engine)
-        retired = [name for kind, name in gone if kind == "tag"]
-        shown = self.present.show(history, time.time_ns() // 1000, retired)
-        past, present = history, shown
-        if self._newcomers:
-            past, present = [*history, *self.journal.engine.states()], [*shown, *self.states()]
-        self.units_owed = self._newcomers = False
-        rest: list[News] = [*bygone, *gone, *self._observe([*present, *gone])]
-        recorded = self.present.for_the_record(history)
-        for drain in self.drains:
-            drain.add([*(recorded if drain.keeps_history else shown), *rest])
-        self._board.apply([*present, *(event for event in bygone if event[0] in self.journal.heard)])
-        self._metrics.apply([*past, *(event for event in bygone if type(event) is Final)], present)
-        for tag in retired:
-            self._board.forget(tag)
-            self._metrics.forget(tag)
-        if self.on_events and (shown or bygone):
-            self.on_events(shown + bygone)
-
-    def _observe(self, news: Sequence[News]) -> list[Result]:
-        results: list[Result] = []
-        for name, observer in self.observers.items():
-            try:
-                results += observer.observe(news)
-            except Exception:  # the labels matter more
-                log.exception("%s failed", name)
-        return results
-
-    @property
-    def outboxes(self) -> list[Outbox]:
-        return [drain.outbox for drain in self.drains]
+        if len(self._explained) >= _MOST_EXPLAINED:
+            self._explained.clear()
+        self._explained.add(detail)
+        log.warning(_REJECTED[reason], detail)
 
     def commit(self, snapshots: int = 0) -> None:
-        """Raises DiskError, and then keeps everything for the next try."""
-        self.hand_on()
-        self.notes |= self._metrics.save()
-        outboxes = self.outboxes
+        """One transaction, after which the readings may be acknowledged. On DiskError all is kept for the next try."""
+        self.publisher.hand_on()
+        self.take_notes()
+        outboxes = [drain.outbox for drain in self.publisher.drains]
         fit(outboxes, self.store, self.limits.outbox_size)
         with self.store.transaction():
             for outbox in outboxes:
                 outbox.write()
-            self.journal.write(snapshots)
-            self.store.write_notes(self.notes)
+            saved = self.journal.write(snapshots)
+            self.store.write_notes(self.notes | self.publisher.board.save(saved))
         for outbox in outboxes:
             outbox.committed()
         self.journal.committed()
         self.notes.clear()
+
+    def take_notes(self) -> None:
+        publisher = self.publisher
+        for part in (self.order, self.admission, publisher.metrics, publisher.board.answers, self.store.losses):
+            self.notes |= part.save()
+
+    def take_over(self, recovered: Recovered, settings: Settings) -> None:
+        """The engine has been restored, or has new settings."""
+        publisher, gone = self.publisher, [Gone("unit", unit) for unit in recovered.removed_units]
+        self._settings = settings
+        self.limits = self.order.limits = self.admission.limits = settings.limits
+        publisher.board.follow(self.journal.plan)
+        publisher.metrics.follow(self.journal.plan.units)
+        publisher.add([*recovered.events, *gone], [*self.freshness.follow(settings, recovered.events), *gone])
+        publisher.hand_on()
+        publisher.introduce(self.journal.engine.states(), self.states())
+
+    def _declare(self, declared: Mapping[str, Mapping[str, Any]]) -> None:
+        changed = {tag: told for tag, told in declared.items() if told != self._declared.get(tag)}
+        self._declared |= changed
+        self.notes |= {DECLARED_NOTES + tag: json.dumps(told).encode() for tag, told in changed.items()}
+        if changed.keys() & self.journal.heard.keys():
+            self.take_over(adopt(self.journal, self.journal.plan), self._settings)
+
+    def _held_by(self, source: str) -> list[str]:
+        held = (tag for tag, detector in self.journal.engine.detectors.items() if detector.options.longest_silence)
+        return [tag for tag in held if (self.admission.origin(tag) or (source,))[0] == source]
+
+    def restore(self, prefix: str, take: Callable[[str, bytes], None]) -> None:
+        self.store.restore_notes(prefix, take)
+
+    def detector(self, tag: str) -> Detector | None:
+        return self.journal.engine.detectors.get(tag)
+
+    def latest(self, tag: str) -> int | None:
+        detector, name = self.detector(tag), self.admission.names.get(tag)
+        return detector.latest if detector else name.first[0] if name and name.first else None
+
+    def options(self, tag: str) -> TagOptions:
+        return detector.options if (detector := self.detector(tag)) else self.journal.plan.options(tag)

@@ -13,7 +13,7 @@ _NEED_A_RESTART = {"agent": {"state_dir", "listen"}, "limits": {"payload_size", 
 
 class Wiring:
     def __init__(self, pipeline: Pipeline) -> None:
-        self._pipeline = pipeline
+        self._pipeline, self._publisher = pipeline, pipeline.publisher
         self.connectors: dict[str, Connector] = {}
         self.sources: dict[str, Source] = {}
 
@@ -25,42 +25,42 @@ class Wiring:
             if new is not None and new != old and new.LIVE_KEYS:
                 self.connectors[name] = new
                 self.sources[name].follow(new)
-            elif new != old or name in self._pipeline.observers:  # an observer's own files may have changed
+            elif new != old or name in self._publisher.observers:  # an observer's own files may have changed
                 self._close(name)
         for name in [name for name in wanted if name not in self.connectors]:
             self._open(name, wanted[name])
 
     def carries(self, tag: str) -> bool:
         """Whether the settings still read it. One whose source isn't a table of theirs is left alone."""
-        source, origin, _ = self._pipeline.roster.origins[tag]
+        source, origin, _ = self._pipeline.admission.origin(tag) or ("", "", False)
         table = source.partition("[")[0]
         alike = (connector for name, connector in self.connectors.items() if name.partition("[")[0] == table)
         return table not in Settings.model_fields or any(connector.carries(tag, origin) for connector in alike)
 
     def warn_of_orphans(self) -> None:
         for sink, count in self._pipeline.store.db.execute("SELECT sink, sum(stop - start) FROM outbox GROUP BY sink"):
-            if all(sink != outbox.sink for outbox in self._pipeline.outboxes):
+            if all(sink != drain.outbox.sink for drain in self._publisher.drains):
                 log.warning("%d results for %s are kept until the settings name it again", count, sink)
 
     def close(self) -> None:
         for source in self.sources.values():
             source.close()
-        for drain in self._pipeline.drains:
+        for drain in self._publisher.drains:
             drain.close()
 
     def _open(self, name: str, connector: Connector) -> None:
         source, drain, observer = connector.open(self._pipeline)
         self.connectors[name] = connector
         if drain:
-            self._pipeline.drains.append(drain)
+            self._publisher.drains.append(drain)
         if source:
             self.sources[name] = source
         if observer:
-            self._pipeline.observers[name] = observer
+            self._publisher.observers[name] = observer
 
     def _close(self, name: str) -> None:
         del self.connectors[name]
-        self._pipeline.observers.pop(name, None)
+        self._publisher.observers.pop(name, None)
         if source := self.sources.pop(name, None):
             source.close()
 

@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.fields import Table
 from steadywatch.agent.settings.model import Settings
-from steadywatch.detectors.library.settings_file import read_tables
+from steadywatch.toml_file import read_tables
 
 _MOST_MISTAKES = 20
 

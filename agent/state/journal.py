@@ -5,6 +5,7 @@ bytes, and a snapshot thousands: tags take turns, oldest first, and only once th
 """
 
 import json
+import math
 import sys
 import time
 from collections import deque
@@ -20,7 +21,7 @@ from steadywatch.agent.state.database import pack
 from steadywatch.agent.state.entries import Columns, Entry, take_step
 from steadywatch.agent.state.store import Store
 from steadywatch.detectors.engine import Engine
-from steadywatch.detectors.events import Event, UnitChange
+from steadywatch.detectors.events import Event, StateChange, UnitChange
 from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Plan, UnitOptions
 from steadywatch.detectors.state import OptionsChanged
@@ -60,6 +61,16 @@ def unit_options(described: str) -> UnitOptions:
     return UnitOptions.of(json.loads(described))
 
 
+def restarted(tag: str, since: int, why: str) -> StateChange:
+    return StateChange(tag, "unknown", since, "warming_up", why, 0, math.nan)
+
+
+def _at_once(events: list[Event]) -> list[Event]:
+    """Of a tag that left and came back in one moment. Its units must not be steady for want of it in between."""
+    last = {event.unit: event for event in events if isinstance(event, UnitChange)}
+    return [*(event for event in events if not isinstance(event, UnitChange)), *last.values()]
+
+
 class Journal:
     """Made by `recover`. Every input reaches the engine through `take`."""
 
@@ -91,12 +102,25 @@ class Journal:
         return Engine(Plan(lambda tag: self.outdated.get(tag) or _shared(self.plan.options(tag)), self.plan.units))
 
     def take(self, step: Entry) -> list[Event]:
-        if step[1] in self.outdated and step[0] in ("reading", "retire"):
-            events = self._restart(step)
-        else:
-            events = take_step(self.engine, step)
+        kind, tag = step[:2]
+        try:
+            if tag in self.outdated and kind in ("reading", "retire"):
+                events = self._renew(step)
+            else:
+                events = take_step(self.engine, step)
+        finally:  # also if the engine fails
+            if tag not in self.engine.detectors:
+                self.heard.pop(tag, None)
+            elif kind == "reading":
+                self.heard[tag] = time.monotonic()
         self.steps.append(step)
         return events
+
+    def restart(self, tag: str, when: int, value: float) -> list[Event]:
+        """Settle a tag whose clock has stepped back, and begin it anew with this reading."""
+        latest = self.engine.detectors[tag].latest if tag in self.heard else None
+        ended = [*self.take(("retire", tag, 0, 0.0)), restarted(tag, latest or 0, "its clock stepped back")]
+        return _at_once(ended + self.take(("reading", tag, when, value)))
 
     def retune(self, tag: str) -> list[Event]:
         """Judge what an outdated tag holds by its new options, if they leave it the same signal.
@@ -111,18 +135,18 @@ class Journal:
         self.urgent.add(tag)
         return events
 
-    def _restart(self, step: Entry) -> list[Event]:
+    def _renew(self, step: Entry) -> list[Event]:
         """Settle the tag under its old options. The snapshot that follows keeps this step from being replayed."""
         tag = step[1]
         del self.outdated[tag]
         self.urgent.add(tag)
-        events = self.engine.retire(tag) + take_step(self.engine, step)
-        # For a moment, its units did without it.
-        last = {event.unit: event for event in events if isinstance(event, UnitChange)}
-        return [*(event for event in events if not isinstance(event, UnitChange)), *last.values()]
+        return _at_once(self.engine.retire(tag) + take_step(self.engine, step))
 
-    def write(self, snapshots: int = 0) -> None:
-        """Within a transaction: store the new steps, and the snapshots that are due, or at least this many."""
+    def write(self, snapshots: int = 0) -> list[str]:
+        """Within a transaction: store the new steps, and the snapshots that are due, or at least this many.
+
+        Returns the tags whose snapshots it took.
+        """
         db, seq = self._store.db, self.seq + len(self.steps)
         if self.steps:
             self._append(seq)
@@ -137,6 +161,7 @@ class Journal:
             db.executemany("DELETE FROM tags WHERE name = ?", [(tag,) for tag in self._forgotten()])
         if saved or not self.signed:
             self._store.write_notes({"journal/version": __version__.encode(), "journal/seq": b"%d" % seq})
+        return self._saved
 
     def _append(self, seq: int) -> None:
         columns = Columns.of(self.steps)
@@ -209,7 +234,7 @@ class Journal:
         self.signed = True
         if self.steps:
             self.seq += len(self.steps)
-            self._store.bear_witness(self.seq)
+            self._store.write_watermark(self.seq)
             self.rows.append((self.seq, len(self.steps)))
             self.length += len(self.steps)
         if self._saved:

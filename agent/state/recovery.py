@@ -6,7 +6,7 @@ from steadywatch.agent.errors import UserError
 from steadywatch.agent.logs import log
 from steadywatch.agent.state.database import is_damage
 from steadywatch.agent.state.journal import Journal, tag_options, unit_options
-from steadywatch.agent.state.replaying import Replay
+from steadywatch.agent.state.replaying import Follower, Replay
 from steadywatch.agent.state.store import Store
 from steadywatch.detectors.engine import Engine
 from steadywatch.detectors.events import Event, UnitChange, UnitPeriod
@@ -26,16 +26,16 @@ def unit_states(engine: Engine) -> list[UnitChange]:
     return [state for state in engine.states() if isinstance(state, UnitChange)]
 
 
-def recover(store: Store, plan: Plan) -> Recovered:
+def recover(store: Store, plan: Plan, follower: Follower | None = None) -> Recovered:
     """A damaged row costs only what it held. Damage that can't be placed sets the whole database aside."""
     try:
-        journal, events = _rebuild(store, plan)
+        journal, events = _rebuild(store, plan, follower)
     except Exception as error:  # whatever stored bytes raise, they would raise at every start
         if not is_damage(error):
             raise
         store.start_afresh(error)
-        journal, events = _rebuild(store, plan)
-    if (lost := store.witnessed() - journal.seq) > 0:
+        journal, events = _rebuild(store, plan, follower)
+    if (lost := store.read_watermark() - journal.seq) > 0:
         what = f"the database's log was damaged or removed, and about {lost:,} acknowledged readings with it"
         store.losses.report("damaged_log", f"{what}. So are their results, if they still waited: check the disk", lost)
         store.set_aside_count += 1
@@ -45,12 +45,14 @@ def recover(store: Store, plan: Plan) -> Recovered:
     return recovered
 
 
-def _rebuild(store: Store, plan: Plan) -> tuple[Journal, list[Event]]:
+def _rebuild(store: Store, plan: Plan, follower: Follower | None) -> tuple[Journal, list[Event]]:
     """Under the options that were stored."""
     tags = {name: tag_options(text) for name, text in store.db.execute("SELECT name, options FROM tags")}
     units = {name: unit_options(text) for name, text in store.db.execute("SELECT name, options FROM units")}
     journal = Journal(store, Plan(plan.options, units), outdated=tags)
-    events = Replay(store, journal).run()
+    if follower:
+        follower.restore(store)
+    events = Replay(store, journal, follower).run()
     # A tag that was retired within the journal must not be replayed under other options than it ran with.
     journal.urgent.update(tag for tag in journal.behind if tag not in journal.engine.detectors)
     return journal, events

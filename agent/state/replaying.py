@@ -4,9 +4,10 @@ import math
 import sys
 import time
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import count, pairwise
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +15,10 @@ from numpy.typing import NDArray
 from steadywatch import __version__
 from steadywatch.agent.state.database import DamagedStore, unpack
 from steadywatch.agent.state.entries import Columns, Entry, Kind, take_step
-from steadywatch.agent.state.journal import Journal
+from steadywatch.agent.state.journal import Journal, restarted
 from steadywatch.agent.state.store import Store
-from steadywatch.detectors.events import Event, Final, Outlier, Period, StateChange, UnitPeriod
+from steadywatch.detectors.blocks import Block
+from steadywatch.detectors.events import Event, Final, Outlier, Period, UnitPeriod
 
 Places = NDArray[np.intp]  # of steps in the journal, in order
 
@@ -24,8 +26,12 @@ Places = NDArray[np.intp]  # of steps in the journal, in order
 GIVEN_WINDOWS, OPEN_WINDOWS, OPEN_SAMPLES = 2, 9, 4100
 
 
-def restarted(tag: str, since: int, why: str) -> StateChange:
-    return StateChange(tag, "unknown", since, "warming_up", why, 0, math.nan)
+class Follower(Protocol):
+    """It is saved along with each tag's snapshot, and so needs what the steps after those gave."""
+
+    def restore(self, store: Store) -> None: ...
+
+    def replay(self, tag: str, events: Sequence[Event], block: Block | None = None) -> None: ...
 
 
 class _Steps:
@@ -77,8 +83,8 @@ class Replay:
     an inexact replay takes every step singly, and says its periods and its latest final labels again.
     """
 
-    def __init__(self, store: Store, journal: Journal) -> None:
-        self._store, self._journal, self._steps = store, journal, _Steps(store)
+    def __init__(self, store: Store, journal: Journal, follower: Follower | None) -> None:
+        self._store, self._journal, self._follower, self._steps = store, journal, follower, _Steps(store)
         self._events: list[Event] = []
         self._latest: defaultdict[str, deque[Final | Outlier]] = defaultdict(deque)
         self._now, self._today = time.monotonic(), time.time()
@@ -128,9 +134,11 @@ class Replay:
         others = np.flatnonzero(~steps.is_reading[places]).tolist()
         for start, stop in pairwise(sorted({0, *others, *(place + 1 for place in others), len(places)})):
             with suppress(ValueError):  # a step that was lost had made way for these
-                take_step(engine, steps[places.item(start)])
-                if len(rest := places[start + 1 : stop]):
-                    engine.detectors[tag].feed(steps.times[rest], steps.values[rest])
+                events, rest = take_step(engine, steps[places.item(start)]), places[start + 1 : stop]
+                readings = steps.times[rest], steps.values[rest]
+                block = engine.detectors[tag].feed(*readings, outliers=True) if len(rest) else None
+                if self._follower:
+                    self._follower.replay(tag, events, block)
 
     def _take_singly(self, places: Places, units: dict[str, tuple[int, bytes]], exact: bool) -> None:
         waiting = deque(units.items())
@@ -139,12 +147,14 @@ class Replay:
                 self._restore_unit(*waiting.popleft())
             with suppress(ValueError):
                 events = take_step(self._journal.engine, step := self._steps[place])
+                if self._follower:
+                    self._follower.replay(step[1], events)
                 if not exact:
-                    self._say_again(step[1], events)
+                    self._repeat(step[1], events)
         for unit, snapshot in waiting:
             self._restore_unit(unit, snapshot)
 
-    def _say_again(self, tag: str, events: Iterable[Event]) -> None:
+    def _repeat(self, tag: str, events: Iterable[Event]) -> None:
         latest = self._latest[tag]
         for event in events:
             if isinstance(event, Final | Outlier):

@@ -5,7 +5,7 @@ import secrets
 import sqlite3
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -182,7 +182,7 @@ class Store:
         self.discarded.add(table)
         self.db.execute(f"DELETE FROM {table} WHERE rowid = ?", (rowid,))
 
-    def bear_witness(self, count: int) -> None:
+    def write_watermark(self, count: int) -> None:
         """Note how many steps are committed, outside the database, before they are acknowledged.
 
         SQLite takes a damaged log for one that a crash cut short, and drops the rest of it without a word.
@@ -193,7 +193,7 @@ class Store:
             file.flush()
             os.fsync(file.fileno())
 
-    def witnessed(self) -> int:
+    def read_watermark(self) -> int:
         with suppress(OSError, ValueError):
             count, sealed = map(int, (self.folder / WITNESS).read_bytes().split())
             if sealed == seal([count]):
@@ -247,6 +247,18 @@ class Store:
                 damaged[rowid] = error
         for rowid, cause in damaged.items():
             self.discard("notes", rowid, cause)
+
+    def restore_notes(self, prefix: str, take: Callable[[str, bytes], None]) -> None:
+        """A note for which `take` raises ValueError is set aside."""
+        unusable: list[str] = []
+        for key, saved in self.each_note(prefix):
+            try:
+                take(key, saved)
+            except ValueError as error:
+                self.set_aside(f"note {prefix}{key}", saved, error)
+                unusable.append(prefix + key)
+        with suppress(sqlite3.OperationalError):  # a full disk: they are set aside again at the next start
+            self.write_notes(dict.fromkeys(unusable))
 
     def write_notes(self, notes: Mapping[str, bytes | None]) -> None:
         for key, value in notes.items():

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 
 from prometheus_client.core import Metric
-from prometheus_client.registry import Collector
 from pydantic import TypeAdapter
 
+from steadywatch.agent.present import Present
 from steadywatch.agent.times import iso
 from steadywatch.agent.views.families import gauge
 from steadywatch.detectors.columns import Row, row
@@ -32,7 +32,7 @@ class Latest:
     unbalanced: int
 
 
-class Answers(Collector):
+class Answers:
     """The pipeline's thread writes, and replaces each `Latest` whole. `units` gives those in the settings now."""
 
     def __init__(self, units: Callable[[], Mapping[str, UnitOptions]]) -> None:
@@ -68,7 +68,7 @@ class Answers(Collector):
         else:
             self._unsaved.add(unit)
 
-    def document(self, unit: str) -> Row | None:
+    def document(self, unit: str, present: Present) -> Row | None:
         """Less the KPIs and balances that have left the settings."""
         latest, options = self._latest.get(unit), self._units().get(unit)
         if not (latest and options and (options.kpis or options.balances)):
@@ -78,14 +78,15 @@ class Answers(Collector):
             "start": iso(latest.start),
             "end": iso(latest.end),
             "open": latest.open,
+            "current": latest.open and present.is_steady(unit),
             "kpis": [kpi for kpi in latest.kpis if kpi["name"] in options.kpis],
             "balance": balance | {"meters": latest.meters} if balance and options.balances else None,
         }
 
-    def collect(self) -> Iterator[Metric]:
+    def metrics(self, present: Present) -> Iterator[Metric]:
         rows: dict[str, list[tuple[tuple[str, ...], float]]] = {name: [] for name in _GAUGES}
         for unit, latest in self._latest.copy().items():
-            if document := self.document(unit):
+            if document := self.document(unit, present):
                 for name, labels, value in [("kpi_time_seconds", [], latest.end / SECOND), *_samples(document)]:
                     rows[name] += [] if value is None else [((unit, *labels), value)]
         return (gauge(f"unit_{name}", meaning, labels, rows[name]) for name, (labels, meaning) in _GAUGES.items())
@@ -95,6 +96,7 @@ _GAUGES = {
     "kpi": ("unit kpi", "The KPI over the unit's latest period, or as much of it as is final."),
     "kpi_std_error": ("unit kpi", "Its standard error."),
     "kpi_time_seconds": ("unit", "The end of the time that the KPIs and balances cover."),
+    "kpi_current": ("unit", "1 while that period goes on, and its readings are not overdue."),
     "balance_closes": ("unit", "1 if that period passes the global test, else 0."),
     "balance_open_seconds": ("unit", "Steady time since the balances last closed."),
     "meter_correction": ("unit tag", "The reconciled value less the measured one."),
@@ -103,6 +105,7 @@ _GAUGES = {
 
 
 def _samples(document: Row) -> Iterator[tuple[str, list[str], float | None]]:
+    yield "kpi_current", [], document["current"]
     for kpi in document["kpis"]:
         yield "kpi", [kpi["name"]], kpi["value"]
         yield "kpi_std_error", [kpi["name"]], kpi["std_error"]

@@ -17,9 +17,9 @@ from steadywatch.agent.times import iso
 from steadywatch.agent.views.board import MOST_POINTS, Board
 from steadywatch.agent.views.card import TagCard
 from steadywatch.agent.views.documents import Document, history_document, tag_document, unit_document
+from steadywatch.agent.views.history import WEEK, WINDOWS_IN_DETAIL
 from steadywatch.agent.views.listener import RefusedError
 from steadywatch.agent.views.overview import GROUPS, UNIT_STATES, Overview, group, survey
-from steadywatch.agent.views.trend import WEEK, WINDOWS_IN_DETAIL
 from steadywatch.detectors.durations import DAY, SECOND
 from steadywatch.detectors.events import CHECKS
 from steadywatch.detectors.plan import is_glob, matches_any
@@ -74,7 +74,7 @@ class Api:
         return self._surveyed[1]
 
     def _status(self, view: Overview, _query: Query) -> Document:
-        units: Counter[str] = Counter(unit.state for unit in view.units)
+        units = Counter("overdue" if view.present.overdue.get(it.unit) else it.state for it in view.units)
         zone = self._board.zone
         losses = {
             cause: {"total": loss.total, "last": iso(round(loss.last * SECOND))}
@@ -84,7 +84,7 @@ class Api:
             "version": __version__,
             "newest": None if view.newest is None else iso(view.newest),
             "tags": {name: view.counts[name] for name in GROUPS},
-            "units": {state: units[state] for state in UNIT_STATES},
+            "units": {state: units[state] for state in ("overdue", *UNIT_STATES)},
             "health": asdict(view.health) | {"losses": losses},
             "checks": {check.name: check.title for check in CHECKS},
             "offsets": _offsets(zone, view.now // DAY) if zone else None,
@@ -104,7 +104,7 @@ class Api:
         if name := query.get("group"):
             if name not in GROUPS:
                 raise RefusedError(f"group is one of {', '.join(GROUPS)}, not {name!r}")
-            cards = [card for card in cards if group(card) == name]
+            cards = [card for card in cards if group(card, view.present) == name]
         if name := query.get("unit"):
             cards = self._members(name, cards)
         shown, points = cards[_rows(query)], _whole(query, "points", 0, MOST_POINTS_IN_A_LIST)
@@ -124,6 +124,8 @@ class Api:
         if "name" not in query:
             raise RefusedError("name the tag: /api/tag?name=...")
         card = self._board.tag(query["name"])
+        if card is None and view.stale == "starting":
+            raise RefusedError("the agent is starting, and has yet to read its tags", HTTPStatus.NOT_FOUND)
         if card is None:
             raise RefusedError(f"there is no tag named {query['name']!r}; /api/tags lists them", HTTPStatus.NOT_FOUND)
         return self._card(view, card, _whole(query, "points", MOST_POINTS, MOST_POINTS), query, whole=True)

@@ -2,12 +2,16 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from steadywatch.agent.ports import Gone
+from steadywatch.agent.present import Present
+from steadywatch.agent.state.store import Store
 from steadywatch.agent.views.answers import Answers
 from steadywatch.agent.views.card import TagCard
-from steadywatch.agent.views.trend import Packed
+from steadywatch.agent.views.history import Packed
+from steadywatch.detectors.blocks import Block
 from steadywatch.detectors.events import (
     Event,
     Final,
@@ -21,7 +25,7 @@ from steadywatch.detectors.events import (
 )
 from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Plan
-from steadywatch.detectors.units.members import is_needed
+from steadywatch.detectors.readout import sample_of
 
 if TYPE_CHECKING:
     from steadywatch.detectors.detector import Detector
@@ -33,9 +37,6 @@ FEWEST_POINTS = 20
 POINTS_AN_EVENT = 12  # a tag keeps one period, one outlier and one state for this many points
 
 BOARD_NOTES = "board/"
-SAVE_SECONDS = 600.0
-SAVED_BYTES_A_SECOND = 16_000  # which spares flash memory
-SAVED_BYTES_AT_ONCE = 4_000_000
 
 
 class Board:
@@ -51,40 +52,38 @@ class Board:
         self.answers = Answers(lambda: self.plan.units)
         self.zone: str | None = None
         self.detector: Callable[[str], Detector | None] = lambda _tag: None
+        self.present: Callable[[], Present] = Present
         self._lock = threading.Lock()
         self._tags: dict[str, TagCard] = {}
         self._units = {name: UnitChange(name, "unknown", 0, (), 0) for name in self.plan.units}
         self._capacity = MOST_POINTS
-        self._unsaved: dict[str, float] = {}  # since when, oldest first
-        self._may_save_at = 0.0
 
-    def apply(self, events: Iterable[Event]) -> None:
+    def apply(self, events: Iterable[Event | Gone]) -> None:
         tags, now = self._tags, self.clock()
         with self._lock:
             for event in events:
                 if type(event) is Sample:
                     card = tags.get(event.tag) or self._add(TagCard(event.tag))
-                    self._unsaved.setdefault(event.tag, now)
-                    if card.sample and event.time < card.sample.time:
-                        self._go_back(card, event, now)
-                    else:
-                        card.hear(event, now, self._capacity)
+                    if card.sample and event.time <= card.sample.time:
+                        card.forget_from(event.time)
+                    card.sample, card.heard = event, now
+                    card.trend.add(event, self._capacity)
                 elif type(event) is Final:
                     if known := tags.get(event.tag):
                         known.trend.settle(event)
                 else:
-                    self._note(event, now)
+                    self._note(event)
 
-    def _go_back(self, card: TagCard, sample: Sample, now: float) -> None:
-        """An older reading fills a gap, unless the tag's clock was set back: then its detector went back too."""
-        detector = self.detector(card.name)
-        if card.sample and detector and (detector.latest or 0) >= card.sample.time:
-            card.trend.add(sample, self._capacity)
-        else:
-            card.forget_from(sample.time)
-            card.hear(sample, now, self._capacity)
+    def backfill(self, events: Iterable[Event]) -> None:
+        """Results for a gap in the past."""
+        for event in events:
+            if not isinstance(event, Sample):
+                self.apply([event])
+            elif card := self._tags.get(event.tag):
+                with self._lock:
+                    card.trend.add(event, self._capacity)
 
-    def _note(self, event: Event, now: float) -> None:
+    def _note(self, event: Event | Gone) -> None:
         most = self._capacity // POINTS_AN_EVENT
         if isinstance(event, UnitChange):
             self._units[event.unit] = event
@@ -96,50 +95,46 @@ class Board:
             card.outliers = sorted({it.time: it for it in (*card.outliers, event)}.values())[-most:]
         elif isinstance(event, Period) and (card := self._tags.get(event.tag)):
             card.periods = sorted({it.start: it for it in (*card.periods, event)}.values())[-most:]
-            self._unsaved.setdefault(event.tag, now)
+        elif isinstance(event, Gone) and event.kind == "tag":
+            self._tags.pop(event.name, None)
+            self._share_points()
 
     def follow(self, plan: Plan) -> None:
         """Take new settings."""
         with self._lock:
             self.plan = plan
             self._units = {name: self._units.get(name) or UnitChange(name, "unknown", 0, (), 0) for name in plan.units}
-            for card in self._tags.values():
-                card.needed_by = None
 
-    def forget(self, tag: str) -> None:
-        with self._lock:
-            self._tags.pop(tag, None)
-            self._unsaved.setdefault(tag, self.clock())
-            self._share_points()
+    def save(self, tags: Iterable[str]) -> dict[str, bytes | None]:
+        """The notes to store with these tags' snapshots. After a crash, the journal gives what came later."""
+        return {BOARD_NOTES + tag: card.dump() if (card := self._tags.get(tag)) else None for tag in tags}
 
-    def save(self, *, leaving: bool = False) -> dict[str, bytes | None]:
-        """The notes to store now, for the pipeline's thread: a tag's is written some minutes after it changed.
+    def restore(self, store: Store) -> None:
+        def take(tag: str, note: bytes) -> None:
+            try:
+                self._add(TagCard.load(tag, note))
+            except (TypeError, KeyError) as error:
+                raise ValueError(f"it is no tag's history: {error!r}") from None
 
-        An agent that is `leaving` asks until there are none.
-        """
-        notes, now, size = self.answers.save(), self.clock(), 0
-        while self._unsaved and size < SAVED_BYTES_AT_ONCE:
-            tag, since = next(iter(self._unsaved.items()))
-            if not leaving and now < max(since + SAVE_SECONDS, self._may_save_at):
-                break
-            del self._unsaved[tag]
-            card = self._tags.get(tag)
-            notes[BOARD_NOTES + tag] = note = card.dump(now) if card else None
-            size += len(note or b"")
-            self._may_save_at = max(self._may_save_at, now - 1) + len(note or b"") / SAVED_BYTES_A_SECOND
-        return notes
+        self._tags = {}
+        store.restore_notes(BOARD_NOTES, take)
 
-    def restore(self, tag: str, note: bytes) -> None:
-        """Take back a note that `save` gave, if its tag still has a detector. Raises ValueError."""
-        if not self.detector(tag):
-            self.forget(tag)
-            return
-        try:
-            card = TagCard.load(tag, note, self.clock())
-        except (TypeError, KeyError) as error:
-            raise ValueError(f"it is no tag's history: {error!r}") from None
-        with self._lock:
-            self._add(card)
+    def replay(self, tag: str, events: Sequence[Event], block: Block | None = None) -> None:
+        """What the journal gives for a tag: `events`, and then a `block` of readings. Its units are told later."""
+        self.apply(event for event in events if not isinstance(event, UnitChange | UnitPeriod | Interim))
+        if block and (card := self._tags.get(tag)):
+            with self._lock:
+                card.trend.extend(block, self._capacity)
+            card.sample = sample_of(tag, block.samples.item(-1))
+            self.apply([*block.changes, *block.periods, *block.outliers])
+
+    def keep(self, heard: Mapping[str, float]) -> dict[str, bytes | None]:
+        """Once restored: only these tags, whose last readings arrived then. Returns the notes that drop the others."""
+        gone = self._tags.keys() - heard.keys()
+        self.apply(Gone("tag", tag) for tag in gone)
+        for card in self.tags():
+            card.heard = heard[card.name]
+        return self.save(gone)
 
     def tags(self) -> list[TagCard]:
         with self._lock:
@@ -151,13 +146,6 @@ class Board:
     def options(self, card: TagCard) -> TagOptions:
         detector = self.detector(card.name)
         return detector.options if detector else self.plan.options(card.name)
-
-    def needed_by(self, card: TagCard) -> tuple[str, ...]:
-        """The units that can't be steady without it. Looked up by the first reader who asks, not by the pipeline."""
-        plan, tag, units = self.plan, card.name, card.needed_by
-        if units is None:
-            units = card.needed_by = tuple(unit for unit in plan.units_of(tag) if is_needed(tag, plan.units[unit]))
-        return units
 
     def units(self) -> list[UnitChange]:
         """A unit of which nothing has been heard is unknown since time 0, rather than missing."""

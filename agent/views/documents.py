@@ -3,14 +3,14 @@
 import math
 from dataclasses import asdict
 from difflib import get_close_matches
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from steadywatch.agent.times import iso
 from steadywatch.agent.views.board import Board
 from steadywatch.agent.views.card import TagCard
+from steadywatch.agent.views.history import VERDICTS, HistoryPoint
 from steadywatch.agent.views.overview import GROUPS, Overview, group
-from steadywatch.agent.views.trend import VERDICTS, Point
 from steadywatch.detectors.durations import SECOND
 from steadywatch.detectors.events import Period, UnitChange
 from steadywatch.detectors.explain import sentence
@@ -25,40 +25,42 @@ Document = dict[str, Any]
 def unit_document(board: Board, view: Overview, unit: UnitChange) -> Document:
     options = board.plan.units.get(unit.unit)
     # A unit has no state of its own until one of its tags reports.
-    awaited = options.tags if options and not unit.since and view.tags else ()
+    awaited = options.tags if options and not unit.since and view.tags and view.stale != "starting" else ()
     conditions = [asdict(condition) for condition in options.running] if options else []
-    causes = sorted((board.tag(name) or TagCard(name) for name in unit.blocking or awaited), key=_first_out)
+    causes = sorted(
+        (board.tag(name) or TagCard(name) for name in unit.blocking or awaited), key=partial(_first_out, view)
+    )
     return {
         "name": unit.unit,
         "state": unit.state,
         "since": iso(unit.since) if unit.since else None,
         "blocking": list(unit.blocking),
-        "overdue": sorted(card.name for card in view.awaited.get(unit.unit, ())),
+        "overdue": list(view.present.overdue.get(unit.unit, ())),
         "causes": [_cause(board, view, card) for card in causes[:BLOCKERS_NAMED]],
         "running_when": conditions[0] if len(conditions) == 1 else conditions or None,
         "planned": unit.planned,
         "steady_in_seconds": _steady_in(view, causes) if unit.state == "transient" else None,
-        "answers": board.answers.document(unit.unit),
+        "answers": board.answers.document(unit.unit, view.present),
     }
 
 
 def _steady_in(view: Overview, cards: list[TagCard]) -> float | None:
     """Until the last of these tags is steady; None unless each of them is settling."""
-    heard = [card for card in cards if card.name not in view.overdue and group(card) == "transient"]
+    heard = [card for card in cards if group(card, view.present) == "transient"]
     waits = [card.sample.steady_in for card in heard if card.sample and card.sample.steady_in]
     return max(waits) / SECOND if waits and len(waits) == len(cards) else None
 
 
-def _first_out(card: TagCard) -> tuple[int, int]:
+def _first_out(view: Overview, card: TagCard) -> tuple[int, int]:
     """Sensor faults first; then the tag that moved first, which is most often the cause."""
-    return GROUPS.index(group(card)), card.change.since if card.change else 0
+    return GROUPS.index(group(card, view.present)), card.change.since if card.change else 0
 
 
 def _cause(board: Board, view: Overview, card: TagCard) -> Document:
     if card.change or card.sample:
-        return _state(board, card)
+        return _state(board, view, card)
     names = frozenset(known.name for known in view.tags[:MOST_NAMES_COMPARED])
-    return _state(board, card) | {"why": _why_absent(card.name, names), "absent": True}
+    return _state(board, view, card) | {"why": _why_absent(card.name, names), "absent": True}
 
 
 @lru_cache(maxsize=64)
@@ -70,13 +72,13 @@ def _why_absent(pattern: str, names: frozenset[str]) -> str:
     return f"no tag of this name has reported; {guess}"
 
 
-def _state(board: Board, card: TagCard) -> Document:
+def _state(board: Board, view: Overview, card: TagCard) -> Document:
     change, (why, told_at) = card.change, _why(board, card)
     return {
         "name": card.name,
         "state": change.state if change else "unknown",
         "reason": change.reason if change else "warming_up",
-        "group": group(card),
+        "group": group(card, view.present),
         "since": iso(change.since) if change else None,
         "why": why,
         "why_time": None if told_at is None else iso(told_at),
@@ -100,7 +102,7 @@ def _why(board: Board, card: TagCard) -> tuple[str, int | None]:
 def tag_document(board: Board, view: Overview, card: TagCard) -> Document:
     options, judged = board.options(card), card.sample or card.change
     return {
-        **_state(board, card),
+        **_state(board, view, card),
         "unit": options.unit,
         "judged_unit": options.judged_unit,
         "totaliser": options.totaliser,
@@ -108,7 +110,7 @@ def tag_document(board: Board, view: Overview, card: TagCard) -> Document:
         "window_seconds": judged.window / SECOND if judged and judged.window else None,
         "tolerance": _plain("tolerance", judged.tolerance) if judged else None,
         "steady_in_seconds": _steady_in(view, [card]),
-        "overdue_seconds": view.at - card.heard if card.name in view.overdue else None,
+        "overdue_seconds": view.present.ages.get(card.name) if card.name in view.overdue else None,
         "ahead_seconds": view.ahead[card.name] / SECOND if card.name in view.ahead else None,
         "sample": _event(card.sample),
         "last_outlier": _event(max(card.outliers, default=None)),
@@ -126,7 +128,7 @@ def history_document(board: Board, card: TagCard, points: int, lasting: int | No
     """The trend over the time `lasting` up to the last reading, and what happened in it."""
     trend = board.trend(card).points(points, lasting)
     start = trend[0].time if trend else 0
-    columns = {name: [_plain(name, point[at]) for point in trend] for at, name in enumerate(Point._fields[:-1])}
+    columns = {name: [_plain(name, point[at]) for point in trend] for at, name in enumerate(HistoryPoint._fields[:-1])}
     return {
         "states": [{"since": iso(since), "state": state} for since, state in card.states],
         "periods": [_event(period) for period in card.periods if period.end >= start],

@@ -1,27 +1,18 @@
 """Metric families by their short names, and those about the units and the agent itself."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, get_args
+from typing import Any, get_args
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from steadywatch import __version__
 from steadywatch.agent.health import Health
-from steadywatch.agent.views.upsets import Course
+from steadywatch.agent.present import Present
 from steadywatch.detectors.durations import SECOND
 from steadywatch.detectors.events import UnitState
+from steadywatch.detectors.upsets.tracker import UnitNow
 
 Row = tuple[tuple[str, ...], float]
-
-
-class UnitNow(NamedTuple):
-    """`first` is the tag that moved first. `overdue` is how long the unit has stood off although it should run."""
-
-    unit: str
-    course: Course
-    now: int
-    first: str
-    overdue: int
 
 
 def rows_of(values: Mapping[Any, float]) -> list[Row]:
@@ -42,9 +33,11 @@ def counter(name: str, meaning: str, labels: str, rows: Iterable[Row]) -> Metric
     return family
 
 
-def unit_metrics(shown: Mapping[str, UnitState], units: Sequence[UnitNow]) -> Iterator[Metric]:
+def unit_metrics(shown: Mapping[str, UnitState], present: Present, units: Sequence[UnitNow]) -> Iterator[Metric]:
     states = (((unit, state), state == current) for unit, current in shown.items() for state in get_args(UnitState))
     yield gauge("unit_state", "1 for the unit's state, 0 for the others.", "unit state", states)
+    overdue = (((unit,), bool(present.overdue.get(unit))) for unit in shown)
+    yield gauge("unit_overdue", "1 while a tag that it needs is overdue: its state is the last seen.", "unit", overdue)
     for name, meaning in ("planned", "1 while it does what was asked of it."), ("tripped", "1 after a trip."):
         yield gauge(f"unit_{name}", meaning, "unit", (((it.unit,), getattr(it.course, name)) for it in units))
     for name, meaning, durations in (

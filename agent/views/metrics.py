@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -15,10 +14,11 @@ from prometheus_client.utils import floatToGoString
 from pydantic import TypeAdapter
 
 from steadywatch.agent.health import Health
-from steadywatch.agent.times import UNSET, YEAR
-from steadywatch.agent.views.families import Row, UnitNow, counter, gauge, health_metrics, rows_of, unit_metrics
-from steadywatch.agent.views.starts import Start
-from steadywatch.agent.views.upsets import Course, is_sharp
+from steadywatch.agent.ports import Gone
+from steadywatch.agent.present import STALE, Present
+from steadywatch.agent.times import UNSET
+from steadywatch.agent.views.answers import Answers
+from steadywatch.agent.views.families import Row, counter, gauge, health_metrics, rows_of, unit_metrics
 from steadywatch.detectors.durations import MINUTE, SECOND
 from steadywatch.detectors.events import (
     LABELS,
@@ -31,8 +31,10 @@ from steadywatch.detectors.events import (
     UnitChange,
     UnitState,
 )
-from steadywatch.detectors.plan import Plan, UnitOptions
-from steadywatch.detectors.units.members import is_needed
+from steadywatch.detectors.plan import UnitOptions
+from steadywatch.detectors.upsets.course import Course
+from steadywatch.detectors.upsets.starts import Start
+from steadywatch.detectors.upsets.tracker import Upsets
 
 METRICS_NOTES = "metrics/"
 FORMAT = 1
@@ -43,17 +45,14 @@ FAULTS = ("bad_value", "frozen", "stale")
 
 
 @dataclass(slots=True)
-class _Tag:
+class _TagRecord:
     units: tuple[str, ...]
     state: str = "unknown"
     reason: str = ""
     value: float = math.nan
-    time: int = 0
-    arrived: float = 0.0
     readings: int = 0
     outliers: int = 0
     in_spike: bool = False
-    sample: Sample | None = None
     spikes: tuple[int, ...] = ()  # the count of readings at each recent one
 
     def recent_spikes(self) -> list[int]:
@@ -61,13 +60,13 @@ class _Tag:
 
 
 @dataclass(frozen=True, slots=True)
-class _Saved:
+class _SavedUpsets:
     format: int
     units: dict[str, Course]
     starts: dict[str, Start] = field(default_factory=dict)
 
 
-_SAVED = TypeAdapter(_Saved)
+_SAVED = TypeAdapter(_SavedUpsets)
 
 
 class Metrics(Collector):
@@ -78,115 +77,75 @@ class Metrics(Collector):
         health: Callable[[], Health],
         units: Mapping[str, UnitOptions] | None = None,
         clock: Callable[[], float] = time.monotonic,
+        answers: Answers | None = None,
     ) -> None:
-        self._health, self._clock = health, clock
+        self._health, self._clock, self._answers = health, clock, answers
         self._labels = dict.fromkeys(LABELS, 0)
-        self._tags: dict[str, _Tag] = {}
+        self._tags: dict[str, _TagRecord] = {}
         self.observers: Sequence[object] = ()  # those with metrics are scraped too
         self.unit_of: Callable[[str], str] = lambda _tag: ""  # the engineering unit
         self.plays_back: Callable[[str], bool] = lambda _tag: True  # else a time from the future counts as now
-        self.lapsed: Callable[[], Iterable[str]] = tuple  # tags with no recent reading, whatever was last said
+        self.present: Callable[[], Present] = Present  # asked at each scrape, whatever was last said
+        self._upsets, self._present = Upsets(units or {}), Present()
         self._shown: dict[str, UnitState] = {}
-        self._courses: dict[str, Course] = {}
-        self._changed: dict[str, tuple[int, float]] = {}  # each unit's last change: its time, and when it arrived
-        self._restored: dict[str, Course] = {}
-        self._starts: dict[str, Start] = {}
-        self._unsaved: set[str] = set()
         self._saved: dict[str, bytes | None] = {}
-        self.follow(units or {})
         self._registry = CollectorRegistry()
         self._registry.register(self)
         ProcessCollector(namespace="steadywatch", registry=self._registry)
 
     def follow(self, units: Mapping[str, UnitOptions]) -> None:
         """Take new settings."""
-        self._options, self._plan = units, Plan(units=units)
-        self._switches = {tag for unit in units.values() for tag in unit.switches}
-        self._starts = {unit: self._starts.get(unit) or Start() for unit in units}
-        for name, start in self._starts.items():
-            start.asking = [tag for tag in start.asking if tag in units[name].switches]
-            start.fallen = {tag: since for tag, since in start.fallen.items() if tag in units[name].switches}
-        self._unsaved |= self._courses.keys() - units.keys()
-        self._members: dict[str, list[_Tag]] = defaultdict(list)
+        self._upsets.follow(units)
         for name, tag in self._tags.items():
-            self._enrol(name, tag)
-        self._courses = {unit: course for unit, course in self._courses.items() if unit in units}
+            tag.units = self._upsets.units_of(name)
         self._shown = {unit: state for unit, state in self._shown.items() if unit in units}
 
-    def apply(self, events: Sequence[Event], present: Sequence[Event] | None = None) -> None:
+    def apply(self, events: Sequence[Event | Gone], present: Sequence[Event | Gone] | None = None) -> None:
         """Counts and durations follow what happened. The states follow `present`: those of it that are current."""
-        now, ahead = self._clock(), time.time_ns() // 1000 + MINUTE
+        now, ahead, upsets = self._clock(), time.time_ns() // 1000 + MINUTE, self._upsets
         for event in events:
             if type(event) is Sample:
                 tag = self._tags.get(event.tag) or self._add(event.tag)
-                changed, tag.sample = abs(event.value - tag.value) > 0, event
-                tag.value, tag.time, tag.arrived = event.value, event.time, now
-                if event.time > ahead > UNSET and not self.plays_back(event.tag):
-                    tag.time = ahead - MINUTE
+                tag.value = event.value
                 tag.readings += 1
                 if event.live == "outlier":
                     tag.in_spike = True
-                if tag.units and (event.live == "transient" or event.tag in self._switches):
-                    self._tell_units(event if event.time == tag.time else event._replace(time=tag.time), tag, changed)
+                if event.time > ahead > UNSET and not self.plays_back(event.tag):
+                    event = event._replace(time=ahead - MINUTE)
+                upsets.hear(event, now)
             elif type(event) is Final:
                 self._labels[event.label] += 1
             elif type(event) is Outlier:
                 self._count_outlier(event, self._tags.get(event.tag) or self._add(event.tag))
             elif type(event) is UnitChange:
-                self._follow_unit(event, now)
+                upsets.turn(event, now)
         for event in events if present is None else present:
             if type(event) is StateChange:
                 tag = self._tags.get(event.tag) or self._add(event.tag)
                 tag.state, tag.reason = event.state, event.reason
             elif type(event) is UnitChange:
                 self._shown[event.unit] = event.state
-
-    def _follow_unit(self, change: UnitChange, now: float) -> None:
-        """A change has the time of one tag's reading. If that tag's clock has jumped, the unit's own time counts."""
-        course = self._courses.get(change.unit)
-        clock = self._unit_time(change.unit, now) if course and course.state != change.state else None
-        if course and clock and not max(course.since, clock - YEAR) <= change.since <= clock + MINUTE:
-            change = change._replace(since=clock, time=clock)
-        self._changed[change.unit] = (change.time, now)
-        course = course or Course("unknown", change.since)
-        self._courses[change.unit] = course.after(change, self._is_sharp, self._runs(change.unit))
-        if start := self._starts.get(change.unit):
-            start.turn(course, self._courses[change.unit])
-        self._unsaved.add(change.unit)
-
-    def _runs(self, unit: str) -> bool:
-        """By the last readings of its `running_when` tags. Its state doesn't tell while that is unknown."""
-        gates = self._options[unit].running if unit in self._options else ()
-        return all((tag := self._tags.get(it.tag)) and tag.sample and it.holds(tag.sample.judged) for it in gates)
-
-    def _unit_time(self, unit: str, now: float) -> int | None:
-        """That of its latest reading. It runs on from there if readings stop."""
-        time, arrived = max(
-            ((tag.time, tag.arrived) for tag in self._members.get(unit, ()) if tag.readings), default=(None, 0)
-        )
-        return None if time is None else time + round((now - arrived) * SECOND)
-
-    def forget(self, tag: str) -> None:
-        if gone := self._tags.pop(tag, None):
-            for unit in gone.units:
-                self._members[unit] = [other for other in self._members[unit] if other is not gone]
+            elif type(event) is Gone and event.kind == "tag":
+                self._tags.pop(event.name, None)
+                upsets.forget(event.name)
 
     def render(self) -> Iterator[bytes]:
         """In pieces, as 50,000 tags make 20 MB."""
+        present = self._present = self.present()
         yield generate_latest(self._registry)
-        lines = _tag_lines(self._tags.copy(), set(self.lapsed()))
+        lines = _tag_lines(self._tags.copy(), present)
         while piece := "".join(islice(lines, LINES_AT_ONCE)):
             yield piece.encode()
 
     def save(self) -> dict[str, bytes | None]:
         """The notes that have changed. With them, a restart neither clears a trip's alert nor raises it again."""
         notes: dict[str, bytes | None] = {}
-        for unit in self._unsaved:
-            course, start = self._courses.get(unit), self._starts.get(unit)
-            note = _SAVED.dump_json(_Saved(FORMAT, {unit: course}, {unit: start})) if course and start else None
+        changed, self._upsets.changed = self._upsets.changed, set()
+        for unit in changed:
+            course, start = self._upsets.courses.get(unit), self._upsets.starts.get(unit)
+            note = _SAVED.dump_json(_SavedUpsets(FORMAT, {unit: course}, {unit: start})) if course and start else None
             if note != self._saved.get(unit):
                 notes[METRICS_NOTES + unit] = self._saved[unit] = note
-        self._unsaved = set()
         return notes
 
     def restore(self, key: str, note: bytes) -> None:
@@ -195,79 +154,44 @@ class Metrics(Collector):
         if found.format != FORMAT:
             raise ValueError(f"the units' upsets are saved in format {found.format}, and this version reads {FORMAT}")
         self._saved[key] = note
-        self._unsaved |= {key, *found.units}
-        for unit in found.units.keys() & self._options.keys():
-            self._courses[unit] = self._restored[unit] = found.units[unit]
-            self._changed[unit] = found.units[unit].since, self._clock()
-            self._starts[unit] = found.starts.get(unit) or Start()
+        self._upsets.changed |= {key, *found.units}
+        for unit in found.units.keys() & self._upsets.starts.keys():
+            self._upsets.resume(unit, found.units[unit], found.starts.get(unit) or Start(), self._clock())
 
     def collect(self) -> Iterator[Metric]:
         """All but the series that every tag has."""
-        tags, shown = self._tags.copy(), self._shown.copy()
-        for name in self.lapsed() if shown else ():
-            for unit in tags[name].units if name in tags else ():
-                if shown.get(unit) == "steady" and (options := self._options.get(unit)) and is_needed(name, options):
-                    shown[unit] = "unknown"
+        tags, present, upsets = self._tags.copy(), self._present, self._upsets
+        shown = self._shown | {unit: change.state for unit, change in present.units.items()}
         yield from health_metrics(self._health())
         yield counter("samples", "Readings by final label.", "label", rows_of(self._labels))
-        yield from _tag_troubles(tags)
-        yield from unit_metrics(shown, list(self._courses_now(shown)))
-        windows = {unit: _moving_window(members) / SECOND for unit, members in self._members.copy().items()}
+        yield from _tag_troubles(tags, present)
+        yield from unit_metrics(shown, present, list(upsets.at(self._clock(), shown)))
+        windows = {unit: self._moving_window(members) / SECOND for unit, members in upsets.members.copy().items()}
         yield gauge("unit_window_seconds", "The longest window of its transient tags, or 0.", "unit", rows_of(windows))
+        if self._answers:
+            yield from self._answers.metrics(present)
         for observer in self.observers:
             yield from getattr(observer, "collect", tuple)()
 
-    def _add(self, name: str) -> _Tag:
-        tag = self._tags[name] = _Tag(())
-        self._enrol(name, tag)
+    def _add(self, name: str) -> _TagRecord:
+        tag = self._tags[name] = _TagRecord(self._upsets.units_of(name))
         return tag
 
-    def _enrol(self, name: str, tag: _Tag) -> None:
-        tag.units = tuple(self._plan.units_of(name))
-        for unit in tag.units:
-            self._members[unit].append(tag)
-
-    def _is_sharp(self, name: str) -> bool:
-        tag = self._tags.get(name)
-        return bool(tag and tag.sample and is_sharp(tag.sample))
-
-    def _tell_units(self, sample: Sample, tag: _Tag, changed: bool) -> None:
-        for unit in tag.units:
-            if course := self._courses.get(unit):
-                self._courses[unit] = course.hearing(sample) if sample.live == "transient" else course
-                if sample.tag in self._switches:
-                    self._starts[unit].hear(self._options[unit], course, sample, changed)
-                if sample.tag in self._switches or self._courses[unit] is not course:
-                    self._unsaved.add(unit)
-
-    def _count_outlier(self, outlier: Outlier, tag: _Tag) -> None:
+    def _count_outlier(self, outlier: Outlier, tag: _TagRecord) -> None:
         tag.outliers += 1
         # The readings of one spike are confirmed together, so only the first finds this set.
-        first, tag.in_spike = tag.in_spike, False
-        courses = [self._courses.get(unit) for unit in tag.units]
-        excused = courses and all(c and (c.state == "off" or c.lost_at is not None) for c in courses)
+        first, tag.in_spike, last = tag.in_spike, False, self._upsets.last(outlier.tag)
         # A bearing that crosses north jumps by nearly a full turn, which is no fault of the vane.
-        turned = tag.sample and abs(outlier.value - tag.sample.level) > 180 and self.unit_of(outlier.tag) in DEGREES
-        if first and not (excused or turned):
+        turned = last and abs(outlier.value - last.level) > 180 and self.unit_of(outlier.tag) in DEGREES
+        if first and not (self._upsets.excuses(outlier.tag) or turned):
             tag.spikes = (*tag.recent_spikes(), tag.readings)
 
-    def _courses_now(self, shown: Mapping[str, UnitState]) -> Iterator[UnitNow]:
-        """A unit is left out while its state isn't current, and a restored one until it has a reading.
-
-        Else an old upset would ring now, or one that lasts would seem to start anew.
-        """
-        now, options, starts = self._clock(), self._options, self._starts
-        for unit, course in self._courses.copy().items():
-            when = self._unit_time(unit, now)
-            if when is None and course is not self._restored.get(unit):
-                when = self._changed[unit][0] + round((now - self._changed[unit][1]) * SECOND)
-            if when is not None and shown.get(unit) == course.state:
-                start, gates = starts.get(unit) or Start(), options[unit].running if unit in options else ()
-                first = course.first_tag or (gates[0].tag if gates else "")
-                yield UnitNow(unit, start.marked(course.at(when), when), when, first, start.overdue(course, when))
+    def _moving_window(self, names: Iterable[str]) -> int:
+        moving = (name for name in names if (tag := self._tags.get(name)) and tag.state == "transient")
+        return max((sample.window for sample in map(self._upsets.last, moving) if sample), default=0)
 
 
-def _tag_troubles(tags: Mapping[str, _Tag]) -> Iterator[Metric]:
+def _tag_troubles(tags: Mapping[str, _TagRecord], present: Present) -> Iterator[Metric]:
     faults: list[Row] = []
     spikes: list[Row] = []
     for name, tag in tags.items():
@@ -279,10 +203,12 @@ def _tag_troubles(tags: Mapping[str, _Tag]) -> Iterator[Metric]:
                 spikes.append(((name, unit), recent))
     yield gauge("tags", "Tags being watched.", "", [((), len(tags))])
     yield gauge("tag_fault", "1 while a fault of its sensor keeps the tag unknown.", "tag unit reason", faults)
+    overdue = (((name,), 1) for name, staleness in present.tags.items() if staleness == "overdue")
+    yield gauge("tag_overdue", "1 while it has missed its last readings: its state is the last seen.", "tag", overdue)
     yield gauge("tag_recent_spikes", f"Separate spikes in the last {RECENT} readings, if any.", "tag unit", spikes)
 
 
-def _tag_lines(tags: Mapping[str, _Tag], lapsed: set[str]) -> Iterator[str]:
+def _tag_lines(tags: Mapping[str, _TagRecord], present: Present) -> Iterator[str]:
     """Written out: the client library would take 3 KB a tag, and ten times as long."""
 
     def head(name: str, kind: str, meaning: str) -> str:
@@ -292,7 +218,7 @@ def _tag_lines(tags: Mapping[str, _Tag], lapsed: set[str]) -> Iterator[str]:
     choices = get_args(State)
     yield head("tag_state", "gauge", "1 for the tag's state, 0 for the others.")
     for label, (name, tag) in zip(labels, tags.items(), strict=True):
-        current = "unknown" if name in lapsed else tag.state
+        current = "unknown" if present.tags.get(name) in STALE else tag.state
         for state in choices:
             yield f'steadywatch_tag_state{{state="{state}",tag="{label}"}} {state == current:d}.0\n'
     yield head("tag_value", "gauge", "The last reading; NaN if it was bad.")
@@ -301,7 +227,3 @@ def _tag_lines(tags: Mapping[str, _Tag], lapsed: set[str]) -> Iterator[str]:
     yield head("tag_outliers_total", "counter", "Confirmed outliers.")
     for label, tag in zip(labels, tags.values(), strict=True):
         yield f'steadywatch_tag_outliers_total{{tag="{label}"}} {tag.outliers}.0\n'
-
-
-def _moving_window(tags: Iterable[_Tag]) -> int:
-    return max((tag.sample.window for tag in tags if tag.sample and tag.state == "transient"), default=0)

@@ -5,31 +5,33 @@ from collections import Counter
 from dataclasses import dataclass
 
 from steadywatch.agent.health import Health
+from steadywatch.agent.present import Present
 from steadywatch.agent.views.board import Board
 from steadywatch.agent.views.card import TagCard
 from steadywatch.detectors.durations import MINUTE
 from steadywatch.detectors.events import UnitChange
 
-GROUPS = ("fault", "transient", "waiting", "steady")
+GROUPS = ("fault", "overdue", "transient", "waiting", "steady")
 UNIT_STATES = ("transient", "unknown", "steady", "off")
 LONGEST_LAG_SECONDS = 30.0
 MOST_AHEAD = 30 * MINUTE  # senders that batch their readings differ by less; a wrong zone by more
 
 
-def group(card: TagCard) -> str:
+def group(card: TagCard, present: Present) -> str:
     """Unknown is two things to an operator: a sensor to see to (`fault`), or a window still filling (`waiting`)."""
-    change = card.change
-    if change is None or card.behind or change.reason in ("warming_up", "gap"):
+    change, staleness = card.change, present.tags.get(card.name)
+    if change is None or staleness in ("old", "undated"):
         return "waiting"
-    return "fault" if change.state == "unknown" else change.state
+    if change.state == "unknown" and change.reason not in ("warming_up", "gap"):
+        return "fault"
+    return "overdue" if staleness else "waiting" if change.state == "unknown" else change.state
 
 
 @dataclass(frozen=True, slots=True)
 class Overview:
     """`now` is the plant's time, and `at` the monotonic clock's. `stale` is a cause, or empty.
 
-    `overdue` names the tags that have missed several readings, which happens long before they are marked as silent.
-    `awaited` has them by the units that need them. `ahead` says by how much a tag's clock is, where it is wrong.
+    `overdue` names the tags whose readings have stopped. `ahead` says by how much a tag's clock is, where it is wrong.
     """
 
     health: Health
@@ -37,7 +39,7 @@ class Overview:
     units: list[UnitChange]
     counts: Counter[str]
     overdue: set[str]
-    awaited: dict[str, list[TagCard]]
+    present: Present
     ahead: dict[str, int]
     newest: int | None
     now: int
@@ -46,34 +48,27 @@ class Overview:
 
 
 def survey(board: Board, health: Health) -> Overview:
-    at, cards = board.clock(), board.tags()
-    units = sorted(board.units(), key=lambda unit: (UNIT_STATES.index(unit.state), unit.unit))
+    at, cards, present = board.clock(), board.tags(), board.present()
+    units = [present.units.get(unit.unit, unit) for unit in board.units()]
+    units.sort(key=lambda unit: (not present.overdue.get(unit.unit), UNIT_STATES.index(unit.state), unit.unit))
     blocking = {tag for unit in units for tag in unit.blocking}
-    # A tag that is sent on change may rightly be silent.
-    overdue = {card.name for card in cards if card.is_overdue(at) and not board.options(card).longest_silence}
-    awaited: dict[str, list[TagCard]] = {}
+    overdue = {tag for tag, staleness in present.tags.items() if staleness in ("overdue", "silent")}
     groups: dict[str, list[TagCard]] = {name: [] for name in GROUPS}
     for card in cards:
-        groups[group(card)].append(card)
-        for unit in board.needed_by(card) if card.name in overdue else ():
-            awaited.setdefault(unit, []).append(card)
+        groups[group(card, present)].append(card)
     tags = [
         card
         for members in groups.values()
         for card in sorted(members, key=lambda card: (card.name not in blocking, card.name not in overdue, card.name))
     ]
-    heard = [card for card in cards if card.sample and card.name not in overdue and not _is_silent(card)]
+    heard = [card for card in cards if card.sample and card.name not in present.tags]
     clocks = {card.name: own for card in heard or cards if (own := card.own_time(at)) is not None}
     now = _plant_time(sorted(clocks.values()))
     ahead = {name: own - now for name, own in clocks.items() if own - now > MOST_AHEAD}
     newest = max((card.sample.time for card in cards if card.sample and card.name not in ahead), default=None)
     counts = Counter({name: len(members) for name, members in groups.items()})
-    stale = _trouble(health) or (_lack_of_news(board, cards, heard, overdue) if clocks else "no_data")
-    return Overview(health, tags, units, counts, overdue, awaited, ahead, newest, now, at, stale)
-
-
-def _is_silent(card: TagCard) -> bool:
-    return card.change is not None and card.change.reason == "stale"
+    stale = _trouble(health) or (_lack_of_news(board, cards, heard, present) if clocks else "no_data")
+    return Overview(health, tags, units, counts, overdue, present, ahead, newest, now, at, stale)
 
 
 def _plant_time(clocks: list[int]) -> int:
@@ -91,11 +86,12 @@ def _trouble(health: Health) -> str:
     return "lagging" if health.lag_seconds > LONGEST_LAG_SECONDS else ""
 
 
-def _lack_of_news(board: Board, cards: list[TagCard], heard: list[TagCard], overdue: set[str]) -> str:
+def _lack_of_news(board: Board, cards: list[TagCard], heard: list[TagCard], present: Present) -> str:
     """The plant is silent if all tags that report regularly are overdue, and the rest have said nothing since."""
-    if sum(card.behind and card.name not in overdue for card in cards) > len(heard):
+    behind = sum(staleness in ("old", "undated") for staleness in present.tags.values())
+    if behind > len(heard):
         return "catching_up"
-    if heard and not overdue:
+    if heard and len(present.tags) == behind:
         return ""
-    last = max((card.heard for card in cards if card.name in overdue), default=0.0)
+    last = max((card.heard for card in cards if card.name in present.tags), default=0.0)
     return "silent" if all(board.options(card).longest_silence and card.heard <= last for card in heard) else ""

@@ -12,7 +12,7 @@ from typing import Any
 
 from steadywatch.agent.connectors.influx import sink  # noqa: F401
 from steadywatch.agent.connectors.mqtt import source  # noqa: F401
-from steadywatch.agent.runtime import agent, intake  # noqa: F401
+from steadywatch.agent.runtime import agent, pipeline  # noqa: F401
 from steadywatch.agent.runtime.service import serve
 from steadywatch.detectors.detector import warm_up
 from tests.support.agents import microseconds
@@ -31,7 +31,7 @@ def _limit_files(pid: int, full: bool) -> None:
 
 def _run(config: Path, clock_error: Any, rejected: Any, disk_full: Any) -> None:
     os.dup2(os.open(config.with_suffix(".log"), os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
-    true_time, reject = time.time_ns, intake.Intake.reject
+    true_time, reject = time.time_ns, pipeline.Pipeline.reject
     time.time_ns = lambda: true_time() + clock_error.value * 10**9
     time.time = lambda: time.time_ns() / 1e9
 
@@ -42,7 +42,7 @@ def _run(config: Path, clock_error: Any, rejected: Any, disk_full: Any) -> None:
             rejected[rejected[0]] = microseconds(named[1])
         reject(self, reason, detail)
 
-    intake.Intake.reject = count
+    pipeline.Pipeline.reject = count
     _limit_files(0, disk_full.value)
     serve(config)
 

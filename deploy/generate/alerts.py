@@ -2,11 +2,11 @@
 
 from typing import Literal, NamedTuple
 
-from steadywatch.agent.views import upsets
 from steadywatch.detectors.durations import SECOND
+from steadywatch.detectors.upsets import course
 
 # A unit's limits count in its readings' own time, so they need no `for`.
-HELD, DELAY = upsets.HELD // SECOND, upsets.BLIP // SECOND
+HELD, DELAY = course.HELD // SECOND, course.BLIP // SECOND
 LONGEST_START = 30 * 60
 LONGEST_TRANSIENT = 12 * 3600
 LONGEST_EXCUSED = 7 * 24 * 3600  # by a plan or a long window: a digester takes days to settle after a change of feed

@@ -8,10 +8,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from steadywatch.detectors.library.settings_file import read_tables
 from steadywatch.detectors.library.terms import Terms, duration, tag_options
 from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Plan, UnitOptions, is_glob, matches, unmet
+from steadywatch.toml_file import read_tables
 
 Config = str | PathLike[str] | Mapping[str, Any]
 UnitTerms = UnitOptions | Mapping[str, Any] | Sequence[str]

@@ -1,4 +1,5 @@
 import re
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
@@ -69,8 +70,8 @@ def test_any_file_gets_counts_and_a_page(tmp_path, page, one_forest):
     assert both["Hybrid", "tolerance learned"][0] == "590"
     page.goto((tmp_path / "out.html").as_uri())
     assert page.locator("h2").all_inner_texts() == ["All 2 tags", NASTY, "constant"]
-    page.wait_for_selector(".figure .annotation")
-    titles = page.locator(".figure").first.locator(".annotation").all_text_contents()
+    page.wait_for_selector(".methods .mark-steady")
+    titles = page.locator(".methods").first.locator(".label b").all_text_contents()
     assert [title.split()[0] for title in titles] == ["Kelly-Hedengren", "Slope", "Isolation", "Hybrid"]
 
 
@@ -80,9 +81,9 @@ def test_the_page_names_what_was_left_out_and_shows_all_of_a_long_number(tmp_pat
     steadywatch("compare", file, "--report", tmp_path / "out.html")
     page.goto((tmp_path / "out.html").as_uri())
     assert sorted(line.split()[2] for line in page.locator("li").all_inner_texts()) == ["dead:", "empty:"]
-    tick = page.locator(".y2tick text").first
-    assert tick.text_content().startswith("123,456.")
-    assert tick.bounding_box()["x"] >= page.locator(".figure").bounding_box()["x"]
+    tick = page.locator(".caption").first
+    assert tick.text_content().startswith("123456.")
+    assert tick.bounding_box()["x"] >= page.locator(".methods").bounding_box()["x"]
 
 
 def test_a_folder_with_a_file_a_tag_finds_each_files_true_states(tmp_path, one_forest):
@@ -94,15 +95,31 @@ def test_a_folder_with_a_file_a_tag_finds_each_files_true_states(tmp_path, one_f
     assert level["Kelly-Hedengren", "blocks of 90, t=2"][2:5] == ["100.00%", "-", "100.00%"]
 
 
-def test_a_long_record_makes_a_small_page_that_keeps_its_spike():
+def test_a_long_record_makes_a_small_page_that_keeps_its_spike(tmp_path, page):
     values = np.random.default_rng(1).normal(5, 0.1, 300_000).round(3)
     values[123_457], values[123_458] = 987.654, np.nan
     said = Labels("Hybrid", "", np.random.default_rng(2).integers(1, 4, len(values), dtype=np.uint8), None)
     times = START + np.arange(len(values)) * MINUTE
-    page = comparison_page([Comparison("flow", 90, times, values, None, [said], "")], [], PlantClock())
-    figures = page[page.index("const figures") :]
-    assert "987.654" in figures
-    assert len(figures) < 500_000
+    said.label[123_457] = STEADY
+    file = tmp_path / "out.html"
+    file.write_text(comparison_page([Comparison("flow", 90, times, values, None, [said], "")], [], PlantClock()))
+    page.goto(file.as_uri())
+    page.wait_for_selector(".caption")
+    assert max(float(text.replace(",", "")) for text in page.locator(".caption").all_text_contents()) >= 800
+    assert file.stat().st_size < 500_000
+
+
+def test_the_hour_that_comes_twice_is_drawn_twice(tmp_path, page):
+    times = 1_761_436_800_000_000 + np.arange(121) * MINUTE  # from 02:00 on 26 October 2025 in Rome
+    said, clock = (
+        Labels("Hybrid", "", np.ones(121, np.uint8), None),
+        PlantClock.of_zone(ZoneInfo("Europe/Rome"), *times[[0, -1]].tolist()),
+    )
+    file = tmp_path / "out.html"
+    file.write_text(comparison_page([Comparison("flow", 90, times, np.arange(121.0), None, [said], "")], [], clock))
+    page.goto(file.as_uri())
+    page.wait_for_selector(".axis text")
+    assert page.locator(".axis text").all_text_contents().count("02:30") == 2
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from steadywatch.agent.health import Health, SinkHealth
+from steadywatch.agent.ports import Gone
 from steadywatch.agent.views.metrics import RECENT, Metrics
 from steadywatch.detectors.durations import MINUTE
 from steadywatch.detectors.engine import Engine
@@ -71,7 +72,7 @@ def test_a_fault_names_each_of_the_tags_units_and_a_forgotten_tag_leaves_nothing
     metrics.apply([change("u/new", "unknown", "warming_up")])
     found = {(tag, unit) for _, tag, unit in series(metrics, "tag_fault")}
     assert found == {("u/shared", "u"), ("u/shared", "v"), ("switch", "u"), ("loose", "")}
-    metrics.forget("loose")
+    metrics.apply([Gone("tag", "loose")])
     assert b"loose" not in b"".join(metrics.render())
 
 

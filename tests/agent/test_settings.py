@@ -89,7 +89,6 @@ def test_as_windows_saves_it(load, encoding, unit):
         ('[defaults]\nwindow = "900d"', "defaults.window: the window is 900d"),
         ('[tags."a/b"]\ntolerance = -1', 'tags."a/b".tolerance: the tolerance must be a number above zero'),
         ("[tags.Ch.Dev]\ntolerance = 1", 'needs quotes, as in [tags."Ch.Dev"]'),
-        ('[defaults]\nwindow =\u00a0"1h"', "non-breaking space"),
         ("[tags.a/b]", "needs quotes"),
         ("[tags]\na = 1", "tags.a: must be a table"),
         ("[tags.a]\nvalid_range = [5, 1]", "tags.a.valid_range: write [lowest, highest]"),
@@ -182,3 +181,8 @@ def test_the_manual_names_every_key_and_its_examples_load(load):
     assert [key for table in tables for key in table if f"`{key}`" not in pages] == []
     for example in re.findall("```toml\n(.*?)```", pages, re.DOTALL):
         load(MQTT + example if example.startswith("[[mqtt") else example)
+
+
+def test_spaces_pasted_from_a_page_are_spaces_but_in_a_name(tmp_path):
+    (tmp_path / "plant.toml").write_text('[tags."a\u00a0b"]\n\u00a0window =\u00a0"1h"', encoding="utf-8")
+    assert load_settings(tmp_path / "plant.toml").plan().options("a\u00a0b").window == 3600 * 10**6

@@ -27,11 +27,11 @@ class Plant:
     """The observer alone, and a host for it."""
 
     def __init__(self, folder, table=TABLE, units=None, stored=()):
-        self.times, self.notes = {}, {}
+        self.times, self.notes, self.late = {}, {}, {}
         host = SimpleNamespace(
             notes=self.notes,
             restore=lambda _, take: [take(name, b"1") for name in stored],
-            latest=self.times.get,
+            staleness=lambda tag: self.late.get(tag, ""),
             options=lambda tag: TagOptions(unit=(units or {}).get(tag, "")),
         )
         self.observer = settings_in(folder, table).hazard.open(host).observer
@@ -42,11 +42,11 @@ class Plant:
         self.results += self.observer.observe(news)
         return self.results[-1].fields
 
-    def read(self, live="steady", reason="", late=0, after=MINUTE, **values):
+    def read(self, live="steady", reason="", after=MINUTE, **values):
         samples = []
         for name, value in values.items():
-            now = self.times[f"plant/{name}"] = self.times.get(f"plant/{name}", 100) + after * (not late)
-            given = {"tag": f"plant/{name}", "time": now - late, "value": value, "live": live, "reason": reason}
+            now = self.times[f"plant/{name}"] = self.times.get(f"plant/{name}", 100) + after
+            given = {"tag": f"plant/{name}", "time": now, "value": value, "live": live, "reason": reason}
             samples.append(Sample(**dict.fromkeys(Sample._fields, 0) | given))
         return self.tell(*samples)
 
@@ -64,12 +64,11 @@ def test_it_starts_from_the_worst_case_and_then_gives_the_physics(tmp_path):
     assert "no safety system" in now["notice"]
 
 
-def test_outliers_back_fills_and_repeats_change_nothing(tmp_path):
+def test_outliers_and_repeats_change_nothing(tmp_path):
     plant = Plant(tmp_path)
     plant.read(**USUAL)
     for h2s in (0, 9000, 500):
         plant.read("outlier", h2s=h2s, wind_speed=30)
-    plant.read(late=50, h2s=10)
     plant.read(**USUAL)
     assert len(plant.results) == 2
 
@@ -147,9 +146,20 @@ def test_an_input_that_was_never_read_covers_whatever_it_is(true, lost):
 def test_a_dead_analyser_is_not_clean_gas(tmp_path):
     plant = Plant(tmp_path)
     plant.read(**USUAL)
-    assert [plant.read(h2s=it)["worst_case"] for it in (0, 0, 20, 0)] == ["h2s (can't be 0)"] * 2 + [""] * 2
+    assert [plant.read(h2s=it)["worst_case"] for it in (0, 0.3, 25, 200)] == [
+        *(f"h2s (can't be {it})" for it in (0, 0.3, 25)),
+        "",
+    ]
     said = plant.tell(StateChange("plant/h2s", "steady", 0, "", "", 0, 0, flat=True))
     assert (said["worst_case"], said["reach_m"] > 1000) == ("h2s (flat at zero)", True)
+
+
+def test_gas_that_gets_clean_over_days_is_believed(tmp_path):
+    plant = Plant(tmp_path)
+    plant.read(**USUAL)
+    hours = [plant.read(after=60 * MINUTE, h2s=3000 * 0.97**hour) for hour in range(400)]
+    assert {said["worst_case"] for said in hours} == {""}
+    assert hours[-1]["h2s"] == 10
 
 
 def test_units_are_converted_or_the_reading_is_not_believed(tmp_path):
@@ -161,7 +171,10 @@ def test_a_holder_may_have_its_own_tags_and_one_that_left_is_withdrawn(tmp_path)
     plant = Plant(tmp_path, TABLE + '[hazard.holders."gas holder"]\nh2s = "plant/own"\n', stored=["old dome"])
     assert plant.read(**USUAL, own=500)["h2s"] == 500
     assert (plant.results[0].names, plant.results[0].fields) == ({"holder": "old dome"}, {})
-    assert plant.notes == {"hazard/old dome": None, "hazard/gas holder": b"1"}
+    assert {key: bool(note) for key, note in plant.notes.items()} == {
+        "hazard/old dome": False,
+        "hazard/gas holder": True,
+    }
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The agent's intake, pipeline and state folder with no threads, on a clock that the test moves."""
+"""The agent's pipeline and state folder with no threads, on a clock that the test moves."""
 
 import time
 import tomllib
@@ -8,11 +8,10 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from steadywatch.agent.decoded import Decoded
 from steadywatch.agent.health import Health
-from steadywatch.agent.runtime.intake import Intake
+from steadywatch.agent.runtime.freshness import Hearing
 from steadywatch.agent.runtime.pipeline import Pipeline
-from steadywatch.agent.runtime.silence import Hearing
 from steadywatch.agent.settings import parse_settings
-from steadywatch.agent.state.recovery import recover
+from steadywatch.agent.state.recovery import adopt, recover
 from steadywatch.agent.state.store import Store
 from steadywatch.agent.views.board import Board
 from steadywatch.agent.views.metrics import Metrics
@@ -40,13 +39,26 @@ class Bench:
         self.store.open()
         self.store.db.execute("PRAGMA synchronous = OFF")
         plan = self.settings.plan()
-        recovered = recover(self.store, plan)
-        self.board, self.metrics = Board(plan), Metrics(Health, plan.units, time.monotonic)
-        self.pipeline = Pipeline(self.settings, self.store, recovered.journal, self.board, self.metrics)
-        self.pipeline.on_events = self.events.extend
-        self.intake = Intake(self.pipeline, {})
-        self.pipeline.take_over(recovered)
-        self.intake.pass_time({"test": Hearing(False, -SECOND)})
+        self.board = Board(plan, time.monotonic)
+        self.metrics = Metrics(Health, plan.units, time.monotonic, self.board.answers)
+        recovered = recover(self.store, plan, self.board)
+        self.pipeline = Pipeline(self.settings, self.store, recovered, self.board, self.metrics, {})
+        self.pipeline.publisher.on_events = self.events.extend
+        self.on_start(self.pipeline)
+        self.pipeline.take_over(recovered, self.settings)
+
+    def on_start(self, pipeline):
+        self.open_observers(pipeline)
+
+    def open_observers(self, pipeline):
+        """In place of the connectors."""
+
+    def reload(self, text=None):
+        self.commit()
+        self.settings = self.settings if text is None else parse_settings(tomllib.loads(text))
+        recovered = adopt(self.pipeline.journal, self.settings.plan())
+        self.open_observers(self.pipeline)
+        self.pipeline.take_over(recovered, self.settings)
 
     def close(self):
         if self.store:
@@ -56,26 +68,25 @@ class Bench:
         self.take(Decoded([(tag, when, value)], **told))
 
     def take(self, decoded):
-        self._counting(self.intake.accept, "test", decoded)
-        self.pipeline.hand_on()
+        self._counting(self.pipeline.accept, "test", decoded)
+        self.pipeline.publisher.hand_on()
 
     def wait(self, duration):
         """With the source caught up. The agent looks more often than this, which changes nothing."""
         for part in (1, 3, 7, duration // SECOND):
             if (step := min(part * SECOND, duration)) > 0:
                 self.now, duration = self.now + step, duration - step
-                self._counting(self.intake.pass_time, {"test": Hearing(True, HOUR)})
+                self._counting(self.pipeline.pass_time, {"test": Hearing(True, HOUR)})
         self.now += duration
 
     def _counting(self, call, *arguments):
-        before = self.intake.rejected.copy()
+        before = self.pipeline.rejected.copy()
         call(*arguments)
-        for reason, count in (self.intake.rejected - before).items():
+        for reason, count in (self.pipeline.rejected - before).items():
             self.rejected[reason] += count
 
-    def commit(self):
-        self.intake.take_notes()
-        self.pipeline.commit()
+    def commit(self, snapshots=0):
+        self.pipeline.commit(snapshots)
 
     def said(self, kind=Sample, tag="a"):
         return [event for event in self.events if type(event) is kind and event[0] == tag]
@@ -95,7 +106,14 @@ class Bench:
         assert self.gauge(f"{kind}_state", **labels) == 1
         return state
 
-    def gauge(self, name, **labels):
+    def _series(self):
         families = text_string_to_metric_families(b"".join(self.metrics.render()).decode())
-        samples = (each for family in families for each in family.samples if each.name == f"steadywatch_{name}")
+        return [each for family in families for each in family.samples]
+
+    def gauge(self, name, **labels):
+        samples = (each for each in self._series() if each.name == f"steadywatch_{name}")
         return next((each.value for each in samples if labels.items() <= each.labels.items()), None)
+
+    def gauges(self):
+        """By their short names and their labels' values."""
+        return {(each.name.removeprefix("steadywatch_"), *each.labels.values()): each.value for each in self._series()}

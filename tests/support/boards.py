@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 from urllib.request import ProxyHandler, Request, build_opener
 
 from steadywatch.agent.health import Health, SinkHealth
+from steadywatch.agent.present import Present
 from steadywatch.agent.views.board import Board
 from steadywatch.agent.views.server import WebServer
 from steadywatch.detectors.durations import HOUR, MINUTE
@@ -84,6 +85,11 @@ class Site:
 
     def wait(self, seconds):
         self.seconds += seconds
+
+    def miss(self, *tags, seconds, **units):
+        """These tags are overdue, as are the units that are given with theirs."""
+        present = Present(dict.fromkeys(tags, "overdue"), {}, units, dict.fromkeys(tags, seconds))
+        self.board.present = lambda: present
 
     def feel(self, **fields):
         self.health = replace(self.health, **fields)

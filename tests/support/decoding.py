@@ -4,8 +4,7 @@ import math
 
 from steadywatch.agent.decoded import Rejected
 from steadywatch.agent.payloads.decoder import Decoder
-from steadywatch.agent.runtime.roster import check_name
-from steadywatch.agent.runtime.times.guard import check_time
+from steadywatch.agent.runtime.order.orderer import check_reading
 from steadywatch.agent.settings import parse_settings
 
 NOW = 1_800_000_000_000_000
@@ -26,8 +25,7 @@ class Guarded:
         given, decoded.readings, decoded.rejections = decoded.readings, [], list(decoded.rejections)
         for tag, time, value in sorted(given, key=lambda reading: reading[1] or arrived):
             try:
-                check_name(tag, self._limits)
-                check_time(tag, time, decoded, arrived)
+                check_reading(tag, time, decoded, self._limits, arrived)
             except Rejected as rejected:
                 decoded.rejections.append(rejected.rejection)
             else:

@@ -7,37 +7,40 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from prometheus_client.core import GaugeMetricFamily, Metric
+from pydantic import TypeAdapter
 
 from steadywatch.agent.connectors.hazard.settings import HazardSettings
 from steadywatch.agent.ports import Gone, Host, News, Result
-from steadywatch.detectors.durations import MINUTE, SECOND
+from steadywatch.agent.present import STALE
+from steadywatch.detectors.durations import DAY, HOUR, MINUTE, SECOND
 from steadywatch.detectors.events import Sample, StateChange
 from steadywatch.hazard import NOTICE
-from steadywatch.hazard.live import QUANTITIES, if_torn
+from steadywatch.hazard.live import QUANTITIES, first_high, if_torn
 from steadywatch.hazard.plan import HEIGHT, WIDTH, plan
 from steadywatch.hazard.screening import Finding
 from steadywatch.hazard.site import Holder
 
 KIND = "hazard"
 FAULTS = ("stale", "bad_value", "frozen")
+HALF_LIFE = DAY  # of the highest reading, against which one near zero is a dead sensor
 PATIENCE = 5 * MINUTE  # for which the last good reading holds against outliers, which may be the start of a real jump
 
 
 @dataclass
 class _Input:
     quantity: str
-    tag: str | None
+    tag: str
+    high: float  # the highest good value, which fades while good values come
     last: float | None = None  # the last good value
-    time: int = 0  # of the newest reading
-    believed: int = 0  # and of the newest that was no outlier
+    believed: int = 0  # the time of the newest reading that was no outlier
     reading: str = "missing"  # what is wrong with the newest reading, if anything
     state: str = ""  # and with the tag
     outliers: list[float] = field(default_factory=list)  # since the last good value
     due: float = 0.0  # when they count, by the monotonic clock
 
-    @property
-    def fault(self) -> str:
-        return self.state or self.reading
+    def fault(self, host: Host) -> str:
+        late = host.staleness(self.tag) if self.reading != "missing" else ""
+        return self.state or ("stale" if late in STALE else late) or self.reading
 
     @property
     def values(self) -> list[float]:
@@ -52,15 +55,16 @@ class _Input:
             self.state = news.reason if news.reason in FAULTS else "flat at zero" if news.flat else ""
             if news.state == "transient":  # a tag that is sent on change may confirm a jump with no further reading
                 self.due = 0.0
-        elif not news.time <= self.time <= (host.latest(news.tag) or 0):  # not a back-fill
-            self.time, unit = news.time, host.options(news.tag).unit
-            value = QUANTITIES[self.quantity].read(news.value, unit, self.last)
+        else:
+            unit = host.options(news.tag).unit
+            value = QUANTITIES[self.quantity].read(news.value, unit, self.high)
             if news.live == "outlier":
-                self.outliers += [] if value is None else [value]
+                self.outliers = self.outliers + ([] if value is None else [value])
                 self.due = time.monotonic() + (self.believed + PATIENCE - news.time) / SECOND
                 return
             if value is not None:
-                self.last, self.outliers = value, []
+                passed = 0 if self.reading else min(max(news.time - self.believed, 0), HOUR)
+                self.last, self.outliers, self.high = value, [], max(value, self.high * 0.5 ** (passed / HALF_LIFE))
             self.believed = news.time
             self.reading = "" if value is not None else f"can't be {news.value:g} {unit}".rstrip()
             if news.reason in FAULTS:
@@ -75,13 +79,23 @@ class _Answer(NamedTuple):
     unsure: dict[str, str]  # why
 
 
+class _SavedHighs(NamedTuple):
+    """They hold only while the site file gives the same H2S: changing that tells of a gas that has become clean."""
+
+    h2s: float
+    highs: dict[str, float]
+
+
+_SAVED = TypeAdapter(_SavedHighs | int)  # format 2 has only a 1
+
+
 @dataclass
-class _Watch:
+class _HolderWatch:
     holder: Holder
     inputs: list[_Input]
-    asked: object = None  # what `findings` were worked out for
-    findings: list[Finding] = field(default_factory=list)
-    answer: _Answer | None = None  # replaced whole, since other threads read it
+    found: tuple[object, list[Finding]] = (None, [])  # what was last asked of the physics, and its answer
+    published: _Answer | None = None
+    saved: dict[str, float] = field(default_factory=dict)
 
 
 class LiveReach:
@@ -89,22 +103,39 @@ class LiveReach:
 
     def __init__(self, settings: HazardSettings, host: Host) -> None:
         self._site, self._host = settings.load(), host
-        self._watches = [
-            _Watch(holder, [_Input(*pair) for pair in settings.tags(holder.name).items()])
+        self._watches = {
+            holder.name: _HolderWatch(
+                holder,
+                [_Input(name, tag or "", first_high(holder, name)) for name, tag in settings.tags(holder.name).items()],
+            )
             for holder in self._site.holders
-        ]
-        self._readers: dict[str | None, list[_Input]] = {}
-        for each in (each for watch in self._watches for each in watch.inputs):
+        }
+        self._readers: dict[str, list[_Input]] = {}
+        for each in (each for watch in self._watches.values() for each in watch.inputs):
             self._readers.setdefault(each.tag, []).append(each)
-        # A holder that has left the site must not keep its retained reach.
-        self._left: list[str] = []
-        host.restore(f"{KIND}/", lambda name, _: self._left.append(name))
-        names = {holder.name for holder in self._site.holders}
-        host.notes |= {f"{KIND}/{name}": b"1" if name in names else None for name in (*self._left, *names)}
-        self._left, self._started = [name for name in self._left if name not in names], False
+        self._left: list[str] = []  # a holder that has left the site must not keep its retained reach
+        host.restore(f"{KIND}/", self._restore)
+
+    def _restore(self, name: str, note: bytes) -> None:
+        saved, watch = _SAVED.validate_json(note), self._watches.get(name)
+        if watch is None:
+            self._left.append(name)
+        elif isinstance(saved, _SavedHighs) and saved.h2s == watch.holder.h2s:
+            for each in (each for each in watch.inputs if each.quantity in saved.highs):
+                each.high = saved.highs[each.quantity]
+                each.last = each.high if each.quantity == "h2s" else None  # it may be above `worst_h2s`
+
+    def _save(self, watch: _HolderWatch) -> None:
+        """With the readings that raised them; as they fade, only now and then."""
+        highs = {each.quantity: each.high for each in watch.inputs}
+        if not all(
+            0.8 * watch.saved.get(name, -1) <= high <= watch.saved.get(name, -1) for name, high in highs.items()
+        ):
+            self._host.notes[f"{KIND}/{watch.holder.name}"] = _SAVED.dump_json(_SavedHighs(watch.holder.h2s, highs))
+            watch.saved = highs
 
     def observe(self, news: Sequence[News]) -> Iterator[Result]:
-        changed, self._started = not self._started, True
+        changed = False
         for item in news:
             if isinstance(item, Sample | StateChange) or (isinstance(item, Gone) and item.kind == "tag"):
                 for each in self._readers.get(item.name if isinstance(item, Gone) else item.tag, ()):
@@ -112,31 +143,35 @@ class LiveReach:
                     changed = True
         now = time.time_ns() // 1000
         while self._left:
+            self._host.notes[f"{KIND}/{self._left[-1]}"] = None
             yield Result(KIND, {"holder": self._left.pop()}, now, {}, lasting=True)
-        for watch in self._watches:
-            if (changed or any(it.outliers for it in watch.inputs)) and (answer := self._new_answer(watch)):
-                watch.answer = answer
-                yield Result(KIND, {"holder": watch.holder.name}, now, _fields(answer), lasting=True)
+        for name, watch in self._watches.items():
+            if changed or not watch.published or any(it.outliers for it in watch.inputs):
+                self._save(watch)
+                before, watch.published = watch.published, self._answer(watch)
+                if not before or before[1:] != watch.published[1:]:
+                    yield Result(KIND, {"holder": name}, now, _fields(watch.published), lasting=True)
 
-    def _new_answer(self, watch: _Watch) -> _Answer | None:
+    def _answer(self, watch: _HolderWatch) -> _Answer:
+        """For any thread, so that a pipeline that is stuck shows the worst case too."""
         seen = {it.quantity: it.values for it in watch.inputs}
-        lost = {it.quantity: it.fault for it in watch.inputs if it.fault}
+        lost = {it.quantity: fault for it in watch.inputs if (fault := it.fault(self._host))}
         unsure = {name: " or ".join(f"{it:g}" for it in some) for name, some in seen.items() if len(some) > 1} | lost
         known = {name: values[0] for name, values in seen.items() if name not in unsure}
-        asked = {**seen, "wind_direction": None}, lost.keys()
-        if asked != watch.asked:
-            watch.asked, watch.findings = asked, if_torn(self._site, watch.holder, seen, lost)
+        asked, found = ({**seen, "wind_direction": None}, set(lost)), watch.found
+        if asked != found[0]:
+            found = watch.found = asked, if_torn(self._site, watch.holder, seen, lost)
         # With no speed it may be calm, and then the vane says nothing.
         direction = known.get("wind_direction") if "wind_speed" in known else None
-        findings = [replace(it, direction=None if it.zone.weather.calm else direction) for it in watch.findings]
+        findings = [replace(it, direction=None if it.zone.weather.calm else direction) for it in found[1]]
         metres = {"toxic": 0} | {it.zone.limit.kind: math.ceil(it.zone.reach) for it in findings}
-        if watch.answer and (metres, known, unsure) == (watch.answer.metres, watch.answer.known, watch.answer.unsure):
-            return None
+        if (last := watch.published) and (metres, known, unsure) == (last.metres, last.known, last.unsure):
+            return last
         neighbours = dict.fromkeys(name for it in findings for name in it.neighbours(self._site))
         return _Answer(findings, metres, list(neighbours), known, unsure)
 
     def _answers(self) -> dict[str, _Answer]:
-        return {watch.holder.name: answer for watch in self._watches if (answer := watch.answer)}
+        return {name: self._answer(watch) for name, watch in self._watches.items()}
 
     def collect(self) -> Iterator[Metric]:
         def gauge(name: str, text: str, label: str) -> GaugeMetricFamily:

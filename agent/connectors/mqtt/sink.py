@@ -38,7 +38,7 @@ class MqttDrain(Drain):
     def __init__(self, broker: MqttSettings, client_id: str, host: Host, source: Source | None) -> None:
         self.outbox = outbox = Outbox(host.store, broker.TABLE)
         self._states, self._source = host.states, source
-        self._topics = Topics(broker.prefix, broker.final_labels)
+        self._topics = Topics(broker.prefix, broker.final_labels, host.overdue)
         self._presence = Presence(self._topics.status, broker.keepalive, host.store.losses)
         self._link = Link("MQTT output", self._dial)
         self._hang_ups = HangUps()

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -17,6 +17,8 @@ from steadywatch.detectors.events import Final, Interim, Outlier, Period, Sample
 DEEPEST_NAME = 50  # levels; brokers hang up on a very deep topic
 _RETAINED, _PASSING = "R", "-"
 _SPECIAL = re.compile(r"[+#]|%(?=2[35BF])")
+
+Overdue = Callable[[StateChange | UnitChange], Sequence[str]]
 
 
 def topic_name(name: str) -> str:
@@ -45,9 +47,9 @@ def _tag_row(event: StateChange | Period) -> dict[str, Any]:
 
 
 class Topics:
-    def __init__(self, prefix: str, final_labels: bool) -> None:
+    def __init__(self, prefix: str, final_labels: bool, overdue: Overdue = lambda _state: ()) -> None:
         self.status = f"{prefix}/status"
-        self._prefix, self._final_labels = prefix, final_labels
+        self._prefix, self._final_labels, self._overdue = prefix, final_labels, overdue
         self.lasting: dict[bytes, bytes] = {}  # by topic, the retained records that are not states
         self._outlooks = Outlooks()
 
@@ -80,10 +82,10 @@ class Topics:
         return f"{_PASSING}{self._prefix}/{kind}/{names[0]}\t{payload}".encode()
 
     def _state(self, event: StateChange | UnitChange) -> bytes:
-        outlook = self._outlooks.note(event)
+        outlook, overdue = self._outlooks.note(event), self._overdue(event)
         if isinstance(event, UnitChange):
-            return self._record(_RETAINED, "unit", event.unit, row(event, iso) | outlook)
-        return self._record(_RETAINED, "state", event.tag, _tag_row(event) | outlook)
+            return self._record(_RETAINED, "unit", event.unit, row(event, iso) | outlook | {"overdue": overdue})
+        return self._record(_RETAINED, "state", event.tag, _tag_row(event) | outlook | {"overdue": bool(overdue)})
 
     def _unit_period(self, event: UnitPeriod | Interim) -> Iterator[bytes]:
         period = event.period if isinstance(event, Interim) else event

@@ -1,6 +1,5 @@
 """The settings file that the controls edit. The page always shows what this very text gives."""
 
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +10,7 @@ import tomlkit
 
 from steadywatch.agent.settings import Settings, parse_settings
 from steadywatch.detectors.plan import is_glob, matches
+from steadywatch.toml_file import parse_tables
 
 Edits = Mapping[str, str | bool | None]  # None removes a key
 
@@ -24,7 +24,7 @@ class Draft:
 
     @cached_property
     def settings(self) -> Settings:
-        return parse_settings(tomllib.loads(self.text), self.folder)
+        return parse_settings(parse_tables(self.text, self.folder), self.folder)
 
     def edited(self, pattern: str, tags: Sequence[str], edits: Edits) -> "Draft":
         """`tags` are those that the pattern matches. One whose own table or a later glob would win is edited too."""

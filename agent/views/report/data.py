@@ -1,16 +1,14 @@
 """What the report's script is given. Times are milliseconds."""
 
-import json
-import zlib
-from base64 import b64encode
 from functools import partial
 
 from steadywatch.agent.replay import wording
 from steadywatch.agent.replay.progress import Progress, no_progress
 from steadywatch.agent.replay.results import Results, TagResult, UnitResult
+from steadywatch.agent.views.packing import PackedTrend, deflated, embedded
 from steadywatch.agent.views.report import sections
 from steadywatch.agent.views.report.parts import Document
-from steadywatch.agent.views.report.trend import Trend, pack_trend
+from steadywatch.agent.views.report.trend import pack_trend
 from steadywatch.detectors.events import CHECKS, LABELS
 
 LEAST_FOR_TRENDS = 1_500_000
@@ -45,16 +43,14 @@ def describe_units(results: Results) -> Document:
 
 
 def pack(document: Document, results: Results | None, size: int = 0, progress: Progress = no_progress) -> str:
-    """JSON without any of the users' text in the clear: the document, and the trends that fit `size` bytes with it."""
-    packed = zlib.compress(json.dumps(document, separators=(",", ":"), allow_nan=False).encode(), 4)
-    trends = _trends(results, max(LEAST_FOR_TRENDS, size - len(packed)), progress) if results else []
-    described = [trend._asdict() | {"packed": b64encode(trend.packed).decode()} for trend in trends]
-    return json.dumps({"document": b64encode(packed).decode(), "trends": described})
+    """The document, and the trends that fit `size` bytes with it."""
+    packed = deflated(document)
+    return embedded(packed, _trends(results, max(LEAST_FOR_TRENDS, size - len(packed)), progress) if results else [])
 
 
-def _trends(results: Results, budget: int, progress: Progress) -> list[Trend]:
+def _trends(results: Results, budget: int, progress: Progress) -> list[PackedTrend]:
     """Short tags go first, and leave to the long ones what they don't need."""
-    trends: dict[str, Trend] = {}
+    trends: dict[str, PackedTrend] = {}
     for tag in sorted(results.tags.values(), key=lambda tag: tag.info.count):
         allowed = max(LEAST_FOR_A_TREND, budget // (len(results.tags) - len(trends)))
         trends[tag.name] = pack_trend(tag, partial(results.rows, tag.name), allowed)

@@ -18,5 +18,5 @@ export function answersView({ answers }, view) {
   const [start, end] = [answers.start, answers.end].map((time) => moment(Date.parse(time), view.stale ? Date.now() : view.now));
   return el("div", { class: "answers" },
     facts([...answers.kpis.map(kpiRow), answers.balance && balanceRow(answers.balance)]),
-    el("p", { class: "note" }, `From the steady period of ${start} to ${end}${answers.open ? ", so far" : ""}.`));
+    el("p", { class: "note" }, `From the steady period of ${start} to ${end}${answers.current && !view.stale ? ", so far" : ""}.`));
 }

@@ -56,6 +56,7 @@ async function gather(signal) {
 function obstacle() {
   if (view.asked !== JSON.stringify(questions())) return view.stale === "unreachable" && "This can be shown once the agent answers again.";
   const error = (view.tag ?? view.tags).error;
+  if (error && view.stale === "starting") return "Starting. This is shown once the agent has read its state.";
   return error && `The address can't be shown: ${error.replace(/; \/api.*/, "")}.`;
 }
 

@@ -11,7 +11,7 @@ import { badge, isCurrent, kindOf, outlook, remarks, since, tagBadge, valueOf, w
 export const TAGS_A_PAGE = 25;
 export const UNITS_A_PAGE = 12;
 const FEW_UNITS = 6;
-const GROUPS = { fault: "Sensor fault", transient: "Transient", waiting: "Waiting", steady: "Steady" };
+const GROUPS = { fault: "Sensor fault", overdue: "Overdue", transient: "Transient", waiting: "Waiting", steady: "Steady" };
 
 export const tally = (counts) => Object.entries(counts).filter(([, n]) => n).map(([state, n]) => `${count(n)} ${state}`).join(", ");
 
@@ -43,7 +43,7 @@ function unitCard(unit, view) {
   const more = unit.blocking.length - causes.length;
   const members = link({ unit: unit.name, group: "", page: "", q: "" });
   const kind = unit.state === "unknown" && causes.some((tag) => tag.group === "fault") ? "fault" : unit.state;
-  const late = unit.state === "steady" && !view.stale ? unit.overdue : [];
+  const late = view.stale ? [] : unit.overdue;
   const stale = view.stale || late.length > 0;
   return el("li", { class: `card unit ${stale ? "unknown" : kind}`, "data-key": unit.name },
     el("h3", {}, el("a", { href: members, title: "Show this unit's tags" }, el("bdi", {}, unit.name))),
@@ -52,7 +52,8 @@ function unitCard(unit, view) {
     late.length > 0 && el("p", { class: "note warning" }, "No recent reading of ", el("a", { href: link({ tag: late[0] }) }, tagName(late[0])),
       late.length > 1 && ` and ${plural(late.length - 1, "more tag")}`),
     unit.state === "steady" && !stale && el("p", { class: "note" }, "Every required tag is holding within its tolerance."),
-    !unit.since && !causes.length && el("p", { class: "note" }, "None of its tags has reported. If this lasts, check their names in the settings."),
+    !unit.since && !causes.length && el("p", { class: "note" },
+      view.stale === "starting" ? "Starting" : "None of its tags has reported. If this lasts, check their names in the settings."),
     unit.state === "off" && unit.running_when && offBecause(unit.running_when),
     causes.length > 0 && el("ul", { class: "causes", "aria-label": "Blocked by" }, causes.map((tag) =>
       el("li", { "data-key": tag.name }, icon(kindOf(tag)),
@@ -103,6 +104,7 @@ function tagRow(tag, view) {
 /** A search that finds nothing names the filters that are on, as they may be the cause. */
 function nothingFound({ status }) {
   const { q, group, unit } = place();
+  if (status.stale === "starting") return "Starting";
   if (!tally(status.tags)) return "Tags appear here with their first reading.";
   const filters = [group && `“${GROUPS[group]}”`, unit && `the unit ${unit}`].filter(Boolean).join(" and ");
   if (!filters) return "No tag matches.";

@@ -43,7 +43,7 @@ export function badge(kind, word, { stale }) {
   return stale && word !== "unknown" ? marked("unknown", `Last seen: ${word}`) : marked(kind, capital(word));
 }
 
-export const kindOf = (tag) => (tag.group === "waiting" ? "unknown" : tag.group);
+export const kindOf = (tag) => (["waiting", "overdue"].includes(tag.group) ? "unknown" : tag.group);
 
 export function tagBadge(tag, view) {
   if (tag.reason === "stale" && view.stale !== "unreachable") return marked(kindOf(tag), tag.group === "waiting" ? "Catching up" : "Silent");

@@ -18,8 +18,9 @@ def test_after_a_stall_silence_is_noticed_before_any_state_is_repeated(monkeypat
 
     source, drain = (MagicMock(status=lambda: Status(True, busy=True), read=list) for _ in range(2))
     drain.pump = lambda **_: said.append("states")
-    pipeline = MagicMock(drains=[drain], store=MagicMock(downtime=0), journal=MagicMock(steps=[]))
-    running = loop.Loop({"source": source}, MagicMock(pass_time=pass_time, readings=0), pipeline, lambda _leaving: None)
+    pipeline = MagicMock(store=MagicMock(downtime=0), journal=MagicMock(steps=[]), pass_time=pass_time, readings=0)
+    pipeline.publisher.drains = [drain]
+    running = loop.Loop({"source": source}, pipeline)
     said.clear()
     running._turn()
     assert said[:2] == ["silence", "states"]

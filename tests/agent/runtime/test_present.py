@@ -35,7 +35,7 @@ def test_yesterdays_buffer_is_labelled_and_never_steady_now(bench):
     backlog(bench, NOW - DAY)
     assert bench.said()[-1].live == "steady"
     assert set(shown(bench)) == {"unknown"}
-    assert (bench.state().reason, bench.state("u").blocking, bench.pipeline.present.behind()) == (
+    assert (bench.state().reason, bench.state("u").blocking, bench.pipeline.freshness.behind()) == (
         "stale",
         ("a", "b"),
         2,
@@ -49,7 +49,7 @@ def test_yesterdays_buffer_is_labelled_and_never_steady_now(bench):
 def test_a_backlog_that_reaches_the_present_shows_only_how_it_ends(bench):
     backlog(bench, NOW, 300, value=lambda minute: 20.0 + max(minute + 30, 0))
     assert "steady" not in shown(bench)
-    assert (bench.state().state, bench.state("u").state, bench.pipeline.present.behind()) == (
+    assert (bench.state().state, bench.state("u").state, bench.pipeline.freshness.behind()) == (
         "transient",
         "transient",
         0,
@@ -61,7 +61,7 @@ def test_a_sink_that_keeps_history_gets_the_states_of_a_backlog(bench):
     class Sink(list):
         add, keeps_history = list.extend, True
 
-    bench.pipeline.drains.append(history := Sink())
+    bench.pipeline.publisher.drains.append(history := Sink())
     backlog(bench, NOW - DAY)
     bench.wait(2 * MINUTE)
     states = [(event.state, event.reason) for event in history if type(event) is StateChange and event.tag == "a"]
@@ -136,13 +136,13 @@ def one_offs(bench, count, first=0):
 
 
 def test_names_that_come_once_get_labels_and_few_detectors(bench_with, monkeypatch):
-    monkeypatch.setattr("steadywatch.agent.runtime.intake.MOST_SINGLES", 10)
+    monkeypatch.setattr("steadywatch.agent.runtime.admit.MOST_NEWCOMERS", 10)
     bench = bench_with(PLANT + "[limits]\ntags = 50")
     one_offs(bench, 200)
-    assert (bench.intake.readings, len(bench.pipeline.journal.heard), len(bench.pipeline.roster.outside)) == (
+    assert (bench.pipeline.readings, len(bench.pipeline.journal.heard), len(bench.pipeline.admission.names)) == (
         200,
         10,
-        50,
+        60,
     )
     assert (len(bench.said(tag="job/199")), len(bench.said(Final, "job/20")), len(bench.board.tags())) == (1, 1, 10)
     live(bench, 1)

@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 
 from steadywatch.agent.decoded import Decoded
-from steadywatch.agent.runtime.times.clock import Clock
+from steadywatch.agent.runtime.order.clock import TagClock
 from steadywatch.detectors.detector import Detector
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE, SECOND
 from steadywatch.detectors.events import Final, Period
@@ -182,7 +182,7 @@ def test_a_last_reading_from_the_future_is_taken_when_its_time_has_come(bench):
 def test_a_lone_stray_time_is_never_taken_and_is_counted_in_the_end(bench, stray):
     bench.send(stray)
     bench.wait(8 * DAY)
-    assert (bench.times(), bench.rejected, bench.intake.guard.waiting) == ([], {"implausible_time": 1}, {})
+    assert (bench.times(), bench.rejected, bench.pipeline.order.waiting) == ([], {"implausible_time": 1}, {})
 
 
 @pytest.mark.parametrize("start", [NOW - 2 * HOUR, PAST, NOW + DAY], ids=["today", "past", "future"])
@@ -203,8 +203,48 @@ def test_a_few_readings_that_were_overtaken_get_labels_once(bench):
     assert (sorted(bench.times()), bench.rejected) == ([when for when, _ in readings], {"late": 2})
 
 
+@pytest.mark.parametrize("skipped", [1, 2, 3])
+@pytest.mark.parametrize("order", [1, -1], ids=["oldest first", "newest first"])
+@pytest.mark.parametrize("step", [SECOND // 4, STEP])
+def test_short_buffers_that_follow_the_newest_reading_are_judged_in_their_place(bench, skipped, order, step):
+    readings, sent = series(NOW + step, 100, step), 0
+    for at in (40, 46, 51, 70):  # some follow each other closely
+        live(bench, readings[sent:at], step)
+        bench.wait((skipped + 1) * step)
+        burst(bench, [readings[at + skipped], *readings[at : at + skipped][::order]])
+        sent = at + skipped + 1
+    live(bench, readings[sent:], step)
+    assert (labels(bench), bench.rejected) == (in_order(bench, readings), {})
+
+
+def test_a_reading_after_a_lost_one_waits_one_beat_at_most(bench):
+    readings = series(NOW + SECOND, 50, SECOND)
+    live(bench, readings[:-2], SECOND)
+    live(bench, readings[-1:], 2 * SECOND)
+    bench.wait(SECOND)
+    assert bench.times()[-1] == readings[-1][0]
+
+
+def test_lost_readings_leave_an_earlier_outage_open_for_its_buffer(bench):
+    readings = series(NOW - 400 * STEP, 400)
+    burst(bench, readings[:50] + [reading for at, reading in enumerate(readings[100:]) if at % 10 != 5])
+    bench.wait(MINUTE)
+    burst(bench, readings[50:100])
+    bench.wait(MINUTE)
+    assert (len(bench.times()), bench.rejected) == (370, {})
+
+
+def test_a_wait_that_began_while_the_wall_clock_was_ahead_still_ends(bench):
+    before, after = series(NOW + 200 * DAY, 20, SECOND), series(NOW + 21 * SECOND, 15, SECOND)
+    live(bench, before, SECOND)
+    for at, reading in enumerate(after):
+        bench.now, bench.skew = bench.now + SECOND, DAY * (at == 0)
+        bench.send(*reading)
+    assert labels(bench) == in_order(bench, before, after)
+
+
 def test_waiting_readings_are_bounded(bench, monkeypatch):
-    monkeypatch.setattr("steadywatch.agent.runtime.times.guard.MOST_HELD", 100)
+    monkeypatch.setattr("steadywatch.agent.runtime.order.orderer.MOST_HELD", 100)
     burst(bench, series(NOW - 10 * STEP, 10) + series(PAST, 1000))
     assert bench.rejected["late"] >= 900
 
@@ -272,7 +312,7 @@ def test_the_history_after_a_birth_is_judged_before_it(bench_with):
 @pytest.mark.parametrize("saved", [b"", b"[]", b"1[", b"1[1]", b"1[true, null, 0, null]", b'[{"gaps": 1}]'])
 def test_a_damaged_clock_is_refused(saved):
     with pytest.raises(ValueError, match=r"."):
-        Clock.restore(saved)
+        TagClock.restore(saved)
 
 
 def faulty(chance):

@@ -1,12 +1,13 @@
 import math
 import tracemalloc
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from steadywatch.agent.health import Health
+from steadywatch.agent.ports import Gone
+from steadywatch.agent.present import Present
 from steadywatch.agent.runtime.agent import STARTING
 from steadywatch.agent.views import board as board_module
 from steadywatch.agent.views.board import Board
@@ -64,8 +65,8 @@ def test_a_bounded_trend_holds_four_windows_in_detail_and_a_week_with_its_spike(
 
 def test_a_reading_that_fills_a_gap_goes_into_the_trend_and_is_not_the_last():
     board = Board()
-    board.detector = lambda _tag: SimpleNamespace(latest=at(9))
-    board.apply([sample("a", 0), sample("a", 9, 9.0), sample("a", 4, 4.0), Final("a", at(4), 4.0, "steady", "")])
+    board.apply([sample("a", 0), sample("a", 9, 9.0)])
+    board.backfill([sample("a", 4, 4.0), Final("a", at(4), 4.0, "steady", "")])
     shown = board.trend(board.tag("a")).points(10)
     assert [(point.high, point.label) for point in shown] == [(10, None), (4, "steady"), (9, None)]
     assert board.tag("a").sample.value == 9
@@ -95,61 +96,27 @@ def test_tags_share_one_budget_of_memory(monkeypatch):
 def test_a_retired_tag_is_forgotten_and_its_last_labels_do_not_bring_it_back():
     board = Board()
     board.apply(many_tags(2))
-    board.forget("site00/FT0000")
-    board.apply([Final("site00/FT0000", at(1), 1.0, "steady", "")])
+    board.apply([Gone("tag", "site00/FT0000"), Final("site00/FT0000", at(1), 1.0, "steady", "")])
     assert [card.name for card in board.tags()] == ["site00/FT0001"]
 
 
 @pytest.mark.parametrize(
-    ("tag", "silence", "health", "stale"),
+    ("staleness", "health", "stale"),
     [
-        ("a", 170, Health(), ""),
-        ("a", 190, Health(), "silent"),
-        ("setpoint", 3000, Health(), ""),
-        ("a", 0, Health(problem="the disk is full"), "stuck"),
-        ("a", 0, Health(problem=STARTING), "starting"),
-        ("a", 0, Health(source_connected=False), "disconnected"),
-        ("a", 0, Health(lag_seconds=45), "lagging"),
+        ({}, Health(), ""),
+        ({"a": "overdue"}, Health(), "silent"),
+        ({"a": "silent"}, Health(), "silent"),
+        ({"a": "old"}, Health(), "catching_up"),
+        ({}, Health(problem="the disk is full"), "stuck"),
+        ({}, Health(problem=STARTING), "starting"),
+        ({}, Health(source_connected=False), "disconnected"),
+        ({}, Health(lag_seconds=45), "lagging"),
     ],
 )
-def test_the_plant_is_stale_when_its_states_may_be_old(tag, silence, health, stale):
-    board = Board(PLAN, iter([0, silence]).__next__)
-    board.apply([sample(tag, 0), sample(tag, 1)])
-    assert survey(board, health).stale == stale
-
-
-def test_the_plant_is_stale_before_any_reading_and_when_every_tag_is_silent():
+def test_the_plant_is_stale_when_its_states_may_be_old(staleness, health, stale):
     board = Board(PLAN)
-    board.apply([change("setpoint", "steady")])
+    board.apply([change("a", "steady")])
     assert survey(board, Health()).stale == "no_data"
-    board.apply([sample("setpoint", 0), change("setpoint", "unknown", 60, "stale")])
-    assert survey(board, Health()).stale == "silent"
-
-
-def test_a_gateway_that_sends_in_batches_is_not_taken_for_silent():
-    board = Board(PLAN, clock=iter([0, 60, 120, 4000, 4059, 4200]).__next__)
-    for minute in range(4):
-        board.apply([sample("a", minute + second / 60) for second in range(60)])
-    assert [survey(board, Health()).stale for _ in range(2)] == ["", "silent"]
-
-
-def test_history_is_stored_some_minutes_after_a_change_at_a_bounded_rate(site):
-    site.board.apply(many_tags(100, minutes=300))
-    assert site.board.save() == {}
-    site.wait(board_module.SAVE_SECONDS)
-    first = site.board.save()
-    assert 0 < sum(map(len, first.values())) < 3 * board_module.SAVED_BYTES_A_SECOND
-    site.board.forget("site00/FT0000")
-    rest = site.board.save(leaving=True)
-    assert (len(first | rest), rest["board/site00/FT0000"]) == (100, None)
-
-
-def test_after_a_crash_the_time_that_was_not_stored_is_a_gap():
-    before, after = Board(), Board()
-    before.apply([sample("a", 0), sample("a", 1)])
-    after.detector = lambda _tag: SimpleNamespace(latest=at(8))
-    after.restore("a", before.save(leaving=True)["board/a"])
-    after.apply([sample("a", 9), sample("a", 10)])
-    assert [point.gap for point in after.trend(after.tag("a")).points(9)] == [False, False, True, False]
-    with pytest.raises(ValueError, match="no tag's history"):
-        after.restore("a", b"{}\n")
+    board.apply([sample("a", 0), sample("a", 1)])
+    board.present = lambda: Present(staleness)
+    assert survey(board, health).stale == stale

@@ -29,8 +29,8 @@ def test_status_counts_tags_and_units(site):
     site.wait(30)
     status = site.api("status")
     assert (status["newest"], status["now"], status["stale"]) == ("2025-01-01T03:00:00Z", "2025-01-01T03:00:30Z", None)
-    assert status["tags"] == {"fault": 1, "transient": 1, "waiting": 0, "steady": 1}
-    assert status["units"] == {"transient": 1, "unknown": 0, "steady": 1, "off": 1}
+    assert status["tags"] == {"fault": 1, "overdue": 0, "transient": 1, "waiting": 0, "steady": 1}
+    assert status["units"] == {"overdue": 0, "transient": 1, "unknown": 0, "steady": 1, "off": 1}
     assert status["health"]["sinks"]["mqtt"]["delivered"] == 543
 
 
@@ -77,7 +77,7 @@ def test_a_tag_with_any_name_and_value_gives_strict_json(site):
     [
         ("api/tags?limit=ten", 400, "whole number from 0 to 1000"),
         ("api/tags?offset=-1", 400, "whole number"),
-        ("api/tags?group=odd", 400, "fault, transient, waiting, steady"),
+        ("api/tags?group=odd", 400, "fault, overdue, transient, waiting, steady"),
         ("api/tags?serach=x", 400, "it takes q,"),
         ("api/tags?points=720", 400, "lower limit or points"),
         ("api/tags?q=" + "x" * 201, 400, "the most is 200"),
@@ -141,7 +141,7 @@ def test_the_pipeline_and_healthz_go_on_while_an_answer_is_worked_out(site, monk
         finish.wait(120)
         return []
 
-    monkeypatch.setattr("steadywatch.agent.views.trend.Packed.points", slowly)
+    monkeypatch.setattr("steadywatch.agent.views.history.Packed.points", slowly)
     site.board.apply([sample("a", 0)])
     viewer = threading.Thread(target=site.api, args=["tag"], kwargs={"name": "a"})
     viewer.start()

@@ -72,6 +72,7 @@ def test_no_steady_is_shown_once_data_or_the_agent_stops(plant, page):
     page.expected_errors.append("net::ERR_")
     banner, digester = page.get_by_role("alert"), page.locator(".unit", has_text="digester").locator(".state")
     plant.wait(600)
+    plant.miss("digester/gas", "reformer/feed", "reformer/furnace", seconds=600)
     for health, headline in [
         ({}, "No new data for 10 min"),
         ({"source_connected": False}, "No connection to the data source"),
@@ -81,6 +82,7 @@ def test_no_steady_is_shown_once_data_or_the_agent_stops(plant, page):
         expect(banner).to_contain_text(headline)
         expect(digester).to_have_text("Last seen: steady")
     plant.wait(-600)
+    plant.miss(seconds=0)
     plant.feel(source_connected=True, problem="")
     expect(digester).to_have_text("Steady")
     plant.server.stop()
@@ -197,19 +199,38 @@ def test_a_fast_tag_that_dies_is_one_old_row_on_a_live_page(site, page):
         site.wait(1)
     site.board.apply(change(card.name, "steady") for card in site.board.tags())
     site.wait(27)
+    site.miss("fast", seconds=56)
     page.goto(site.server.url)
     expect(page.locator(".row .state")).to_have_text(["Last seen: steady", "Steady", "Steady", "Steady"])
     expect(page.locator(".row").first).to_contain_text("Last reading 56 s ago")
+    expect(page.locator("#filters .chip")).to_have_text(["All4", "Overdue1", "Steady3"])
     expect(page.locator(".pill")).to_have_text("Live")
 
 
-def test_a_unit_is_not_called_steady_while_one_of_its_tags_is_overdue(plant, page):
-    plant.wait(200)
-    plant.board.apply([sample("reformer/feed", 183), sample("reformer/furnace", 183)])
-    card = page.locator(".unit", has_text="digester")
-    expect(card.locator(".verdict .state")).to_have_text("Last seen: steady")
-    expect(card).to_contain_text("No recent reading of digester/gas")
+@pytest.mark.parametrize(
+    ("unit", "tag", "state"),
+    [
+        ("digester", "digester/gas", "steady"),
+        ("reformer", "reformer/feed", "transient"),
+        ("flare", "flare/flame", "off"),
+    ],
+)
+def test_a_units_state_is_only_the_last_seen_while_one_of_its_tags_is_overdue(plant, page, unit, tag, state):
+    plant.miss(tag, seconds=200, **{unit: (tag,)})
+    card = page.locator(".unit", has_text=unit)
+    expect(card.locator(".verdict .state")).to_have_text(f"Last seen: {state}")
+    expect(card).to_contain_text(f"No recent reading of {tag}")
+    expect(card.locator(".verdict")).not_to_contain_text("·")
     expect(page.locator(".pill")).to_have_text("Live")
+
+
+def test_an_agent_that_starts_blames_no_name(site, page):
+    page.expected_errors.append("404")
+    site.feel(problem="starting")
+    page.goto(f"{site.server.url}#tag=digester/gas")
+    expect(page.locator("#mistake")).to_contain_text("Starting")
+    page.goto(f"{site.server.url}#")
+    expect(page.locator(".unit .note:not(:empty)")).to_have_text(["Starting"] * 3)
 
 
 def test_the_axis_shows_all_of_a_long_number(site, page):

@@ -4,14 +4,14 @@ import math
 from itertools import pairwise
 
 from steadywatch.agent.decoded import Rejected
-from steadywatch.agent.runtime.times.clock import NEVER, SMALL_STEP_BACK, Clock, Held
+from steadywatch.agent.runtime.order.clock import NEVER, SMALL_STEP_BACK, Held, TagClock
 from steadywatch.detectors.durations import MINUTE, SECOND
 
 SLEW = 0.9
 _RUSH = SECOND // 100  # between messages, where a tag's own pace isn't known
 
 
-def stamp(tag: str, clock: Clock, value: float, now: int, skew: int) -> int:
+def stamp(tag: str, clock: TagClock, value: float, now: int, skew: int) -> int:
     """Its arrival. After a small step back of the wall clock, stamps run a little slow until it has caught up."""
     elapsed = now - clock.arrived
     if clock.latest == NEVER or clock.stamped:

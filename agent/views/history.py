@@ -10,9 +10,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from steadywatch.detectors.blocks import Rows, Times
+from steadywatch.detectors.blocks import Block, Rows, Times
 from steadywatch.detectors.durations import DAY
-from steadywatch.detectors.events import CHECK_NAMES, Final, Label, Sample
+from steadywatch.detectors.events import CHECK_NAMES, GAP, LABELS, Final, Label, Sample
 
 WINDOWS_IN_DETAIL = 4
 LONGEST_DETAIL = DAY
@@ -21,15 +21,17 @@ VERDICTS = ("live", *CHECK_NAMES)
 
 # A higher bit outranks a lower one, so that a shared point is steady only if all its readings are.
 _BIT: dict[Label, int] = {"steady": 1, "unknown": 2, "transient": 4, "outlier": 8}
+_BITS = np.array([_BIT[label] for label in LABELS], np.uint32)
 _WORST: tuple[Label | None, ...] = (None, *(label for label, bit in _BIT.items() for _ in range(bit)))
 _AFTER_GAP = 1 << 31  # above four bits for each verdict
 _PACK = struct.Struct("<dddddI")
-_RECORD = np.dtype([*((name, "<f8") for name in ("low", "high", "level", "tolerance", "judged")), ("marks", "<u4")])
-_SAID = attrgetter("reason", *VERDICTS)
+_FIGURES = ("low", "high", "level", "tolerance", "judged")
+_RECORD = np.dtype([*((name, "<f8") for name in _FIGURES), ("marks", "<u4")])
+_LABELS_OF = attrgetter("reason", *VERDICTS)
 _POINT_SIZE = 8 + _PACK.size + 1
 
 
-class Point(NamedTuple):
+class HistoryPoint(NamedTuple):
     """The readings up to `time`, since the point before. `label` is None until it is final."""
 
     time: int
@@ -55,6 +57,11 @@ def _verdicts(marks: int) -> tuple[Label | None, ...]:
     return tuple(_WORST[marks >> 4 * place & 15] for place in range(len(VERDICTS)))
 
 
+def _detail(window: int, capacity: int) -> int:
+    """The time that one of the newer points stands for."""
+    return min(WINDOWS_IN_DETAIL * window, LONGEST_DETAIL) // (capacity // 3)
+
+
 class Packed(NamedTuple):
     """A copy of a trend: quick to take, and safe to read while the trend goes on."""
 
@@ -75,7 +82,7 @@ class Packed(NamedTuple):
         labels = np.bitwise_or.reduceat(self.labels, firsts) * (self.labels[lasts] > 0)
         return Packed(self.times[lasts], records, labels)
 
-    def points(self, most: int, lasting: int | None = None) -> list[Point]:
+    def points(self, most: int, lasting: int | None = None) -> list[HistoryPoint]:
         """At most `most` points over all the trend, or over the time `lasting` up to its end."""
         shown = self
         if lasting is not None and len(self.times):
@@ -85,7 +92,7 @@ class Packed(NamedTuple):
             length = int(shown.times[-1] - shown.times[0]) // (most - 1) + 1 if most > 1 else 1 << 62
             shown = shown.merged(length)
         return [
-            Point._make((time, *figures, bool(marks & _AFTER_GAP), _WORST[label], _verdicts(marks)))
+            HistoryPoint._make((time, *figures, bool(marks & _AFTER_GAP), _WORST[label], _verdicts(marks)))
             for time, (*figures, marks), label in zip(*(column.tolist() for column in shown), strict=True)
         ]
 
@@ -101,7 +108,7 @@ class Packed(NamedTuple):
         return cls(np.frombuffer(dumped, "<i8", count), records, np.frombuffer(dumped[len(dumped) - count :], np.uint8))
 
 
-class Trend:
+class History:
     """Up to `capacity` points of 53 bytes. The newer ones hold four windows in detail, and the older ones a week."""
 
     __slots__ = ("_closes", "_first", "_labels", "_records", "_times")
@@ -110,12 +117,12 @@ class Trend:
         self._times, self._records, self._labels = array("q"), bytearray(), bytearray()
         self._closes = self._first = -(1 << 62)
         if saved:
-            self._replace(0, saved)
+            self._replace(slice(0, 0), saved)
 
-    def add(self, sample: Sample, capacity: int, *, after_gap: bool = False) -> None:
+    def add(self, sample: Sample, capacity: int) -> None:
         """A reading that is older than the last point fills a gap."""
         times, time = self._times, sample.time
-        marks = _marks(_SAID(sample)) | after_gap * _AFTER_GAP
+        marks = _marks(_LABELS_OF(sample))
         low = high = sample.value
         if times and times[-1] <= time <= self._closes:
             lowest, highest, *_, marked = _PACK.unpack_from(self._records, -_PACK.size)
@@ -133,11 +140,30 @@ class Trend:
             place = bisect_left(times, time)
             self._first = min(self._first, time) if times else time
         if place == len(times):
-            self._closes = time + min(WINDOWS_IN_DETAIL * sample.window, LONGEST_DETAIL) // (capacity // 3)
+            self._closes = time + _detail(sample.window, capacity)
         times.insert(place, time)
         self._labels.insert(place, 0)
         at = place * _PACK.size
         self._records[at:at] = _PACK.pack(low, high, sample.level, sample.tolerance, sample.judged, marks)
+
+    def extend(self, block: Block, capacity: int) -> None:
+        """As `add` and `settle` would, for many readings that follow the last point."""
+        samples, finals = block.samples, block.finals
+        records = np.zeros(len(samples), _RECORD)
+        for name in _FIGURES:
+            records[name] = samples["value" if name in ("low", "high") else name]
+        bits = (_BITS[samples[name]] << 4 * place for place, name in enumerate(VERDICTS))
+        records["marks"] = sum(bits, (samples["reason"] == GAP) * np.uint32(_AFTER_GAP))
+        length = _detail(int(samples["window"][-1]), capacity) + 1
+        new = Packed(samples["time"], records, np.zeros(len(samples), np.uint8)).merged(length)
+        self._replace(slice(len(self._times), None), new)
+        self._closes = self._times[-1]
+        times, labels = np.array(self._times), np.frombuffer(self._labels, np.uint8).copy()
+        finals = finals[finals["time"] >= self._first]
+        np.bitwise_or.at(labels, np.searchsorted(times, finals["time"]), _BITS[finals["label"]].astype(np.uint8))
+        self._labels[:] = labels.tobytes()
+        if len(self._times) > capacity:
+            self._compact(capacity)
 
     def settle(self, final: Final) -> None:
         place = bisect_left(self._times, final.time)
@@ -159,9 +185,10 @@ class Trend:
         coarse = self.packed().part(0, older).merged(WEEK // (capacity // 2 - 1))
         if len(coarse.times) > capacity // 2:
             self._first = int(coarse.times[-(capacity // 2) - 1]) + 1
-        self._replace(older, coarse.part(-(capacity // 2)))
+        self._replace(slice(0, older), coarse.part(-(capacity // 2)))
 
-    def _replace(self, count: int, points: Packed) -> None:
-        self._times[:count] = array("q", points.times.tolist())
-        self._records[: count * _PACK.size] = points.records.tobytes()
-        self._labels[:count] = points.labels.tobytes()
+    def _replace(self, part: slice, points: Packed) -> None:
+        first, end, _ = part.indices(len(self._times))
+        self._times[first:end] = array("q", points.times.tolist())
+        self._records[first * _PACK.size : end * _PACK.size] = points.records.tobytes()
+        self._labels[first:end] = points.labels.tobytes()

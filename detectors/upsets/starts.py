@@ -6,10 +6,10 @@ Both are seen in how far its `running_when` readings have got.
 import math
 from dataclasses import dataclass, field, replace
 
-from steadywatch.agent.views.upsets import BLIP, SHARP, STOPPED, Course
 from steadywatch.detectors.events import Sample
 from steadywatch.detectors.plan import Condition, UnitOptions
 from steadywatch.detectors.units.state import RESPONSE
+from steadywatch.detectors.upsets.course import BLIP, SHARP, STOPPED, Course
 
 
 @dataclass(slots=True)

@@ -1,4 +1,4 @@
-"""Reading a settings file, for the agent and the library alike. Each ValueError names the cause and the cure."""
+"""Reading a TOML file as people save it. Each ValueError names the cause and the cure."""
 
 import re
 import tomllib
@@ -8,6 +8,7 @@ from typing import Any
 from charset_normalizer import from_bytes
 
 LARGEST_FILE = 16_000_000
+_PASTED_SPACE = re.compile(r"""("(?:[^"\\\n]|\\.)*"|'[^'\n]*')|\xa0""")  # a non-breaking one, outside quotes
 _CURES = {
     "Invalid value": 'text and durations need straight quotes, as in "90min"; true and false are lower case',
     "Expected newline": 'text and durations need quotes, as in "90min" or "0.75%", and decimals a point',
@@ -28,16 +29,17 @@ def read_text(path: Path) -> str:
     text = min(readings, key=lambda it: it.encoding != "utf_8", default=None)  # "m³" can score better as "mÂ³"
     if text is None:
         raise ValueError(f"{path} is not text: save it as UTF-8")
-    return re.sub("\r\n?", "\n", str(text))
+    return _PASTED_SPACE.sub(lambda found: found[1] or " ", re.sub("\r\n?", "\n", str(text)))
 
 
 def read_tables(path: Path) -> dict[str, Any]:
-    text = read_text(path)
+    return parse_tables(read_text(path), path)
+
+
+def parse_tables(text: str, path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         cures = (cure for start, cure in _CURES.items() if str(error).startswith(start))
         cure = next(cures, 'each line is a [table], a key = "value" or a # comment')
-        if (line := re.search(r"at line (\d+)", str(error))) and "\u00a0" in text.split("\n")[int(line[1]) - 1]:
-            cure = "the line holds a non-breaking space, as pasted from a page: type its spaces again"
         raise ValueError(f"{path} is not valid TOML: {error}: {cure}") from None

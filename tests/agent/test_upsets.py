@@ -6,12 +6,12 @@ import pytest
 from deploy.generate.alerts import LONGEST_START
 from steadywatch.agent.health import Health
 from steadywatch.agent.views.metrics import Metrics
-from steadywatch.agent.views.upsets import BLIP, HELD
 from steadywatch.detectors.durations import MINUTE, SECOND
 from steadywatch.detectors.engine import Engine
 from steadywatch.detectors.events import UnitChange
 from steadywatch.detectors.options import TagOptions, Tolerance
 from steadywatch.detectors.plan import Condition, Plan, UnitOptions
+from steadywatch.detectors.upsets.course import BLIP, HELD
 from tests.support.units import restarted
 
 PLANNED = [Condition("request", below=0.5), Condition("setpoint", changes=True)]

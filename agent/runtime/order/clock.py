@@ -1,4 +1,4 @@
-"""What the time guard knows of one tag's clock, and the readings that wait on it."""
+"""What is known of one tag's clock, and the readings that wait on it."""
 
 from bisect import bisect_left
 from dataclasses import dataclass, field
@@ -12,8 +12,8 @@ from steadywatch.detectors.durations import MINUTE, SECOND
 
 NEVER = -(2**62)
 USUAL_STEPS = 4
-SKIP = 1.5  # steps
-MOST_GAPS = 8
+SKIP = 1.5  # beats: a longer interval has room for another reading
+MOST_GAPS, MOST_SKIPS = 8, 4
 SMALL_STEP_BACK = 5 * MINUTE  # waited out, unless the warm-up of a restart is shorter
 
 
@@ -31,7 +31,7 @@ class Wait:
 
     ahead: list[Held] = field(default_factory=list)  # later than it, by time
     behind: list[Held] = field(default_factory=list)  # earlier, as they came
-    filling: list[Held] = field(default_factory=list)  # earlier, and in a gap
+    filling: list[Held] = field(default_factory=list)  # earlier, and to be backfilled together
     last: int = NEVER  # the time of the reading that came last: where the sender is
     untimed: bool = False  # whether that one was stamped on arrival
     queued: bool = False  # whether any had waited at the peer
@@ -47,56 +47,51 @@ class Wait:
 
 
 @dataclass(slots=True)
-class Clock:
-    """`step` is the longest of the recent intervals, and `interval` the last. `stamped`: it is timed on arrival."""
-
-    latest: int = NEVER
-    step: int = 0
-    interval: int = 0
+class TagClock:
+    latest: int = NEVER  # the watermark: the time of the last reading that was taken
+    interval: int = 0  # the last that was no gap
+    step: int = 0  # the longest of the recent ones
+    beat: int = 0  # `interval` while the sender is regular, else `step`
     arrived: int = 0
-    stamped: bool = False
+    stamped: bool = False  # whether it is timed on arrival
     gaps: tuple[tuple[int, int], ...] = ()
     wait: Wait | None = None
-    skipped: tuple[int, int] = (0, 0)  # the last interval with room for a reading, which was too short for a gap
     first: int = NEVER  # unless that was before a restart, or the time before it is one of the gaps
 
     @property
     def reach(self) -> int:
-        """A reading up to this much later than another follows on from it."""
+        """Readings up to this far apart belong to one run."""
         return max(USUAL_STEPS * self.step, SECOND)
 
     def adjoins(self, earlier: int, later: int) -> bool:
         return not self.step or later - earlier <= self.reach
 
     def is_next(self, time: int) -> bool:
-        """Whether it falls on the next beat."""
         return abs(time - self.latest - self.interval) <= self.interval // 10
 
-    def reset(self) -> None:
-        self.latest, self.step, self.interval, self.stamped, self.gaps = NEVER, 0, 0, False, ()
-        self.skipped = 0, 0
+    def skips(self, time: int) -> bool:
+        return time - self.latest > (SKIP * self.beat or SECOND)
 
-    def move(self, time: int, *, jump: bool) -> None:
+    def move(self, time: int, after_gap: bool = False) -> None:
         interval = time - self.latest
         if self.latest == NEVER:
             self.first = time
-        elif jump:
-            self.gaps = (*self.gaps[1 - MOST_GAPS :], (self.latest, time))
-            self.step = min(interval, USUAL_STEPS * self.step or interval)
+        elif after_gap:
+            self.step = max(min(interval, USUAL_STEPS * self.step or interval), self.step)
+            if not self.beat or (self.gaps and self.gaps[-1][1] == self.latest):  # two in a row are a slower pace
+                self.beat = self.step
+            self._keep([*self.gaps, (self.latest, time)])
         else:
-            if 0 < SKIP * self.step < interval:
-                self.skipped = self.latest, time
-            self.step, self.interval = max(interval, self.step * 19 // 20), interval
+            self.step = max(interval, self.step * 19 // 20)
+            self.beat, self.interval = interval if self.is_next(time) else self.step, interval
         self.latest = time
 
-    def make_room_for(self, time: int, *, stored: bool) -> None:
-        """For a buffer that no gap has announced: where a few readings were skipped or, if its sender says that it
-        was `stored`, before the first reading or the latest of a held value."""
-        start, end = (self.latest - self.interval, self.latest) if stored else self.skipped
-        if stored and time < self.first:
+    def make_room_for(self, time: int) -> None:
+        """A reading from the sender's store may lie before the first, or before the latest of a held value."""
+        if time < self.first:
             self.gaps, self.first = ((0, self.first), *self.gaps), NEVER
-        elif start < time < end and all(end != known for _, known in self.gaps):
-            self.gaps, self.skipped = (*self.gaps[1 - MOST_GAPS :], (start, end)), (0, 0)
+        elif 0 < self.latest - time < self.interval and all(end != self.latest for _, end in self.gaps):
+            self._keep([*self.gaps, (self.latest - self.interval, self.latest)])
 
     def fill(self, times: list[int]) -> None:
         """Of each gap, the two longest stretches stay open: a buffer may come oldest or newest first."""
@@ -104,7 +99,12 @@ class Clock:
         for start, end in self.gaps:
             within = times[bisect_left(times, start) : bisect_left(times, end)]
             gaps += sorted(pairwise([start, *within, end]), key=lambda gap: gap[1] - gap[0])[-2:]
-        self.gaps = tuple(sorted(gaps)[-MOST_GAPS:])
+        self._keep(sorted(gaps))
+
+    def _keep(self, gaps: list[tuple[int, int]]) -> None:
+        """The newest. A few skipped readings don't take the place of an outage."""
+        short = [gap for gap in gaps if gap[1] - gap[0] <= USUAL_STEPS * self.interval]
+        self.gaps = tuple(sorted(short[-MOST_SKIPS:] + [gap for gap in gaps if gap not in short][-MOST_GAPS:]))
 
     def outline(self) -> object:
         """It changes whenever what is saved does, but for marks that a crash may lose."""
@@ -116,14 +116,14 @@ class Clock:
         return _CLOCK.dump_json([self], include={0: {"stamped", "gaps", "wait"}}) if kept else None
 
     @staticmethod
-    def restore(saved: bytes) -> "Clock":
+    def restore(saved: bytes) -> "TagClock":
         """Raises ValueError."""
         if not saved.startswith(b"1"):
             (clock,) = _CLOCK.validate_json(saved)
             return clock
         stamped, _, _, held = _FORMAT_1.validate_json(saved[1:])
-        return Clock(stamped=stamped, wait=Wait([Held(*held, "implausible_time")], last=held[0]) if held else None)
+        return TagClock(stamped=stamped, wait=Wait([Held(*held, "implausible_time")], last=held[0]) if held else None)
 
 
-_CLOCK = TypeAdapter(list[Clock], config=ConfigDict(ser_json_inf_nan="constants"))
+_CLOCK = TypeAdapter(list[TagClock], config=ConfigDict(ser_json_inf_nan="constants"))
 _FORMAT_1 = TypeAdapter(tuple[bool, int, int, tuple[int, float] | None])
