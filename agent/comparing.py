@@ -29,7 +29,7 @@ LEGEND = (
 )
 
 
-class Labels(NamedTuple):
+class MethodLabels(NamedTuple):
     """What one method, or the truth, says of each reading. `shown` marks those that get a panel."""
 
     method: str
@@ -44,8 +44,8 @@ class Comparison(NamedTuple):
     block: int  # readings in one of Kelly-Hedengren's
     times: Times
     values: Values
-    truth: Labels | None
-    methods: list[Labels]
+    truth: MethodLabels | None
+    methods: list[MethodLabels]
     remark: str
 
 
@@ -70,7 +70,7 @@ def compare_tag(history: History, tag: str, options: TagOptions, states: TrueSta
     block = max(round(options.window / step), FEWEST_READINGS) if options.window and step else paper.BLOCK
     if states:
         live, label = states.at(times)
-        truth = Labels("True state", "", label, live)
+        truth = MethodLabels("True state", "", label, live)
         options = replace(
             options,
             window=options.window or states.options.window,
@@ -78,7 +78,7 @@ def compare_tag(history: History, tag: str, options: TagOptions, states: TrueSta
         )
     good = np.isfinite(values)
     methods = [
-        Labels(method, setting, _codes(steady, good), None if online is None else _codes(online, good), shown)
+        MethodLabels(method, setting, _codes(steady, good), None if online is None else _codes(online, good), shown)
         for method, setting, (steady, online), shown in paper.trials(values[good], block)
     ]
     learned, detector = _hybrid(times, values, replace(options, tolerance=None))
@@ -99,22 +99,22 @@ def _codes(steady: Mask, good: Mask) -> Codes:
     return codes
 
 
-def _hybrid(times: Times, values: Values, options: TagOptions) -> tuple[Labels, Detector]:
+def _hybrid(times: Times, values: Values, options: TagOptions) -> tuple[MethodLabels, Detector]:
     detector = Detector(options)
     fed, rest = detector.feed(times, values), detector.finish()
     label = np.concatenate([fed.finals["label"], rest.finals["label"]])
     setting = "tolerance given" if options.tolerance else "tolerance learned"
-    return Labels(HYBRID, setting, label, fed.samples["live"].copy()), detector
+    return MethodLabels(HYBRID, setting, label, fed.samples["live"].copy()), detector
 
 
-def pooled(comparisons: Sequence[Comparison]) -> tuple[Labels | None, list[Labels]]:
+def pooled(comparisons: Sequence[Comparison]) -> tuple[MethodLabels | None, list[MethodLabels]]:
     """All tags' readings as one record, for the settings that every tag has."""
 
-    def join(parts: Sequence[Labels]) -> Labels:
+    def join(parts: Sequence[MethodLabels]) -> MethodLabels:
         lives = [part.live for part in parts if part.live is not None]
         setting = parts[0].setting if len({part.setting for part in parts}) == 1 else "each tag's own blocks"
         label = np.concatenate([part.label for part in parts])
-        return Labels(parts[0].method, setting, label, np.concatenate(lives) if lives else None)
+        return MethodLabels(parts[0].method, setting, label, np.concatenate(lives) if lives else None)
 
     truths = [comparison.truth for comparison in comparisons if comparison.truth]
     methods = [join(parts) for parts in zip(*(comparison.methods for comparison in comparisons), strict=False)]
@@ -131,18 +131,18 @@ def _steady_together(comparisons: Sequence[Comparison]) -> str:
     return f"Kelly-Hedengren on all tags at once (Šidák, alpha=0.05): steady at {steady:,} of {len(good):,} times\n"
 
 
-def table(truth: Labels | None, methods: Sequence[Labels]) -> list[list[str]]:
+def table(truth: MethodLabels | None, methods: Sequence[MethodLabels]) -> list[list[str]]:
     """The header, then a row a method. The first two columns are text."""
     rows = [["Method", "Setting", "Steady", "Share", *(["False steady", "Missed", "Error", "Live"] if truth else [])]]
-    for said in methods:
-        steady = int(np.count_nonzero(said.label == STEADY))
-        shares = [steady / len(said.label)]
+    for labels in methods:
+        steady = int(np.count_nonzero(labels.label == STEADY))
+        shares = [steady / len(labels.label)]
         if truth:
-            shares += [measure(truth.label, said.label) for measure in (false_steady, missed_steady, balanced_error)]
+            shares += [measure(truth.label, labels.label) for measure in (false_steady, missed_steady, balanced_error)]
             shares.append(
-                math.nan if truth.live is None or said.live is None else balanced_error(truth.live, said.live)
+                math.nan if truth.live is None or labels.live is None else balanced_error(truth.live, labels.live)
             )
-        rows.append([said.method, said.setting, f"{steady:,}", *map(_percent, shares)])
+        rows.append([labels.method, labels.setting, f"{steady:,}", *map(_percent, shares)])
     return rows
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from benchmarks.figures import Figure
 from steadywatch.agent.replay.progress import no_progress
 from steadywatch.hazard import reach
-from steadywatch.hazard.papers.clouds.inputs import Study
+from steadywatch.hazard.papers.clouds.inputs import StudySettings
 from steadywatch.hazard.papers.clouds.runs import run
 from steadywatch.hazard.papers.progress import timed
 from steadywatch.hazard.screening import Conditions, screen
@@ -15,7 +15,7 @@ from steadywatch.hazard.tables import example, load
 
 
 def measure(quick: bool) -> list[Figure]:
-    site, study = load_site(), load(Study, example("study"))
+    site, study = load_site(), load(StudySettings, example("study"))
     holder, weather = site.holders[0], site.weather(2, "F")
     one = min(timed(lambda: reach(holder.release(weather), weather, 9000))[1] for _ in range(20))
     worst = min(timed(screen, site, holder, Conditions())[1] for _ in range(5)) / len(

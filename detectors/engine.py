@@ -106,8 +106,8 @@ class Engine:
         detector = self._detectors.pop(tag, None)
         if detector is None:
             return []
-        said = detector.finish_events()
-        return [*said, *(event for unit in self._units_of.pop(tag) for event in unit.retire(tag, detector))]
+        events = detector.finish_events()
+        return [*events, *(event for unit in self._units_of.pop(tag) for event in unit.retire(tag, detector))]
 
     def states(self) -> list[StateChange | UnitChange]:
         """The current state of every tag and unit that has had a reading."""
@@ -149,15 +149,17 @@ class Engine:
                 shares.setdefault(unit, {})[tag] = block
         return shares
 
-    def _without_reading(self, tag: str, said: list[TagEvent], time: int) -> list[Event]:
+    def _without_reading(self, tag: str, events: list[TagEvent], time: int) -> list[Event]:
         """A stale tag stays stale, whatever its detector makes of what it holds."""
         if self._is_stale(tag):
-            said = [event for event in said if not isinstance(event, StateChange)]
+            events = [event for event in events if not isinstance(event, StateChange)]
         detector = self._detectors[tag]
-        return [*said, *(event for unit in self._units_of[tag] for event in unit.advance(tag, detector, time))]
+        return [*events, *(event for unit in self._units_of[tag] for event in unit.advance(tag, detector, time))]
 
-    def _revive(self, tag: str, said: Iterable[Event]) -> list[StateChange]:
+    def _revive(self, tag: str, events: Iterable[Event]) -> list[StateChange]:
         """A stale tag has a reading again: say its state, unless the detector just did."""
         detector = self._detectors[tag]
         detector.stale_since = None
-        return [] if detector.state is None or any(isinstance(each, StateChange) for each in said) else [detector.state]
+        return (
+            [] if detector.state is None or any(isinstance(each, StateChange) for each in events) else [detector.state]
+        )

@@ -42,7 +42,7 @@ class Verdicts(NamedTuple):
     live: Mask | None
 
 
-class Trial(NamedTuple):
+class SensitivityRow(NamedTuple):
     """One row of the paper's sensitivity table. `shown` marks the settings that get a plot."""
 
     method: str
@@ -132,19 +132,21 @@ def inliers(scores: Values, contamination: float) -> Verdicts:
     return Verdicts(scores >= np.percentile(scores, 100 * contamination), None)
 
 
-def trials(values: Values, block: int = BLOCK) -> Iterator[Trial]:
+def trials(values: Values, block: int = BLOCK) -> Iterator[SensitivityRow]:
     """Every setting that the paper tries."""
     values = np.clip(values, -LARGEST, LARGEST)
-    yield Trial("Kelly-Hedengren", f"blocks of {block}, t={T_CRITICAL:g}", kelly_hedengren(values, block), True)
+    yield SensitivityRow(
+        "Kelly-Hedengren", f"blocks of {block}, t={T_CRITICAL:g}", kelly_hedengren(values, block), True
+    )
     for size in SLOPE_WINDOWS:
         for alpha in SLOPE_ALPHAS:
             shown = (size, alpha) == (50, 0.01)
-            yield Trial("Slope t-test", f"n={size}, alpha={alpha}", slope_test(values, size, alpha), shown)
+            yield SensitivityRow("Slope t-test", f"n={size}, alpha={alpha}", slope_test(values, size, alpha), shown)
     for on, trees, state, contaminations in FORESTS:
         scores = forest_scores(values, on, trees, state)
         for share in contaminations:
             setting = f"{on}, c={share}" + (f", {trees} trees, state {state}" if trees != 100 else "")
-            yield Trial("Isolation Forest", setting, inliers(scores, share), share == CONTAMINATIONS[0])
+            yield SensitivityRow("Isolation Forest", setting, inliers(scores, share), share == CONTAMINATIONS[0])
 
 
 def _student(alpha: float, freedom: int) -> float:

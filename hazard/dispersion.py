@@ -11,7 +11,7 @@ from scipy.special import erf
 from steadywatch.hazard.compiled import Floats
 from steadywatch.hazard.errors import require
 from steadywatch.hazard.gases import AIR, AIR_MOLAR_MASS, PPM, Gas
-from steadywatch.hazard.plume import FARTHEST, STATIONS, Plume, Source, march, shares_at
+from steadywatch.hazard.plume import FARTHEST, STATIONS, Plume, PlumeSource, march, shares_at
 from steadywatch.hazard.release import Release
 from steadywatch.hazard.weather import Weather
 
@@ -45,7 +45,7 @@ def follow(release: Release, weather: Weather, averaging: float) -> Plume:
     # A burst makes a puff that is as long as it is wide, not a thin wall of gas.
     stretch = max((flow * release.duration) ** (1 / 3) / speed / release.duration, 1.0) if release.duration < 600 else 1
     latent_heat = gas.liquid.latent_heat * gas.molar_mass if gas.liquid else 0.0
-    source = Source(
+    source = PlumeSource(
         flow=flow / stretch,
         duration=float(release.duration * stretch),
         height=float(release.height),

@@ -6,7 +6,7 @@ from typing import Any
 from steadywatch.hazard.errors import HazardError
 from steadywatch.hazard.plan import plan
 from steadywatch.hazard.plume import FARTHEST
-from steadywatch.hazard.report import Drawing, Part, Report, Table
+from steadywatch.hazard.report import Drawing, Part, Report, TextTable
 from steadywatch.hazard.screening import Conditions, Finding, screen
 from steadywatch.hazard.site import Leak, Site, Source
 from steadywatch.hazard.tables import checked
@@ -30,7 +30,7 @@ def _sources(site: Site, name: str | None, changes: dict[str, Any]) -> list[Sour
     return [checked(type(it), it.model_dump(exclude_unset=True) | new) for it, new in zip(chosen, taken, strict=True)]
 
 
-def _table(site: Site, findings: list[Finding]) -> Table:
+def _table(site: Site, findings: list[Finding]) -> TextTable:
     """Of one source. A pool's rate follows the weather, and is given for the furthest reach."""
     source, release = findings[0].source, max(findings, key=lambda it: it.zone.reach).release
     gas = f"biogas with {source.h2s:,g} ppm H2S" if release.gas.name == "biogas" else release.gas.name
@@ -40,7 +40,7 @@ def _table(site: Site, findings: list[Finding]) -> Table:
         reach = f"{'over ' if zone.reach >= FARTHEST else ''}{math.ceil(zone.reach):,} m"
         weather = f"class {zone.weather.stability}, {zone.weather.wind:.3g} m/s"
         rows.append([zone.limit.name, *([reach, weather] if zone.reach else ["not reached", ""]), neighbours])
-    return Table(f"{source.name}: {gas}, {release.rate:.3g} kg/s for {release.duration:,.0f} s", HEADER, rows)
+    return TextTable(f"{source.name}: {gas}, {release.rate:.3g} kg/s for {release.duration:,.0f} s", HEADER, rows)
 
 
 def distance_report(site: Site, name: str | None, new: dict[str, Any], known: Conditions, ppm: float | None) -> Report:

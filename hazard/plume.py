@@ -35,7 +35,7 @@ SLOWEST = 3.0  # far off, meander keeps sigma y at a third of its first slope: P
 ALONG_WIND = 2.0  # sigma x over u* t (Hanna and Franzese 2000)
 
 
-class Source(NamedTuple):
+class PlumeSource(NamedTuple):
     flow: float  # m³/s of the gas at the air's temperature
     duration: float
     height: float
@@ -112,7 +112,7 @@ def _passing(duration: float, averaging: float, blur: float) -> float:
 
 
 @compiled
-def _sinking(source: Source, air: Air, share: float, chill: float) -> float:
+def _sinking(source: PlumeSource, air: Air, share: float, chill: float) -> float:
     """Reduced gravity of the gas mixed with dry air."""
     kelvin = air.kelvin - share * chill / (share * source.heat_capacity + (1 - share) * AIR_HEAT_CAPACITY)
     with_droplets = (1 - share * source.spray) * min(source.kelvin, air.kelvin)
@@ -121,7 +121,7 @@ def _sinking(source: Source, air: Air, share: float, chill: float) -> float:
 
 
 @compiled
-def _start(source: Source, air: Air) -> tuple[float, float]:
+def _start(source: PlumeSource, air: Air) -> tuple[float, float]:
     """The core and size that just carry the pure gas, or that fill a wake."""
     core = size = 1.0
     for _ in range(20):
@@ -132,7 +132,7 @@ def _start(source: Source, air: Air) -> tuple[float, float]:
 
 
 @compiled
-def march(source: Source, air: Air, averaging: float) -> Plume:
+def march(source: PlumeSource, air: Air, averaging: float) -> Plume:
     rows = np.empty((7, len(STATIONS)))
     plume = Plume(rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], rows[6])
     meander = (max(min(averaging, source.duration), 18.75) / 600) ** 0.2

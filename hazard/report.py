@@ -16,7 +16,7 @@ from steadywatch.hazard.plan import HEIGHT, WIDTH, Shape
 Trace = dict[str, Any]
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -39,7 +39,7 @@ class Drawing(NamedTuple):
     shapes: Sequence[Shape]
 
 
-Part = Table | Figure | Drawing | str
+Part = TextTable | Figure | Drawing | str
 
 
 def line(name: str, x: Any, y: Any, **look: Any) -> Trace:
@@ -59,7 +59,7 @@ class Report(NamedTuple):
     parts: Sequence[Part]
 
     def text(self) -> str:
-        blocks = [_as_text(part) for part in self.parts if isinstance(part, Table | str)]
+        blocks = [_as_text(part) for part in self.parts if isinstance(part, TextTable | str)]
         whole = "\n\n".join([self.title, *blocks, NOTICE])
         return "".join(char if char.isprintable() or char == "\n" else " " for char in whole)
 
@@ -73,7 +73,7 @@ class Report(NamedTuple):
         )
 
 
-def _as_text(part: Table | str) -> str:
+def _as_text(part: TextTable | str) -> str:
     if isinstance(part, str):
         return textwrap.fill(part, 110)
     rows = [part.header, *part.rows]
@@ -86,7 +86,7 @@ def _as_html(part: Part) -> str:
     if isinstance(part, str):
         return f"<p>{escape(part)}</p>"
     title = f"<h2>{escape(part.title)}</h2>"
-    if isinstance(part, Table):
+    if isinstance(part, TextTable):
         head = "".join(f"<th>{escape(cell)}" for cell in part.header)
         body = "".join("<tr>" + "".join(f"<td>{escape(cell)}" for cell in row) for row in part.rows)
         return f"<section>{title}<table><tr>{head}{body}</table><p>{escape(part.note)}</p></section>"

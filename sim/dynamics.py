@@ -9,7 +9,7 @@ from scipy.signal import lfilter
 from steadywatch.detectors.blocks import Values
 
 
-class Course(NamedTuple):
+class Trajectory(NamedTuple):
     """Each tag's noise-free values; and, for those that cycle by design, the same without the cycle."""
 
     values: Mapping[str, Values]
@@ -19,7 +19,7 @@ class Course(NamedTuple):
 class Model(Protocol):
     """Starts at rest with its first inputs, and keeps its state from one call to the next."""
 
-    def advance(self, minutes: Values, inputs: Mapping[str, Values]) -> Course:
+    def advance(self, minutes: Values, inputs: Mapping[str, Values]) -> Trajectory:
         """The course over the next consecutive `minutes`."""
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from steadywatch.detectors.blocks import Times, Values
 from steadywatch.detectors.durations import MINUTE
-from steadywatch.sim.plant import Tag
+from steadywatch.sim.plant import Instrument
 from steadywatch.sim.process import BLOCK, Track
 from steadywatch.sim.sensors import GAP_EVERY, MARGIN, Faults, Mishaps, correlate, draw_mishaps, measure, stretch
 from steadywatch.sim.truth import WARM_UP, Signal, overlay, true_states
@@ -27,7 +27,7 @@ class Logger:
         # A sample between two minutes already shows something of the later one.
         self._minutes = np.ceil(self._places).astype(np.int64)
 
-    def log(self, tags: Mapping[str, Tag], tracks: Mapping[str, Track], start: int) -> dict[str, Signal]:
+    def log(self, tags: Mapping[str, Instrument], tracks: Mapping[str, Track], start: int) -> dict[str, Signal]:
         missing = np.pad(stretch(BLOCK, GAP_EVERY, 30, 90, self._random(_GAPS, 0, self._number)), MARGIN)
         missing &= self._faults.gaps
         signals = {}
@@ -48,31 +48,31 @@ class Logger:
     def _place(self, elapsed: Times) -> Values:
         return (elapsed - (self._number * BLOCK - MARGIN) * MINUTE) / MINUTE
 
-    def _sample(self, tag: Tag, course: Values, held: int | None = None) -> Values:
+    def _sample(self, tag: Instrument, course: Values, held: int | None = None) -> Values:
         places = self._place(self._elapsed // held * held) if held else self._places
         if not tag.pulsed:
             return np.interp(places, _PADDED, course)
         total, minutes = np.nancumsum(course) - course, self._period / MINUTE
         return (np.interp(places + minutes, _PADDED, total) - np.interp(places, _PADDED, total)) / minutes
 
-    def _noise(self, tag: Tag, index: int, rows: Times) -> Values:
+    def _noise(self, tag: Instrument, index: int, rows: Times) -> Values:
         first, last = rows[0] // BLOCK, rows[-1] // BLOCK
         white = [self._random(_NOISE, index, at).standard_normal(BLOCK) for at in range(first, last + 2)]
         noise = correlate(np.concatenate(white)[BLOCK - MARGIN :], tag.correlation)
         return np.asarray(noise[MARGIN + rows - first * BLOCK])
 
-    def _sampled_mishaps(self, tag: Tag, index: int) -> Mishaps:
+    def _sampled_mishaps(self, tag: Instrument, index: int) -> Mishaps:
         first, last = self._rows[0] // BLOCK, self._rows[-1] // BLOCK
         drawn = zip(*(self._mishaps(tag, index, at) for at in range(first, last + 1)), strict=True)
         return Mishaps(*(np.concatenate(parts)[self._rows - first * BLOCK] for parts in drawn))
 
-    def _mishaps(self, tag: Tag, index: int, block: int) -> Mishaps:
+    def _mishaps(self, tag: Instrument, index: int, block: int) -> Mishaps:
         return draw_mishaps(tag, BLOCK, self._random(_FAULTS, index, block))
 
     def _random(self, purpose: int, tag: int, block: int) -> np.random.Generator:
         return np.random.default_rng([purpose, tag, block, self._seed])
 
 
-def _cycle_mean(values: Values, tag: Tag) -> Values:
+def _cycle_mean(values: Values, tag: Instrument) -> Values:
     minutes = (tag.cycle or MINUTE) // MINUTE
     return np.convolve(np.pad(values, (minutes - 1, 0), mode="edge"), np.full(minutes, 1 / minutes), "valid")

@@ -11,7 +11,7 @@ from steadywatch.sim.dynamics import Model
 
 
 @dataclass(frozen=True, slots=True)
-class Tag:
+class Instrument:
     """One instrument, with the window and tolerance that its true states are defined with.
 
     error: three deviations of its noise, as a share of the reading.
@@ -52,7 +52,7 @@ class Tag:
 
 
 class Plant(NamedTuple):
-    tags: Mapping[str, Tag]
+    tags: Mapping[str, Instrument]
     units: Mapping[str, UnitOptions]
     model: Callable[[int], Model]  # from a seed
 

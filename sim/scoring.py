@@ -25,32 +25,34 @@ def score(truth: Signal, live: Codes, label: Codes) -> Score:
     )
 
 
-def false_steady(truth: Codes, said: Codes) -> float:
+def false_steady(truth: Codes, predicted: Codes) -> float:
     """The share of transient samples that were called steady; NaN if there are none."""
-    return _share(said[truth == TRANSIENT] == STEADY)
+    return _share(predicted[truth == TRANSIENT] == STEADY)
 
 
-def missed_steady(truth: Codes, said: Codes) -> float:
+def missed_steady(truth: Codes, predicted: Codes) -> float:
     """The share of steady samples that were called anything else; NaN if there are none."""
-    return _share(said[truth == STEADY] != STEADY)
+    return _share(predicted[truth == STEADY] != STEADY)
 
 
-def balanced_error(truth: Codes, said: Codes) -> float:
+def balanced_error(truth: Codes, predicted: Codes) -> float:
     """The mean of both shares, so that always giving one answer scores 0.5 however rare the other state is."""
-    shares = [share for share in (false_steady(truth, said), missed_steady(truth, said)) if not math.isnan(share)]
+    shares = [
+        share for share in (false_steady(truth, predicted), missed_steady(truth, predicted)) if not math.isnan(share)
+    ]
     return sum(shares) / len(shares) if shares else math.nan
 
 
-def outlier_error(truth: Codes, said: Codes) -> float:
+def outlier_error(truth: Codes, predicted: Codes) -> float:
     """1 - F1 of `outlier` over the scored samples; 0 where there are none and none were claimed."""
-    real, claimed = truth == OUTLIER, (said == OUTLIER) & (truth != UNSCORED)
+    real, claimed = truth == OUTLIER, (predicted == OUTLIER) & (truth != UNSCORED)
     return int((real ^ claimed).sum()) / max(int(real.sum() + claimed.sum()), 1)
 
 
-def chatter(truth: Codes, said: Codes) -> float:
+def chatter(truth: Codes, predicted: Codes) -> float:
     """Changes between steady and transient from the first scored sample on, over the true number (at least 1)."""
     started = np.logical_or.accumulate(truth != UNSCORED)
-    return _changes(said[started]) / max(_changes(truth), 1)
+    return _changes(predicted[started]) / max(_changes(truth), 1)
 
 
 def _changes(labels: Codes) -> int:

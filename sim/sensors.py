@@ -10,7 +10,7 @@ from scipy.signal import lfilter
 
 from steadywatch.detectors.blocks import Values
 from steadywatch.detectors.durations import DAY, MINUTE
-from steadywatch.sim.plant import Tag
+from steadywatch.sim.plant import Instrument
 from steadywatch.sim.truth import Mask
 
 SIGMAS = 3.0  # an instrument's error is taken as this many standard deviations
@@ -61,7 +61,7 @@ class Mishaps(NamedTuple):
     frozen: Mask
 
 
-def draw_mishaps(tag: Tag, size: int, random: Generator) -> Mishaps:
+def draw_mishaps(tag: Instrument, size: int, random: Generator) -> Mishaps:
     """Every fault is drawn even when it is off, so that a switch changes no other."""
     if tag.sound or tag.cycle or tag.held:  # a spike would be lost in the cycle, or be held
         return Mishaps(np.zeros(size), np.zeros(size, dtype=bool), np.zeros(size, dtype=bool))
@@ -71,7 +71,7 @@ def draw_mishaps(tag: Tag, size: int, random: Generator) -> Mishaps:
     return Mishaps(kicks, is_drop_out, stretch(size, FREEZE_EVERY, 2 * window, 3 * window, random))
 
 
-def measure(tag: Tag, clean: Values, noise: Values, mishaps: Mishaps, faults: Faults) -> tuple[Values, Mask]:
+def measure(tag: Instrument, clean: Values, noise: Values, mishaps: Mishaps, faults: Faults) -> tuple[Values, Mask]:
     """The readings, and which of them are outliers. `noise` has unit variance."""
     values = clean + noise * tag.error / SIGMAS * np.maximum(clean, NOISE_FLOOR * tag.nominal)
     if tag.cut_off:

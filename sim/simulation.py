@@ -8,7 +8,7 @@ from steadywatch.detectors.durations import DAY, HOUR, MINUTE, SECOND, format_du
 from steadywatch.detectors.plan import Plan
 from steadywatch.sim.farm import scenarios as farm
 from steadywatch.sim.logger import Logger
-from steadywatch.sim.plant import Mark, Scenario, Tag
+from steadywatch.sim.plant import Instrument, Mark, Scenario
 from steadywatch.sim.process import BLOCK, blocks
 from steadywatch.sim.reformer import scenarios as reformer
 from steadywatch.sim.sensors import ALL_FAULTS, Faults
@@ -56,7 +56,7 @@ class Simulation:
             raise ValueError(f"{self.scenario} has no meter {strangers[0]!r}; choose one of {', '.join(self.tags)}")
 
     @property
-    def tags(self) -> Mapping[str, Tag]:
+    def tags(self) -> Mapping[str, Instrument]:
         return SCENARIOS[self.scenario].plant.tags
 
     @property

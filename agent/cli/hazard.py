@@ -119,12 +119,12 @@ def cloud_volumes(
 ) -> None:
     """Learn cloud volumes (Mackie et al. 2025)."""
     from steadywatch.agent.files.winds import read_winds
-    from steadywatch.hazard.papers.clouds.inputs import Study
+    from steadywatch.hazard.papers.clouds.inputs import StudySettings
     from steadywatch.hazard.papers.clouds.study import cloud_volumes
     from steadywatch.hazard.tables import example, load
 
     def work(progress: Progress) -> "Report":
-        plan = load(Study, study or example("study"))
+        plan = load(StudySettings, study or example("study"))
         winds = read_winds(wind, reading, wind_speed, wind_direction) if wind else None
         return cloud_volumes(plan, runs, draws, winds, seed, progress)
 

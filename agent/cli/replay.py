@@ -17,7 +17,6 @@ from steadywatch.agent.files.read_options import ReadOptions
 from steadywatch.agent.replay.request import InfluxRange, Outputs, Request
 
 if TYPE_CHECKING:
-    from steadywatch.agent.files.exports import ReadLots
     from steadywatch.agent.replay.judging import Judge
 
 T = TypeVar("T")
@@ -91,9 +90,9 @@ def _file(output: Path | None) -> Path | None:
 
 def _influx_range(reading: ReadOptions, measurement: str | None) -> InfluxRange:
     from steadywatch.agent.files.exports.zones import parse_zone
-    from steadywatch.agent.files.span import Span
+    from steadywatch.agent.files.span import TimeRange
 
-    return InfluxRange(*Span.of(reading).times(parse_zone(reading.timezone)), measurement)
+    return InfluxRange(*TimeRange.of(reading).times(parse_zone(reading.timezone)), measurement)
 
 
 def _parsed(option: str, text: str | None, parse: Callable[[str], T]) -> T | None:
@@ -117,7 +116,7 @@ def with_replay_options(command: Callable[..., None]) -> Callable[..., None]:
     return with_reading_options(wrapped)
 
 
-def run_and_tell(request: Request, judge: "Judge | None" = None, read_lots: "ReadLots | None" = None) -> None:
+def run_and_tell(request: Request, judge: "Judge | None" = None, read_groups: "ReadGroups | None" = None) -> None:
     """Run the replay with a progress bar, and print its summary."""
     from steadywatch.agent.files.exports import read_here
     from steadywatch.agent.replay import judging, pipeline, progress, summary
@@ -126,7 +125,7 @@ def run_and_tell(request: Request, judge: "Judge | None" = None, read_lots: "Rea
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with progress.progress_bar() as bar:
-            results = pipeline.run(request, judge or judging.judge_here, bar, read_lots or read_here)
+            results = pipeline.run(request, judge or judging.judge_here, bar, read_groups or read_here)
     finally:
         signal.signal(signal.SIGTERM, before)
     paths = request.outputs.paths

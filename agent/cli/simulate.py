@@ -103,7 +103,7 @@ def _write(simulation: "Simulation", length: int | None, out: Path) -> None:
 
 
 def _publish(simulation: "Simulation", length: int | None, speed: float, keys: dict[str, str]) -> None:
-    from steadywatch.agent.connectors.simulator.outputs import Publisher
+    from steadywatch.agent.connectors.simulator.outputs import MqttPublisher
     from steadywatch.agent.connectors.simulator.paced import now
     from steadywatch.agent.settings import parse_settings
     from steadywatch.agent.times import iso
@@ -113,7 +113,7 @@ def _publish(simulation: "Simulation", length: int | None, speed: float, keys: d
     except UserError as error:
         raise UserError(str(error).replace("the settings: mqtt.url", "--mqtt").removeprefix("the settings: ")) from None
     assert broker is not None
-    publisher = Publisher(simulation, broker, _stop_on_signal())
+    publisher = MqttPublisher(simulation, broker, _stop_on_signal())
     root = next(iter(simulation.tags)).partition("/")[0]
     print(f"Publishing {root}/# to {broker.url}, from plant time {iso(simulation.start)}", file=sys.stderr)
     publisher.run(speed, length, behind_clock=simulation.start <= now())

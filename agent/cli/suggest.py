@@ -91,7 +91,7 @@ def _suggest(history: "History", progress: "Progress") -> "Suggestion":
 
     infos = history.tags.values()
     units = {tag: info.unit for tag, info in history.tags.items()}
-    record = analysis.Record(units, read, min(info.first for info in infos), max(info.last for info in infos))
+    record = analysis.Recording(units, read, min(info.first for info in infos), max(info.last for info in infos))
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS))
     try:
         return analysis.suggest(record, pool.map)

@@ -14,7 +14,7 @@ _MICROSECOND = timedelta(microseconds=1)
 
 
 @dataclass(frozen=True)
-class Span:
+class TimeRange:
     """From `start` up to but not including `end`. One without an offset is on the plant's clock."""
 
     start: datetime | None

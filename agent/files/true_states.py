@@ -38,7 +38,7 @@ def stretches(tag: str, signal: Signal, options: TagOptions) -> Iterator[str]:
         yield ",".join([tag, iso(int(signal.times[first])), iso(int(signal.times[following - 1])), *states, meaning])
 
 
-class Stretch(NamedTuple):
+class TrueStretch(NamedTuple):
     """Ends included. A row without times stands for the next reading."""
 
     span: tuple[int, int] | None
@@ -51,7 +51,7 @@ class TrueStates:
     """One tag's, with the window and tolerance that they are defined with, where the file says."""
 
     path: Path
-    rows: list[Stretch] = field(default_factory=list)
+    rows: list[TrueStretch] = field(default_factory=list)
     options: TagOptions = field(default_factory=TagOptions)
 
     def at(self, times: Times) -> tuple[Codes, Codes]:
@@ -118,11 +118,11 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
         raise UserError(f"can't read the true states in {path} ({error}): save it as UTF-8 CSV, or rename it") from None
 
 
-def _stretch(row: dict[str, str], zone: tzinfo) -> Stretch:
+def _stretch(row: dict[str, str], zone: tzinfo) -> TrueStretch:
     span = (_time(row["start"], zone), _time(row["end"], zone)) if "start" in row else None
     if span and span[0] > span[1]:
         raise ValueError("the stretch ends before it starts: swap start and end")
-    return Stretch(span, _code(row.get("live", "")), _code(row.get("label", "")))
+    return TrueStretch(span, _code(row.get("live", "")), _code(row.get("label", "")))
 
 
 def _code(text: str) -> int:

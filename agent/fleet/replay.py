@@ -15,7 +15,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from steadywatch import __version__
 from steadywatch.agent.errors import UserError
-from steadywatch.agent.files.exports.lots import Advance, Harvest, Lot, read_lot
+from steadywatch.agent.files.exports.groups import Advance, Contents, FileGroup, read_group
 from steadywatch.agent.files.history import History, HistoryBuilder
 from steadywatch.agent.replay.judging import BUNDLE, Judged, bundles, judge, slices
 from steadywatch.agent.replay.results import batches
@@ -24,7 +24,7 @@ from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Plan, UnitOptions
 
 _TASKS_PER_CORE = 2
-_MOST_SENT = 128 << 20  # bytes of a lot that the nodes can't see; a task would hold them whole
+_MOST_SENT = 128 << 20  # bytes of a group that the nodes can't see; a task would hold them whole
 Files = dict[Path, tuple[int, ...]]
 
 
@@ -39,27 +39,27 @@ def _check_version(version: str) -> None:
         raise RuntimeError(f"a node has steadywatch {__version__}, not {version}")
 
 
-def read_on_cluster(lots: list[Lot], builder: HistoryBuilder, advance: Advance) -> Iterator[Harvest]:
-    task, most = ray.remote(_read_lot), _most_tasks()
-    paths = {it: it.content.resolve() for lot in lots for it in lot.inputs if isinstance(it.content, Path)}
+def read_on_cluster(groups: list[FileGroup], builder: HistoryBuilder, advance: Advance) -> Iterator[Contents]:
+    task, most = ray.remote(_read_group), _most_tasks()
+    paths = {it: it.content.resolve() for group in groups for it in group.inputs if isinstance(it.content, Path)}
     shared = _seen_by_all(list(paths.values()))
     if unseen := [it.name for it, path in paths.items() if path not in shared]:
         print(f"This node reads the files that not all nodes see: {some(unseen)}", file=sys.stderr)
 
-    def start(lot: Lot) -> Any:
-        seen = {it: paths[it] for it in lot.inputs if paths[it] in shared}
-        if sum(it.size for it in lot.inputs if it not in seen) <= _MOST_SENT:
+    def start(group: FileGroup) -> Any:
+        seen = {it: paths[it] for it in group.inputs if paths[it] in shared}
+        if sum(it.size for it in group.inputs if it not in seen) <= _MOST_SENT:
             with suppress(OSError):  # reading it here gives the usual message
-                inputs = [replace(it, content=seen.get(it) or paths[it].read_bytes()) for it in lot.inputs]
-                return task.remote(replace(lot, inputs=inputs), {it: shared[it] for it in seen.values()}, __version__)
+                inputs = [replace(it, content=seen.get(it) or paths[it].read_bytes()) for it in group.inputs]
+                return task.remote(replace(group, inputs=inputs), {it: shared[it] for it in seen.values()}, __version__)
         return iter(())
 
-    running = deque(map(start, lots[:most]))
-    for place, lot in enumerate(lots):
+    running = deque(map(start, groups[:most]))
+    for place, group in enumerate(groups):
         answers = map(ray.get, running.popleft())
-        running.extend(map(start, lots[place + most : place + most + 1]))
-        yield _received(answers, builder) or read_lot(lot, builder, advance)
-        for source in lot.inputs:
+        running.extend(map(start, groups[place + most : place + most + 1]))
+        yield _received(answers, builder) or read_group(group, builder, advance)
+        for source in group.inputs:
             advance(source, 1)
 
 
@@ -82,32 +82,32 @@ def _seen_by_all(paths: list[Path]) -> Files:
     return {path: ours for path, ours in _identities(paths).items() if all(it.get(path) == ours for it in theirs)}
 
 
-def _read_lot(lot: Lot, files: Files, version: str) -> Iterator[object]:
-    """The harvest, and then its readings, some at a time. Nothing, if a file has changed or the node is a new one."""
+def _read_group(group: FileGroup, files: Files, version: str) -> Iterator[object]:
+    """The contents, and then their readings, some at a time. Nothing, if a file has changed or the node is new."""
     _check_version(version)
     if _identities(list(files)) != files:
         return
     with closing(HistoryBuilder()) as builder:
         try:
-            harvest = read_lot(lot, builder, lambda *_: None)
+            contents = read_group(group, builder, lambda *_: None)
         except UserError as error:
             yield error
             return
-        yield harvest
-        for batch in batches((piece for part in harvest.parts for piece in part.shelf), lambda piece: piece.size):
+        yield contents
+        for batch in batches((piece for part in contents.parts for piece in part.shelf), lambda piece: piece.size):
             yield [builder.peek([piece], piece.first, piece.last + 1) for piece in batch]
 
 
-def _received(answers: Iterator[Any], builder: HistoryBuilder) -> Harvest | None:
+def _received(answers: Iterator[Any], builder: HistoryBuilder) -> Contents | None:
     """None if the answers end early, as when a task is tried again on a file that has grown."""
     readings = (map(np.copy, piece) for batch in answers for piece in batch)  # out of Ray's shared memory
     with suppress(StopIteration):
-        harvest: Harvest | UserError = next(answers)
-        if isinstance(harvest, UserError):
-            raise harvest
-        for part in harvest.parts:
+        contents: Contents | UserError = next(answers)
+        if isinstance(contents, UserError):
+            raise contents
+        for part in contents.parts:
             part.shelf = [piece for _ in part.shelf for piece in builder.shelve(*next(readings))]
-        return harvest
+        return contents
     return None
 
 

@@ -23,17 +23,19 @@ def keep_running(configs: Iterable[Path], proof: str, cpus: float) -> None:
     actor: Any = ray.remote(num_cpus=cpus, max_restarts=-1, scheduling_strategy="SPREAD")(Keeper)
     keepers = {config: actor.remote(config, proof) for config in configs}
     asked: dict[Path, Any] = {}
-    said: dict[Path, str] = {}
+    logged: dict[Path, str] = {}
     while not set(signals) - {signal.SIGHUP}:
         if signal.SIGHUP in signals:
             signals.remove(signal.SIGHUP)
             for keeper in keepers.values():
                 keeper.reload.remote()
         for config, status in _statuses(keepers, asked).items():
-            if said.get(config) != status:
-                said[config] = status
+            if logged.get(config) != status:
+                logged[config] = status
                 print(f"{config}: {status}", flush=True)
-    stopping = [keeper.stop.remote() for config, keeper in keepers.items() if said.get(config, _UNPLACED) != _UNPLACED]
+    stopping = [
+        keeper.stop.remote() for config, keeper in keepers.items() if logged.get(config, _UNPLACED) != _UNPLACED
+    ]
     ray.wait(stopping, num_returns=len(stopping), timeout=STOP_SECONDS)
 
 

@@ -31,7 +31,7 @@ _LINE = re.compile(
 )
 
 
-class Message(NamedTuple):
+class RecordedMessage(NamedTuple):
     time: str  # when it was recorded, as written
     topic: str
     payload: Any
@@ -48,7 +48,7 @@ def is_indented(text: str) -> bool:
     return bool(re.match(r"\s*[\[{][\s\[{]*\n", text))
 
 
-class Recording:
+class MessageLog:
     """Gives a row for each reading: time, sender, tag, value, and the message's other texts, by `labels`."""
 
     def __init__(self, start: str, rules: Sequence[Subscription]) -> None:
@@ -91,7 +91,7 @@ class Recording:
                 tag = sender if sender and tag == "value" else tag if topic else tag.lstrip("/")
                 yield recorded if time is None else _iso(time, zoned), sender, tag, value, *texts
 
-    def _fit(self, messages: list[Message]) -> None:
+    def _fit(self, messages: list[RecordedMessage]) -> None:
         by_topic = defaultdict(list)
         for message in messages:
             by_topic[message.topic].append(message.payload)
@@ -130,17 +130,17 @@ def _parts(line: str) -> tuple[str, str, str]:
     return time, topic, payload.replace("'", '"') if payload.startswith("{'") else payload  # as Python prints it
 
 
-def _messages(text: str) -> list[Message]:
+def _messages(text: str) -> list[RecordedMessage]:
     messages = []
     for piece in filter(None, map(str.strip, re.split(r"\n(?=[\[{])" if is_indented(text) else "\n", text))):
         time, topic, payload = _parts(piece.replace("\n", " "))
         whole = _parsed(payload)
         for message in map(_opened, whole if type(whole) is list and not topic else [whole]):
-            messages.append(Message(message.time or _written(time), message.topic or topic, message.payload))
+            messages.append(RecordedMessage(message.time or _written(time), message.topic or topic, message.payload))
     return messages
 
 
-def _opened(payload: Any) -> Message:
+def _opened(payload: Any) -> RecordedMessage:
     """Recorders wrap a message as `{"tst": ..., "topic": ..., "payload": ...}`."""
     table = payload if type(payload) is dict else {}
     time = next(filter(None, (_written(table[key]) for key in usual.keys_of(table, _TIME_KEYS))), "")
@@ -148,10 +148,10 @@ def _opened(payload: Any) -> Message:
         time = " ".join([*(str(table[key]) for key in usual.keys_of(table, ("date",))), time])
     inner = next((table[key] for key in ("payload", "message", "msg") if key in table), None)
     if inner is None or type(table.get("topic")) is not str:
-        return Message(time, "", payload)
+        return RecordedMessage(time, "", payload)
     # A retained message without a time of its own may be of any age.
     time = "" if read_value(table.get("retain", 0)) else time
-    return Message(time, table["topic"], _parsed(inner) if type(inner) is str else inner)
+    return RecordedMessage(time, table["topic"], _parsed(inner) if type(inner) is str else inner)
 
 
 def _written(time: object) -> str:

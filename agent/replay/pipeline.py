@@ -10,7 +10,7 @@ import polars as pl
 
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.files.atomic import atomic_all, check_outputs
-from steadywatch.agent.files.exports import ReadLots, read_files, read_here
+from steadywatch.agent.files.exports import ReadGroups, read_files, read_here
 from steadywatch.agent.files.history import History
 from steadywatch.agent.files.tables import XLSX, table_format, write_table
 from steadywatch.agent.replay import frames
@@ -32,13 +32,13 @@ MOST_TAGS_IN_A_REPORT = 2_000
 
 
 def run(
-    request: Request, judge: Judge = judge_here, progress: Progress = no_progress, read_lots: ReadLots = read_here
+    request: Request, judge: Judge = judge_here, progress: Progress = no_progress, read_groups: ReadGroups = read_here
 ) -> Results:
     """Write the outputs that the request names, and return what a summary needs."""
     outputs = request.outputs
     settings = _settings(request.config)
     _check_request(request, settings)
-    with read_history(request, settings, progress, read_lots) as history:
+    with read_history(request, settings, progress, read_groups) as history:
         inputs = [*request.inputs, *history.files]
         _check_history(history, outputs, inputs)
         plan = _plan(request, settings, history)
@@ -87,7 +87,7 @@ def _check_request(request: Request, settings: "Settings | None") -> None:
 
 
 def read_history(
-    request: Request, settings: "Settings | None", progress: Progress, read_lots: ReadLots = read_here
+    request: Request, settings: "Settings | None", progress: Progress, read_groups: ReadGroups = read_here
 ) -> History:
     if request.influxdb is None:
         units = settings.units.values() if settings else ()
@@ -96,7 +96,7 @@ def read_history(
         options = replace(request.reading, switches=switches, subscriptions=subscriptions)
         if request.window or request.min_period or settings:
             options = replace(options, true_durations=True)
-        return read_files(request.files, options, partial(progress, "Reading"), read_lots)
+        return read_files(request.files, options, partial(progress, "Reading"), read_groups)
     from steadywatch.agent.replay import influx
 
     return influx.read(_server(settings), request.influxdb, request.reading.tags, progress)

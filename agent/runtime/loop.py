@@ -23,8 +23,8 @@ SILENCE_SECONDS = 0.5
 BACKLOG_SECONDS = 2.0  # after connecting, what the peer kept may still be on its way
 DIAL_SECONDS = 10.0
 WAIT_SECONDS = 0.05
-FAREWELL_SECONDS = 3.0  # for the sinks, and again for the snapshots
-_SNAPSHOTS_AT_FAREWELL = 250
+SHUTDOWN_SECONDS = 3.0  # for the sinks, and again for the snapshots
+_SNAPSHOTS_AT_SHUTDOWN = 250
 
 
 class Loop:
@@ -55,7 +55,7 @@ class Loop:
         self._commit()
         while not stop.is_set() and not self._is_done():
             self._turn()
-        self._say_farewell()
+        self._shut_down()
 
     def _poll_statuses(self) -> None:
         self.inputs = {name: source.status() for name, source in self._sources.items()}
@@ -152,20 +152,20 @@ class Loop:
         finished = all(status.finished for status in self.inputs.values()) and not self.pipeline.order.waiting
         return finished and all(drain.outbox.done == drain.outbox.end for drain in self.drains)
 
-    def _say_farewell(self) -> None:
+    def _shut_down(self) -> None:
         """Nothing is settled, and nothing here is needed for safety: it spares repeats and a slow start."""
         self._commit()
         for source in self._sources.values():
             source.close()
-        deadline = time.monotonic() + FAREWELL_SECONDS
+        deadline = time.monotonic() + SHUTDOWN_SECONDS
         while time.monotonic() < deadline and (busy := [drain for drain in self.drains if _is_busy(drain)]):
             for drain in busy:
                 drain.pump()
             time.sleep(0.001)
-        deadline = time.monotonic() + FAREWELL_SECONDS
-        self._commit(_SNAPSHOTS_AT_FAREWELL)
+        deadline = time.monotonic() + SHUTDOWN_SECONDS
+        self._commit(_SNAPSHOTS_AT_SHUTDOWN)
         while not self.disk_problem and self.pipeline.journal.behind and time.monotonic() < deadline:
-            self._commit(_SNAPSHOTS_AT_FAREWELL)
+            self._commit(_SNAPSHOTS_AT_SHUTDOWN)
 
 
 def _is_busy(drain: Drain) -> bool:

@@ -26,7 +26,7 @@ from steadywatch.agent.state.database import (
 from steadywatch.agent.state.room import Room
 
 DATABASE = "state.sqlite"
-WITNESS = "witness"
+WATERMARK = "witness"
 REFUSED_BYTES = 5_000_000
 
 
@@ -140,7 +140,7 @@ class Store:
         with closing(sqlite3.connect(draft, isolation_level=None)) as db:
             db.execute("PRAGMA journal_mode = OFF")
             migrate(db, 0)
-        (self.folder / WITNESS).unlink(missing_ok=True)
+        (self.folder / WATERMARK).unlink(missing_ok=True)
         _publish(draft, path)
 
     def start_afresh(self, cause: Exception) -> None:
@@ -187,7 +187,7 @@ class Store:
 
         SQLite takes a damaged log for one that a crash cut short, and drops the rest of it without a word.
         """
-        path = self.folder / WITNESS
+        path = self.folder / WATERMARK
         with suppress(OSError), path.open("r+b" if path.exists() else "wb") as file:  # in place: it needs no new room
             file.write(b"%020d %010d\n" % (count, seal([count])))
             file.flush()
@@ -195,7 +195,7 @@ class Store:
 
     def read_watermark(self) -> int:
         with suppress(OSError, ValueError):
-            count, sealed = map(int, (self.folder / WITNESS).read_bytes().split())
+            count, sealed = map(int, (self.folder / WATERMARK).read_bytes().split())
             if sealed == seal([count]):
                 return count
         return 0

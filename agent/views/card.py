@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Any, Generic, Self, TypeVar
 
-from steadywatch.agent.views.history import History, Packed
+from steadywatch.agent.views.history import Packed, RecentTrend
 from steadywatch.detectors.durations import SECOND
 from steadywatch.detectors.events import Outlier, Period, Sample, State, StateChange
 
@@ -41,7 +41,7 @@ class TagCard:
         self.name = name
         self.change: StateChange | None = None
         self.sample: Sample | None = None
-        self.trend = History()
+        self.trend = RecentTrend()
         self.heard = 0.0
 
     def turn(self, change: StateChange, most: int) -> None:
@@ -88,5 +88,5 @@ class TagCard:
         card.outliers = (event(Outlier, outlier) for outlier in fields["outliers"])
         card.periods = (event(Period, period) for period in fields["periods"])
         card.states = ((since, state) for since, state in fields["states"])
-        card.trend = History(Packed.load(trend))
+        card.trend = RecentTrend(Packed.load(trend))
         return card

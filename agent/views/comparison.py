@@ -8,7 +8,7 @@ import numpy as np
 
 from steadywatch import __version__
 from steadywatch.agent.clock import PlantClock
-from steadywatch.agent.comparing import LEGEND, Comparison, Labels, pooled, table
+from steadywatch.agent.comparing import LEGEND, Comparison, MethodLabels, pooled, table
 from steadywatch.agent.views import assets
 from steadywatch.agent.views.packing import PackedTrend, Thinning, deflated, embedded, pack, shortened, thin, within
 
@@ -51,7 +51,7 @@ def _section(comparison: Comparison) -> str:
     return _card(comparison.title, f'{facts}<div class="methods"></div>{settings}')
 
 
-def _table(truth: Labels | None, methods: Sequence[Labels]) -> str:
+def _table(truth: MethodLabels | None, methods: Sequence[MethodLabels]) -> str:
     header, *rows = table(truth, methods)
     lines = ["".join(f"<th>{escape(cell)}</th>" for cell in header)]
     lines += ["".join(f"<td>{escape(cell)}</td>" for cell in row) for row in rows]

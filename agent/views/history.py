@@ -108,7 +108,7 @@ class Packed(NamedTuple):
         return cls(np.frombuffer(dumped, "<i8", count), records, np.frombuffer(dumped[len(dumped) - count :], np.uint8))
 
 
-class History:
+class RecentTrend:
     """Up to `capacity` points of 53 bytes. The newer ones hold four windows in detail, and the older ones a week."""
 
     __slots__ = ("_closes", "_first", "_labels", "_records", "_times")

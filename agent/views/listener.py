@@ -36,7 +36,7 @@ class RefusedError(Exception):
         self.status = status
 
 
-class Request(NamedTuple):
+class HttpRequest(NamedTuple):
     """Only a POST has a `body`."""
 
     target: str
@@ -75,7 +75,7 @@ class Listener(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = MOST_CONNECTIONS
 
-    def __init__(self, address: tuple[str, int], reply: Callable[[Request], Reply], *, posts: bool = False) -> None:
+    def __init__(self, address: tuple[str, int], reply: Callable[[HttpRequest], Reply], *, posts: bool = False) -> None:
         self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
         self.reply = reply
         self._connections: dict[socket.socket, None] = {}  # oldest first
@@ -128,7 +128,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send_head(self) -> Iterable[bytes]:
         try:
-            reply = self.server.reply(Request(self.path, self.headers, self._body()))
+            reply = self.server.reply(HttpRequest(self.path, self.headers, self._body()))
         except RefusedError as refusal:
             reply = Reply.of_json({"error": str(refusal)}, refusal.status)
         self.send_response(reply.status)

@@ -14,7 +14,7 @@ from steadywatch.agent.health import Health
 from steadywatch.agent.views import assets
 from steadywatch.agent.views.api import Api
 from steadywatch.agent.views.board import Board
-from steadywatch.agent.views.listener import Listener, RefusedError, Reply, Request
+from steadywatch.agent.views.listener import HttpRequest, Listener, RefusedError, Reply
 
 LONGEST_QUEUE_SECONDS = 5.0
 # The API shares the interpreter with the pipeline. Resting three times as long as it worked keeps it to a quarter.
@@ -68,7 +68,7 @@ class WebServer:
             self._listener.stop()
             self._listener = None
 
-    def _reply(self, request: Request) -> Reply:
+    def _reply(self, request: HttpRequest) -> Reply:
         path, _, query = request.target.partition("?")
         if path == "/healthz":
             problem = self._health().problem
@@ -94,7 +94,7 @@ class WebServer:
             self._turn.release()
 
 
-def listen(host: str, port: int, reply: Callable[[Request], Reply], how: str, *, posts: bool = False) -> Listener:
+def listen(host: str, port: int, reply: Callable[[HttpRequest], Reply], how: str, *, posts: bool = False) -> Listener:
     """`how` tells the user where another address is chosen."""
     try:
         return Listener((host, port), reply, posts=posts)

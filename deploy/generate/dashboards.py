@@ -62,9 +62,10 @@ def _rate(name: str) -> str:
 
 
 def _state_code(kind: str) -> str:
-    """One series for each tag or unit, whose value is the position of its state in CODES."""
+    """One series for each tag or unit, whose value is the position of its state in CODES. Overdue is unknown."""
     terms = [f"{code} * " + _metric(f"{kind}_state", f'state="{state}"') for code, state in enumerate(CODES)]
-    return f"sum by ({kind}) ({' or '.join(terms)})"
+    overdue = f"{CODES.index('unknown')} * ({_metric(f'{kind}_overdue')} == 1)"
+    return f"(sum by ({kind}) ({overdue}) or sum by ({kind}) ({' or '.join(terms)}))"
 
 
 def _binned(fields: str, condition: str = "") -> InfluxQL:
@@ -79,6 +80,8 @@ def _rows(fields: str, measurement: str, condition: str = "$timeFilter") -> Infl
 
 def plant() -> Dashboard:
     steady = _metric("tag_state", 'state="steady"')
+    late = _metric("tag_overdue")
+    current = f"{_metric('tag_state')} unless on (tag) {late}"
     least_steady = f"bottomk({MOST_TAGS}, avg_over_time({steady}[$__range] @ end()))"
     detail = "/d/steadywatch-tag?var-tag=${__field.labels.tag:percentencode}&${__url_time_range}"
     return _board(
@@ -91,7 +94,9 @@ def plant() -> Dashboard:
         tiles(
             "Tags now",
             "How many tags are in each state.",
-            promql_now(f"sum by (state) ({_metric('tag_state')})", "{{state}}"),
+            promql_now(
+                f'sum by (state) ({current}) or label_replace(sum({late}), "state", "overdue", "", "")', "{{state}}"
+            ),
             span=8,
         ),
         timeline(

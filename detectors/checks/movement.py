@@ -4,7 +4,7 @@ import math
 
 from steadywatch.detectors import tuning
 from steadywatch.detectors.checks.spread import is_too_loud
-from steadywatch.detectors.compiled import compiled
+from steadywatch.detectors.compiled import compiled, inlined
 from steadywatch.detectors.compiled.memory import Ring, at
 from steadywatch.detectors.durations import HOUR
 from steadywatch.detectors.events import COUNT, CYCLE, NOISE, PAUSE, RANGE, STEP, TREND
@@ -20,6 +20,12 @@ _HALF = tuning.BOXES // 2
 _LEAST_NOISE = 0.02  # tolerances
 _CONFIDENCE = 2.5  # standard errors
 _CLEAR, _PRECISE = 1.5, 6.0  # half widths of the interval: a rate that can be told, and one that needs no more data
+
+
+@inlined
+def is_at_last_step(tag: Tag, level: float) -> bool:
+    """Whether the level is nearer to where the last step led than to where it began."""
+    return abs(level - tag.screen.stepped_to) < abs(tag.screen.step) / 2
 
 
 @compiled
@@ -72,7 +78,7 @@ def describe(tag: Tag, entries: Ring[Entry], time: int) -> None:
     # A slow cycle with plateaus in it is a schedule.
     sample.cycle = cycle if cycle <= tuning.LONGEST_BEAT or time - tag.verdict.steady_until > cycle else 0
     count = counting_rate(tag, time)
-    stepped = time - screen.stepped_at < window and abs(newest - screen.stepped_to) < abs(screen.step) / 2
+    stepped = time - screen.stepped_at < window and is_at_last_step(tag, newest)
     rate = 0.0 if count or sample.cycle else _present_rate(tag, entries)
     if count:
         sample.movement, sample.size = COUNT, HOUR * count

@@ -39,7 +39,7 @@ FITTED_WAIT = 0.82  # the fitted verdict calls an approach steady sooner than th
 LONGEST_WAIT = 112 * DAY
 
 
-class Course(NamedTuple):
+class RecentPoints(NamedTuple):
     """Points from the newest back. Ages are in windows, and values are less the newest."""
 
     ages: Values
@@ -57,7 +57,7 @@ class Approach(NamedTuple):
 
 
 @compiled
-def _add_point(tag: Tag, course: Course, count: int, age: float, value: float, samples: float) -> int:
+def _add_point(tag: Tag, course: RecentPoints, count: int, age: float, value: float, samples: float) -> int:
     noise = tag.noise.sigma**2 * max(1 / samples, tag.noise.box**2)
     error = (MODEL_ERROR * value) ** 2 + (TOLERANCE_ERROR * tag.verdict.tolerance) ** 2
     course.ages[count], course.values[count] = age / tag.clock.window, value
@@ -66,7 +66,7 @@ def _add_point(tag: Tag, course: Course, count: int, age: float, value: float, s
 
 
 @compiled
-def _gather(tag: Tag, work: Workspace, course: Course) -> int:
+def _gather(tag: Tag, work: Workspace, course: RecentPoints) -> int:
     """The window's samples, and then the ladder's boxes, back to a window before the tag was last steady."""
     window, entries, newest = tag.window, work.entries, at(work.entries, tag.window.head - 1)
     count, end = 0, window.head
@@ -89,7 +89,7 @@ def _gather(tag: Tag, work: Workspace, course: Course) -> int:
 
 
 @compiled
-def _fit(course: Course, count: int) -> Approach:
+def _fit(course: RecentPoints, count: int) -> Approach:
     """Weighted least squares over the newest `count` points: a is the age, s the area and y the value."""
     total = mean_a = mean_s = mean_y = aa = a_s = ss = ay = sy = yy = area = 0.0
     for i in range(count):
@@ -109,7 +109,7 @@ def _fit(course: Course, count: int) -> Approach:
 
 
 @compiled
-def _longest_fit(course: Course, known: int) -> tuple[Approach, int]:
+def _longest_fit(course: RecentPoints, known: int) -> tuple[Approach, int]:
     best, count = _fit(course, FEWEST_POINTS - 1), FEWEST_POINTS - 1
     while count < known:
         longer = _fit(course, count + 1)
@@ -125,7 +125,7 @@ def _longest_fit(course: Course, known: int) -> tuple[Approach, int]:
 
 
 @compiled
-def _swings(course: Course, known: int, size: float) -> bool:
+def _swings(course: RecentPoints, known: int, size: float) -> bool:
     """Whether the course has turned back by `size` several times."""
     turns, direction, high, low = 0, 0, 0.0, 0.0
     for i in range(known):
@@ -138,7 +138,7 @@ def _swings(course: Course, known: int, size: float) -> bool:
 
 
 @compiled
-def _until_gone(course: Course, first: int, known: int, level: float, band: float) -> float:
+def _until_gone(course: RecentPoints, first: int, known: int, level: float, band: float) -> float:
     """Windows until the older points that lie outside the band around `level` have left the window."""
     for i in range(first, known):
         if abs(course.values[i] - level) > band:
@@ -156,7 +156,7 @@ def _band(tag: Tag, level: float, travel: float) -> float:
 
 
 @compiled
-def _until_slow(tag: Tag, course: Course, count: int, approach: Approach, band: float) -> float:
+def _until_slow(tag: Tag, course: RecentPoints, count: int, approach: Approach, band: float) -> float:
     """Windows until the approach spans only `band` in a window, from the newest point that is clear of noise."""
     clear = 0
     while clear < count - 1 and abs(course.values[clear] - approach.level) < CLEAR_BANDS * band:
@@ -169,7 +169,7 @@ def _until_slow(tag: Tag, course: Course, count: int, approach: Approach, band: 
 
 
 @compiled
-def _mean(course: Course, count: int) -> float:
+def _mean(course: RecentPoints, count: int) -> float:
     total = weights = 0.0
     for i in range(count):
         total, weights = total + course.weights[i] * course.values[i], weights + course.weights[i]
@@ -180,7 +180,7 @@ def _mean(course: Course, count: int) -> float:
 def _estimate(tag: Tag, work: Workspace) -> tuple[float, float]:
     """The windows to wait, or 0 where that can't be said; and the level."""
     scratch, newest = work.scratch, at(work.entries, tag.window.head - 1).value
-    course = Course(scratch[:MOST_POINTS], scratch[MOST_POINTS : 2 * MOST_POINTS], scratch[2 * MOST_POINTS :])
+    course = RecentPoints(scratch[:MOST_POINTS], scratch[MOST_POINTS : 2 * MOST_POINTS], scratch[2 * MOST_POINTS :])
     known = _gather(tag, work, course)
     if known < FEWEST_POINTS:
         return 0.0, math.nan

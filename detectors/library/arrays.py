@@ -28,8 +28,8 @@ from steadywatch.detectors.events import (
 )
 from steadywatch.detectors.library.plots import Panel, figure
 from steadywatch.detectors.library.terms import (
-    Clock,
     Duration,
+    TimeKind,
     clock_of,
     duration,
     read_time,
@@ -161,7 +161,7 @@ class Stream:
         options = tag_options(terms)
         self.detector = Detector(options, tag) if saved is None else Detector.restore(saved, options, tag)
         self._mark: tzinfo | str | None = "no time yet"
-        self._clock: Clock | None = None
+        self._clock: TimeKind | None = None
 
     def update(self, time: Any, value: float | None) -> Step:
         """`time` is a datetime, ISO 8601 text or seconds, and must not go back. None or NaN is a bad reading."""
@@ -187,7 +187,7 @@ class Stream:
         return stamp
 
     def _step(self, events: list[Any]) -> Step:
-        clock = self._clock or Clock("datetime")
+        clock = self._clock or TimeKind("datetime")
         sample, change, finals, periods = None, None, [], []
         for event in events:
             kind = type(event)
@@ -206,10 +206,10 @@ class Stream:
         return Step("unknown", "warming_up", change, finals, periods, None)
 
 
-def timeline(count: int, times: Any, every: Duration | None) -> tuple[Times, Clock]:
+def timeline(count: int, times: Any, every: Duration | None) -> tuple[Times, TimeKind]:
     if times is None:
         step = SECOND if every is None else duration("every", every)
-        return np.arange(count, dtype=np.int64) * step, Clock("position" if every is None else "elapsed")
+        return np.arange(count, dtype=np.int64) * step, TimeKind("position" if every is None else "elapsed")
     if every is not None:
         raise ValueError("give times or every=, not both")
     stamps, clock = read_times(times)
@@ -218,9 +218,9 @@ def timeline(count: int, times: Any, every: Duration | None) -> tuple[Times, Clo
     return np.ascontiguousarray(stamps), clock
 
 
-def _told_period(period: Period, clock: Clock) -> Period:
+def _told_period(period: Period, clock: TimeKind) -> Period:
     return period._replace(start=clock.tell(period.start), end=clock.tell(period.end), window=clock.span(period.window))
 
 
-def _told_change(change: StateChange, clock: Clock) -> StateChange:
+def _told_change(change: StateChange, clock: TimeKind) -> StateChange:
     return change._replace(since=clock.tell(change.since), window=clock.span(change.window))

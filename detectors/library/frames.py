@@ -131,10 +131,10 @@ class OffTimes:
     """When the units that have a `running_when` were off."""
 
     def __init__(self, units: Mapping[str, UnitOptions], changes: Iterable[UnitChange]) -> None:
-        said: dict[str, list[UnitChange]] = {name: [] for name, unit in units.items() if unit.running}
+        by_unit: dict[str, list[UnitChange]] = {name: [] for name, unit in units.items() if unit.running}
         for change in changes:
-            said.get(change.unit, []).append(change)
-        self._units = [(units[name], _time_off(each)) for name, each in said.items() if each]
+            by_unit.get(change.unit, []).append(change)
+        self._units = [(units[name], _time_off(each)) for name, each in by_unit.items() if each]
         self._of_tag: dict[str, list[tuple[Any, Any]]] = {}
 
     def share(self, period: Period) -> float | None:

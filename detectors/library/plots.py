@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from steadywatch.detectors.blocks import Times, Values
 from steadywatch.detectors.durations import HOUR
-from steadywatch.detectors.library.terms import Clock
+from steadywatch.detectors.library.terms import TimeKind
 
 MOST_POINTS = 6000  # of one line; beyond it, the lowest and the highest of every few are drawn
 MOST_PANELS = 30
@@ -31,7 +31,7 @@ class Panel(NamedTuple):
         return bool((np.abs(self.values - self.judged) > 0).any())
 
 
-def figure(panels: Sequence[Panel], clock: Clock) -> Any:
+def figure(panels: Sequence[Panel], clock: TimeKind) -> Any:
     from plotly.subplots import make_subplots
 
     if len(panels) > MOST_PANELS:
@@ -50,7 +50,7 @@ def figure(panels: Sequence[Panel], clock: Clock) -> Any:
     )
 
 
-def _traces(panel: Panel, clock: Clock) -> list[dict[str, Any]]:
+def _traces(panel: Panel, clock: TimeKind) -> list[dict[str, Any]]:
     def axis(times: Sequence[int | None]) -> list[Any]:
         return [None if time is None else time / HOUR if elapsed else clock.tell(time) for time in times]
 

@@ -17,7 +17,7 @@ from steadywatch.detectors.library.arrays import timeline
 from steadywatch.detectors.library.config import Config, UnitTerms, make_plan
 from steadywatch.detectors.library.frames import Frames, OffTimes, pieces
 from steadywatch.detectors.library.plots import Panel, figure
-from steadywatch.detectors.library.terms import Clock, Duration, Terms, read_times, read_values
+from steadywatch.detectors.library.terms import Duration, Terms, TimeKind, read_times, read_values
 from steadywatch.detectors.plan import matches_any
 
 
@@ -157,7 +157,7 @@ def _signals(columns: dict[str, Any], order: NDArray[np.intp]) -> Iterator[tuple
         yield name, (rows, values[rows])
 
 
-def _for_polars(frame: pl.DataFrame, clock: Clock) -> pl.DataFrame:
+def _for_polars(frame: pl.DataFrame, clock: TimeKind) -> pl.DataFrame:
     """With times of the kind that was given."""
     times = pl.col(pl.Datetime)
     if clock.kind == "seconds":
@@ -167,7 +167,7 @@ def _for_polars(frame: pl.DataFrame, clock: Clock) -> pl.DataFrame:
     return frame.with_columns(times.dt.convert_time_zone(str(clock.zone))) if clock.zone else frame
 
 
-def _for_pandas(frame: pl.DataFrame, clock: Clock) -> Any:
+def _for_pandas(frame: pl.DataFrame, clock: TimeKind) -> Any:
     """Column by column, as polars' own conversion needs pyarrow."""
     import pandas as pd
 
@@ -179,4 +179,4 @@ def _for_pandas(frame: pl.DataFrame, clock: Clock) -> Any:
             return pd.Series(series.to_numpy()).dt.tz_localize("UTC").dt.tz_convert(clock.zone)
         return pd.array(series.to_list(), "boolean") if series.dtype == pl.Boolean else series.to_numpy()
 
-    return pd.DataFrame({series.name: column(series) for series in _for_polars(frame, Clock(clock.kind))})
+    return pd.DataFrame({series.name: column(series) for series in _for_polars(frame, TimeKind(clock.kind))})

@@ -26,7 +26,7 @@ Terms = Mapping[str, Any]  # the fields of `TagOptions`, where a duration may be
 
 
 @dataclass(frozen=True, slots=True)
-class Clock:
+class TimeKind:
     """The kind of time that the caller gave, so that results come back in the same kind."""
 
     kind: Literal["datetime", "elapsed", "seconds", "position"]
@@ -91,17 +91,17 @@ def read_time(time: Any) -> tuple[int, tzinfo | str | None]:
     return int(np.datetime64(time, "us").astype(np.int64)), None
 
 
-def clock_of(mark: tzinfo | str | None) -> Clock:
+def clock_of(mark: tzinfo | str | None) -> TimeKind:
     if isinstance(mark, str):
-        return Clock("seconds" if mark == "seconds" else "elapsed")
-    return Clock("datetime", mark)
+        return TimeKind("seconds" if mark == "seconds" else "elapsed")
+    return TimeKind("datetime", mark)
 
 
 def same_kind(mark: tzinfo | str | None, other: tzinfo | str | None) -> bool:
     return mark == other or (isinstance(mark, tzinfo) and isinstance(other, tzinfo))
 
 
-def read_times(times: Any) -> tuple[Times, Clock]:
+def read_times(times: Any) -> tuple[Times, TimeKind]:
     """A numpy, pandas or polars column, or a list."""
     zone = getattr(getattr(times, "dtype", None), "tz", None)
     if zone is not None:  # pandas, which would give an object a row
@@ -114,12 +114,12 @@ def read_times(times: Any) -> tuple[Times, Clock]:
     if array.dtype.kind in "Mm":
         if np.isnat(array).any():
             raise ValueError(f"row {np.isnat(array).argmax()} has no time: leave it out")
-        clock = Clock("datetime", zone) if array.dtype.kind == "M" else Clock("elapsed")
+        clock = TimeKind("datetime", zone) if array.dtype.kind == "M" else TimeKind("elapsed")
         return array.astype(f"{array.dtype.kind}8[us]", copy=False).view(np.int64), clock
     if array.dtype.kind in "iuf":
         seconds = array.astype(np.float64)
         _check_seconds(float(np.abs(seconds).max(initial=0)))
-        return np.rint(seconds * SECOND).astype(np.int64), Clock("seconds")
+        return np.rint(seconds * SECOND).astype(np.int64), TimeKind("seconds")
     read = [read_time(time) for time in array.tolist()]
     if not all(same_kind(mark, read[0][1]) for _, mark in read):
         raise ValueError("the times are of different kinds, or only some have a time zone: make them alike")

@@ -5,7 +5,7 @@ Then a window and a tolerance are sought with which the exact rule says the same
 """
 
 from steadywatch.detectors.suggest.findings import Advice, Setting
-from steadywatch.detectors.suggest.plant import Record, Suggestion, suggest
+from steadywatch.detectors.suggest.plant import Recording, Suggestion, suggest
 from steadywatch.detectors.suggest.stretch import make_steady
 
-__all__ = ["Advice", "Record", "Setting", "Suggestion", "make_steady", "suggest"]
+__all__ = ["Advice", "Recording", "Setting", "Suggestion", "make_steady", "suggest"]

@@ -10,7 +10,7 @@ from steadywatch.detectors.durations import format_duration
 from steadywatch.detectors.suggest.figures import rounded_window
 from steadywatch.detectors.suggest.study import Study
 from steadywatch.detectors.suggest.trace import Mask
-from steadywatch.detectors.suggest.trial import Choice, Trial
+from steadywatch.detectors.suggest.trial import Choice, Disagreement
 
 
 class Setting(NamedTuple):
@@ -28,7 +28,7 @@ class Advice(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class TagFinding:
     """`levels` and `holds` are at moments that all tags share. A level is NaN where there was no reading.
 
     With no `choice`, it is left to the fitted verdict.
@@ -43,7 +43,7 @@ class Finding:
     advice: Advice
 
 
-def finding(study: Study, unit: str, trial: Trial | None, moments: Times) -> Finding:
+def finding(study: Study, unit: str, trial: Disagreement | None, moments: Times) -> TagFinding:
     points = study.moments.searchsorted(moments).clip(max=len(study.moments) - 1)
     known = np.abs(study.moments[points] - moments) <= study.step
     levels, holds = np.where(known, study.fitted.levels[points], np.nan), known & study.fitted.holding[points]
@@ -59,7 +59,7 @@ def finding(study: Study, unit: str, trial: Trial | None, moments: Times) -> Fin
     elif "longest_silence" in study.kind:
         why = "A tag that is sent on change needs one. This fits how often its readings come."
         settings["window"] = Setting(format_duration(study.fitted.window), why)
-    return Finding(unit, study.kind, study.noise, choice, levels, holds, Advice(settings, _notes(study, trial)))
+    return TagFinding(unit, study.kind, study.noise, choice, levels, holds, Advice(settings, _notes(study, trial)))
 
 
 def _kind_settings(study: Study) -> dict[str, Setting]:
@@ -75,7 +75,7 @@ def _kind_settings(study: Study) -> dict[str, Setting]:
     return settings
 
 
-def _notes(study: Study, trial: Trial | None) -> list[str]:
+def _notes(study: Study, trial: Disagreement | None) -> list[str]:
     steady = trial.steady if trial and trial.agrees else study.fitted.holding.mean()
     notes = [f"Steady for {100 * steady:.0f} % of the record with these settings."]
     if not trial:

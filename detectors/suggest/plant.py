@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steadywatch.detectors.blocks import Times, Values
-from steadywatch.detectors.suggest.findings import Advice, Finding, Setting, finding
+from steadywatch.detectors.suggest.findings import Advice, Setting, TagFinding, finding
 from steadywatch.detectors.suggest.kin import like_sensors, shared_settings
 from steadywatch.detectors.suggest.study import Study, Unusable, good_readings, study
 from steadywatch.detectors.suggest.trial import Choice, attempt, nearest
@@ -15,7 +15,7 @@ from steadywatch.detectors.suggest.units import propose_units
 MOMENTS = 5000  # at which the tags are compared
 
 
-class Record(NamedTuple):
+class Recording(NamedTuple):
     """`units` has each tag's engineering unit, or "". `read` gives a tag's times and values, a bad one as NaN."""
 
     units: Mapping[str, str]
@@ -32,25 +32,25 @@ class Suggestion(NamedTuple):
     unusable: dict[str, str]
 
 
-def suggest(record: Record, map: Callable[..., Any] = map) -> Suggestion:
+def suggest(record: Recording, map: Callable[..., Any] = map) -> Suggestion:
     """Only one tag's readings are held at a time, or one for each thread of `map`."""
     moments = np.linspace(record.first, record.last, MOMENTS).astype(np.int64)
     found = dict(zip(record.units, map(lambda name: _find(record, name, moments), record.units), strict=True))
-    findings = {name: it for name, it in found.items() if isinstance(it, Finding)}
+    findings = {name: it for name, it in found.items() if isinstance(it, TagFinding)}
     for shared in map(lambda group: _share(record, group, moments), like_sensors(findings)):
         found |= shared
     tags = {
-        name: it.advice if isinstance(it, Finding) else Advice({"unit": Setting(unit)} if unit else {}, [it])
+        name: it.advice if isinstance(it, TagFinding) else Advice({"unit": Setting(unit)} if unit else {}, [it])
         for (name, it), unit in zip(found.items(), record.units.values(), strict=True)
     }
     return Suggestion(tags, propose_units(findings), {name: it for name, it in found.items() if isinstance(it, str)})
 
 
-def _study(record: Record, name: str) -> Study:
+def _study(record: Recording, name: str) -> Study:
     return study(name, record.units[name], *good_readings(*record.read(name)))
 
 
-def _find(record: Record, name: str, moments: Times) -> Finding | str:
+def _find(record: Recording, name: str, moments: Times) -> TagFinding | str:
     try:
         studied = _study(record, name)
     except Unusable as why:
@@ -58,9 +58,9 @@ def _find(record: Record, name: str, moments: Times) -> Finding | str:
     return finding(studied, record.units[name], nearest(studied), moments)
 
 
-def _share(record: Record, group: Mapping[str, Finding], moments: Times) -> dict[str, Finding]:
+def _share(record: Recording, group: Mapping[str, TagFinding], moments: Times) -> dict[str, TagFinding]:
     """The group under the settings that suit most of it. A tag that they would harm keeps its own."""
-    best: dict[str, Finding] = {}
+    best: dict[str, TagFinding] = {}
     for choice in shared_settings(list(group.values())):
         suited = {name: it for name, own in group.items() if (it := _under(record, name, own, choice, moments))}
         best = max(best, suited, key=len)
@@ -75,7 +75,7 @@ def _share(record: Record, group: Mapping[str, Finding], moments: Times) -> dict
     return best
 
 
-def _under(record: Record, name: str, own: Finding, choice: Choice, moments: Times) -> Finding | None:
+def _under(record: Recording, name: str, own: TagFinding, choice: Choice, moments: Times) -> TagFinding | None:
     if choice == own.choice:
         return own
     studied = _study(record, name)

@@ -13,7 +13,7 @@ from steadywatch.detectors.suggest import kinds
 from steadywatch.detectors.suggest.cycles import find_cycle
 from steadywatch.detectors.suggest.figures import WINDOWS, rounded_window
 from steadywatch.detectors.suggest.trace import FEWEST_POINTS, even, resolution
-from steadywatch.detectors.suggest.verdicts import Verdicts, verdicts
+from steadywatch.detectors.suggest.verdicts import StatesAt, verdicts
 from steadywatch.detectors.tuning import SHORTEST_TICKS, TINY, WINDOW_PERIODS
 
 FEWEST_READINGS = 10
@@ -36,7 +36,7 @@ class Study:
     kind: dict[str, Any]
     moments: Times
     step: int
-    fitted: Verdicts
+    fitted: StatesAt
 
     @property
     def hold(self) -> float:

@@ -11,7 +11,7 @@ from steadywatch.detectors.options import TagOptions, Tolerance
 from steadywatch.detectors.suggest.figures import WINDOWS, rounded, rounded_window
 from steadywatch.detectors.suggest.study import Study
 from steadywatch.detectors.suggest.trace import Mask, runs
-from steadywatch.detectors.suggest.verdicts import Verdicts, verdicts
+from steadywatch.detectors.suggest.verdicts import StatesAt, verdicts
 from steadywatch.detectors.tuning import TOLERANCE_NOISES
 
 READINGS_TRIED = 1_000_000  # for each tag, over all its trials
@@ -29,7 +29,7 @@ class Choice(NamedTuple):
     tolerance: float
 
 
-class Trial(NamedTuple):
+class Disagreement(NamedTuple):
     """How the exact rule differs from the fitted verdict, in shares.
 
     lenient: of the moves, what it calls steady, live or in the end; and of the holds, those that it joins.
@@ -51,7 +51,7 @@ class Trial(NamedTuple):
         return self.disagreement <= MOST_DISAGREEMENT
 
 
-def attempt(study: Study, choice: Choice) -> Trial:
+def attempt(study: Study, choice: Choice) -> Disagreement:
     options, fitted = TagOptions(choice.window, Tolerance(choice.tolerance), **study.kind), study.fitted
     exact = verdicts(study.times, study.values, options, study.moments)
     in_move, in_hold = _progress(fitted.moving), _progress(fitted.within)
@@ -66,14 +66,14 @@ def attempt(study: Study, choice: Choice) -> Trial:
     joined = sum(apart) / max(len(fitted.periods) - 1, 1)
     lenient = _share(exact.holding[moving]) + _share(exact.calm[moving & ~fitted.calm]) + joined
     strict = 1 - main.sum() / max(holding.sum(), 1) + _share(~exact.calm[holding & fitted.calm & (in_hold > PATIENCE)])
-    return Trial(choice, lenient, float(strict), _share(exact.holding))
+    return Disagreement(choice, lenient, float(strict), _share(exact.holding))
 
 
 def _differ(one: Period, other: Period) -> bool:
     return abs(one.mean - other.mean) > TOLERANCE_NOISES * max(one.std, other.std)
 
 
-def _plain_moves(fitted: Verdicts) -> Mask:
+def _plain_moves(fitted: StatesAt) -> Mask:
     """Those that leave the band of the hold before them. The rest are doubts, which a tolerance is there to end."""
     moving, before = fitted.moving.copy(), np.maximum.accumulate(fitted.within).clip(0)
     for start, end in runs(moving):
@@ -82,7 +82,7 @@ def _plain_moves(fitted: Verdicts) -> Mask:
     return moving
 
 
-def nearest(study: Study) -> Trial | None:
+def nearest(study: Study) -> Disagreement | None:
     """Step from window to window and from tolerance to tolerance while they agree better. None with no hold."""
     if not study.fitted.periods:
         return None
@@ -100,7 +100,7 @@ def nearest(study: Study) -> Trial | None:
     return best
 
 
-def _neighbours(trial: Trial) -> list[Choice]:
+def _neighbours(trial: Disagreement) -> list[Choice]:
     """The likelier cure first."""
     (window, tolerance), at = trial.choice, int(WINDOWS.searchsorted(trial.choice.window))
     longer, shorter = int(WINDOWS[min(at + 1, len(WINDOWS) - 1)]), int(WINDOWS[max(at - 1, 0)])

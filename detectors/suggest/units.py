@@ -7,7 +7,7 @@ import numpy as np
 
 from steadywatch.detectors.durations import DAY, format_duration
 from steadywatch.detectors.suggest.figures import rounded
-from steadywatch.detectors.suggest.findings import Advice, Finding, Setting
+from steadywatch.detectors.suggest.findings import Advice, Setting, TagFinding
 from steadywatch.detectors.suggest.kin import grouped
 from steadywatch.detectors.suggest.trace import Mask, runs
 
@@ -19,8 +19,8 @@ FEWEST = 3
 HOLDING = 0.5  # the share of the time for which the tags of a unit must all hold
 
 
-def propose_units(findings: Mapping[str, Finding]) -> dict[str, Advice]:
-    folders: dict[str, dict[str, Finding]] = {}
+def propose_units(findings: Mapping[str, TagFinding]) -> dict[str, Advice]:
+    folders: dict[str, dict[str, TagFinding]] = {}
     for name, found in findings.items():
         folders.setdefault(re.sub(r"(^|[/.\\:])[^/.\\:]*$", "", name), {})[name] = found
     # A folder with one tag says nothing, and that tag may stop with any other.
@@ -40,7 +40,7 @@ def propose_units(findings: Mapping[str, Finding]) -> dict[str, Advice]:
     return units
 
 
-def _units_of(folder: str, tags: Mapping[str, Finding]) -> list[Advice]:
+def _units_of(folder: str, tags: Mapping[str, TagFinding]) -> list[Advice]:
     measured = {name: found for name, found in tags.items() if not _is_switch(found)}
     groups = _stopping_together(measured)
     holding = [name for name, found in measured.items() if found.holds.mean() >= HOLDING]
@@ -57,7 +57,7 @@ def _units_of(folder: str, tags: Mapping[str, Finding]) -> list[Advice]:
     return []
 
 
-def _stopping_unit(members: Setting, stopping: list[str], tags: Mapping[str, Finding]) -> Advice:
+def _stopping_unit(members: Setting, stopping: list[str], tags: Mapping[str, TagFinding]) -> Advice:
     """The clearest of the plain readings says whether it runs: a rate or a cycle's mean is no reading."""
     settings, notes = {"tags": members}, []
     if plain := [name for name in stopping if not {"cycle", "totaliser"} & set(tags[name].kind)]:
@@ -73,18 +73,18 @@ def _stopping_unit(members: Setting, stopping: list[str], tags: Mapping[str, Fin
     return Advice(settings, notes)
 
 
-def _stopping_together(tags: Mapping[str, Finding]) -> list[list[str]]:
+def _stopping_together(tags: Mapping[str, TagFinding]) -> list[list[str]]:
     stops = {name: stopped for name, found in tags.items() if 0.005 < (stopped := _stops(found)).mean() < 0.95}
     groups = grouped({name: tags[name] for name in stops}, lambda a, b: _overlap(stops[a], stops[b]) >= TOGETHER)
     return [list(group) for group in groups]
 
 
-def _running_level(found: Finding) -> float:
+def _running_level(found: TagFinding) -> float:
     levels = np.nan_to_num(found.levels).clip(0)
     return float(np.median(levels[levels >= np.quantile(levels, 0.98) / 3]))
 
 
-def _stops(found: Finding) -> Mask:
+def _stops(found: TagFinding) -> Mask:
     """Near zero; but a signal that only passes through zero doesn't stop."""
     level = _running_level(found)
     near = np.abs(found.levels) < STOPPED * level
@@ -95,11 +95,11 @@ def _overlap(one: Mask, other: Mask) -> float:
     return int((one & other).sum()) / max(int((one | other).sum()), 1)
 
 
-def _is_calm(found: Finding) -> bool:
+def _is_calm(found: TagFinding) -> bool:
     """It is mostly steady, and neither rests at zero nor follows the day, as a gas holder and the weather do."""
     rests = _stops(found) | (found.levels == 0)
     return bool(found.holds.mean() >= HOLDING and rests.mean() < 1 - TOGETHER and found.kind.get("cycle", 0) < DAY)
 
 
-def _is_switch(found: Finding) -> bool:
+def _is_switch(found: TagFinding) -> bool:
     return bool(np.mean(np.isin(found.levels, (0, 1)) | np.isnan(found.levels)) > 0.99 and (found.levels == 1).any())

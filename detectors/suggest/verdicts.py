@@ -13,7 +13,7 @@ from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.suggest.trace import Mask
 
 
-class Verdicts(NamedTuple):
+class StatesAt(NamedTuple):
     """`within` is the number of the period at each moment, or -1. `moving` is the final label, and `calm` the live one.
 
     `levels` are what was judged, and `window` is the engine's shortest.
@@ -31,7 +31,7 @@ class Verdicts(NamedTuple):
         return self.within >= 0
 
 
-def verdicts(times: Times, values: Values, options: TagOptions, moments: Times) -> Verdicts:
+def verdicts(times: Times, values: Values, options: TagOptions, moments: Times) -> StatesAt:
     detector = Detector(replace(options, foresee=False))
     block, rest = detector.feed(times, values), detector.finish()
     periods, changes = block.periods + rest.periods, block.changes + rest.changes
@@ -39,6 +39,6 @@ def verdicts(times: Times, values: Values, options: TagOptions, moments: Times) 
     rows = (row_times.searchsorted(moments, "right") - 1).clip(0)
     within = np.searchsorted([period.start for period in periods], moments, "right") - 1
     within[np.array([*(period.end for period in periods), 0])[within] < moments] = -1
-    said = np.searchsorted([change.since for change in changes], moments, "right")
-    calm = np.array([False, *(change.state == "steady" for change in changes)])[said]
-    return Verdicts(periods, within, labels[rows] == TRANSIENT, calm, levels[rows], detector.window)
+    changed = np.searchsorted([change.since for change in changes], moments, "right")
+    calm = np.array([False, *(change.state == "steady" for change in changes)])[changed]
+    return StatesAt(periods, within, labels[rows] == TRANSIENT, calm, levels[rows], detector.window)

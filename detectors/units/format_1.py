@@ -37,10 +37,10 @@ def load(saved: bytes) -> tuple[UnitOptions, LiveState, Overlap]:
     if not body or _HEADER.unpack_from(saved)[1] != zlib.crc32(body):
         raise DamagedState("the state's checksum is wrong")
     written, old, overlap = json.loads(body, object_hook=_built)
-    gate, said = old["gate"], old["said"]
+    gate, reported = old["gate"], old["said"]
     live = LiveState(old["unit"], awaited=set(overlap.awaited), required=old["required"], silent=old["silent"])
-    if said:
-        live.said = UnitChange(said[0], said[1], said[2], tuple(said[3]), said[4])
+    if reported:
+        live.reported = UnitChange(reported[0], reported[1], reported[2], tuple(reported[3]), reported[4])
     if gate is not None:
         live.gates[gate], live.untrusted = old["running"], set() if old["gate_trusted"] else {gate}
         if gate in overlap.members:

@@ -45,7 +45,7 @@ class LiveState:
     required: dict[str, State] = field(default_factory=dict)
     silent: set[str] = field(default_factory=set)
     requests: Requests = field(default_factory=Requests)
-    said: UnitChange | None = None
+    reported: UnitChange | None = None
 
     def follow(self, tag: str, change: StateChange | None) -> None:
         if tag in self.required:
@@ -62,15 +62,15 @@ class LiveState:
 
     def report(self, time: int) -> list[UnitChange]:
         """Say the state if anything about it is new."""
-        before, self.said = self.said, self.at(time)
-        if self.said.state == "off" and not self.said.planned:
+        before, self.reported = self.reported, self.at(time)
+        if self.reported.state == "off" and not self.reported.planned:
             self.requests.until = NEVER
-        return [] if self.said is before else [self.said]
+        return [] if self.reported is before else [self.reported]
 
     def at(self, time: int) -> UnitChange:
         """The state now, which is the one last said unless something has changed."""
         state, blocking = self._judge()
-        before, planned = self.said, self._is_planned(state, time)
+        before, planned = self.reported, self._is_planned(state, time)
         if before and (before.state, before.blocking, before.planned) == (state, blocking, planned):
             return before
         since = before.since if before and before.state == state else time
@@ -93,6 +93,6 @@ class LiveState:
             return False
         if self.requests.asking - self.silent:
             return True
-        if state == "off" and self.said and self.said.state != "off":
+        if state == "off" and self.reported and self.reported.state != "off":
             return False  # an earlier request excuses no stop: this is a trip
-        return time <= self.requests.until or (self.said is not None and self.said.planned)
+        return time <= self.requests.until or (self.reported is not None and self.reported.planned)

@@ -45,7 +45,7 @@ class Unit:
 
     def state(self) -> UnitChange | None:
         """The current state, or None before any reading."""
-        return self._live.at(self._overlap.clock) if self._overlap.members else self._live.said
+        return self._live.at(self._overlap.clock) if self._overlap.members else self._live.reported
 
     def update(self, tag: str, detector: Detector, time: int) -> list[UnitEvent]:
         """The detector has judged a reading."""
@@ -84,7 +84,7 @@ class Unit:
                 member.silence = self._detectors[tag].silence
                 if member.step and through is not None:
                     member.pass_time(through)
-        clock, earliest = self._overlap.clock, self._live.said.time if self._live.said else NEVER
+        clock, earliest = self._overlap.clock, self._live.reported.time if self._live.reported else NEVER
         moments += [moment for tag in self._overlap.members for moment in self._overdue(tag, clock)]
         events: list[UnitEvent] = []
         for time, group in groupby(sorted(moments, key=itemgetter(0)), key=itemgetter(0)):
@@ -201,7 +201,7 @@ class Unit:
         present = {tag: member for tag, member in self._overlap.members.items() if member.left == FOREVER}
         self._owed += self._overlap.finish()
         self._overlap = self._fresh_overlap()
-        self._live.said, self._live.requests.until = None, NEVER
+        self._live.reported, self._live.requests.until = None, NEVER
         for tag, member in present.items():
             self._join(tag, NEVER).latest = member.latest
 
@@ -236,8 +236,8 @@ class Unit:
         conditions = self._planned[tag]
 
         def turns(rows: Rows) -> Flags:
-            said = (rows["value"] if each.changes else each.holds(rows["value"]) for each in conditions)
-            return np.asarray(np.any(list(map(differs, said)), axis=0))
+            asks = (rows["value"] if each.changes else each.holds(rows["value"]) for each in conditions)
+            return np.asarray(np.any(list(map(differs, asks)), axis=0))
 
         for time, value in map(_REQUEST, notable(samples, turns)):
             yield time, partial(self._live.requests.hear, tag, conditions, value, time)

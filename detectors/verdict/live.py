@@ -3,6 +3,7 @@
 import math
 
 from steadywatch.detectors import tuning
+from steadywatch.detectors.checks.movement import is_at_last_step
 from steadywatch.detectors.compiled import compiled, inlined
 from steadywatch.detectors.events import NO_REASON, STEADY, TRANSIENT, UNKNOWN
 from steadywatch.detectors.noise.tolerance import given_tolerance
@@ -49,7 +50,7 @@ def _step_in_given_window(tag: Tag, time: int) -> bool:
     """One that ended the steady state; or one that has lasted, and is plain beside a reading that is far from zero."""
     screen, step = tag.screen, abs(tag.screen.step)
     plain = 2 * step < abs(screen.stepped_to) < step / tuning.PLAIN_STEP
-    lasted = abs(tag.window.previous - screen.stepped_to) < step / 2
+    lasted = is_at_last_step(tag, tag.window.previous)
     return time - screen.stepped_at < tag.options.window and (tag.verdict.state == TRANSIENT or (plain and lasted))
 
 

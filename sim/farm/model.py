@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from steadywatch.detectors.blocks import Values
-from steadywatch.sim.dynamics import Course, Lags
+from steadywatch.sim.dynamics import Lags, Trajectory
 from steadywatch.sim.farm import tags
 from steadywatch.sim.farm.chp import Chp
 from steadywatch.sim.farm.digester import Digester
@@ -19,10 +19,10 @@ class Farm:
         biology, self._random = np.random.default_rng(seed).spawn(2)
         self._digester, self._chp, self._lag = Digester(biology), Chp(), Lags()
 
-    def advance(self, minutes: Values, inputs: Mapping[str, Values]) -> Course:
+    def advance(self, minutes: Values, inputs: Mapping[str, Values]) -> Trajectory:
         digester, smooth = self._digester.advance(minutes, inputs)
         chp = self._chp.advance(minutes, inputs["engine"], digester[tags.GAS], smooth[tags.GAS], digester[tags.CH4])
-        return Course(digester | chp | self._weather(minutes), smooth)
+        return Trajectory(digester | chp | self._weather(minutes), smooth)
 
     def _weather(self, minutes: Values) -> dict[str, Values]:
         """Spring in a west wind. Afternoons are warmer and windier, and fronts pass every day or two."""

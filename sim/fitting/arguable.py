@@ -7,12 +7,12 @@ import numpy as np
 
 from steadywatch.detectors.blocks import Values
 from steadywatch.sim.fitting import moves
-from steadywatch.sim.fitting.noise import Noise
-from steadywatch.sim.fitting.story import Part, Story
+from steadywatch.sim.fitting.noise import DrawnNoise
+from steadywatch.sim.fitting.story import Episode, Story
 from steadywatch.sim.truth import UNSCORED, Signal
 
 
-def unscore_the_arguable(signal: Signal, story: Story, noise: Noise, offset: float) -> None:
+def unscore_the_arguable(signal: Signal, story: Story, noise: DrawnNoise, offset: float) -> None:
     """`offset` is the reading at the story's zero."""
     seen = np.maximum.accumulate(story.clean) - np.minimum.accumulate(story.clean)
     for part in story.parts:
@@ -38,7 +38,7 @@ def _looks_restless(values: Values, regular: Values, span_seen: float) -> bool:
     return bool(not idle and deviation > largest * level)
 
 
-def _smallest_move(part: Part, course: Values, noise: Noise) -> float:
+def _smallest_move(part: Episode, course: Values, noise: DrawnNoise) -> float:
     """That is plainly no ripple or creep, as a share of the reading. The quicker a swing, the more it is like noise."""
     if part.shape is moves.pulses:
         return 0.5

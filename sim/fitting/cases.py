@@ -25,7 +25,7 @@ class Case(NamedTuple):
     options: TagOptions
 
 
-class Draft(NamedTuple):
+class RowSignal(NamedTuple):
     """A signal whose times are its rows. `window` and `hold` are in samples, and `noise` is a deviation."""
 
     signal: Signal
@@ -51,7 +51,7 @@ def draw_case(seed: int) -> Case:
     return Case(signal, TagOptions(window * period if told.window else None, tolerance, foresee=False))
 
 
-def _by_the_plot(dice: Dice, hold: float, count: int) -> Draft:
+def _by_the_plot(dice: Dice, hold: float, count: int) -> RowSignal:
     """Its states are those that an engineer would mark on its plot."""
     story = tell(dice, hold, int(min(hold * dice.scale(2.5, 30), max(count, 3 * hold))))
     plain = dice.chance(0.4 if story.plot == "cycling" else 0.15)
@@ -73,10 +73,10 @@ def _by_the_plot(dice: Dice, hold: float, count: int) -> Draft:
     # Pulses on a slower timer have rests that count as plateaus.
     beats = any(part.shape is moves.pulses for part in story.parts)
     longest_period = moves.FEWEST_PULSES * LONGEST_BEAT // len(values) if beats else DAY
-    return Draft(signal, told, story.window, hold, usual, longest_period)
+    return RowSignal(signal, told, story.window, hold, usual, longest_period)
 
 
-def _by_the_window(dice: Dice, count: int) -> Draft:
+def _by_the_window(dice: Dice, count: int) -> RowSignal:
     """Plain noise and a given window: its states are the exact rule's, with a tolerance of a few deviations."""
     window, smallest = int(dice.scale(15, 250)), dice.scale(4.5, 12)
     recipe = Recipe(
@@ -94,7 +94,7 @@ def _by_the_window(dice: Dice, count: int) -> Draft:
     signal = delivered(dice, signal, window, dice.uniform(0.2, 1.1) * dice.chance(0.2))
     for _ in range(dice.pick({0: 3, 2: 1})):
         add_wild_stretch(dice, signal, window)
-    return Draft(signal, Told(window=True), window, 4 * window, recipe.noise)
+    return RowSignal(signal, Told(window=True), window, 4 * window, recipe.noise)
 
 
 def _offset(dice: Dice, story: Story) -> float:

@@ -10,7 +10,7 @@ from steadywatch.sim.fitting.draws import Dice
 from steadywatch.sim.fitting.story import Story
 
 
-class Noise(NamedTuple):
+class DrawnNoise(NamedTuple):
     """`quick` averages out within a window, and `slow` doesn't. `deviation` is that of both, at each sample.
 
     `regular` is the part of them that is ripple or creep.
@@ -23,7 +23,7 @@ class Noise(NamedTuple):
     plain: bool = False
 
 
-def disturb(dice: Dice, story: Story, offset: float) -> Noise:
+def disturb(dice: Dice, story: Story, offset: float) -> DrawnNoise:
     """`offset` is the reading at the story's zero."""
     count, lengths = len(story.clean), [part.end - part.start for part in story.parts]
     if dice.chance(0.1 if story.plot == "calm" else 0.02):
@@ -41,19 +41,19 @@ def disturb(dice: Dice, story: Story, offset: float) -> Noise:
     if dice.chance(0.42):
         quick += _blips(dice, story, float(np.median(deviation)))
     creep = _creep(dice, story)
-    return Noise(gain * quick, gain * slow + creep, gain * deviation, gain * ripple + creep)
+    return DrawnNoise(gain * quick, gain * slow + creep, gain * deviation, gain * ripple + creep)
 
 
-def plain_noise(dice: Dice, story: Story) -> Noise:
+def plain_noise(dice: Dice, story: Story) -> DrawnNoise:
     """A good sensor on a well-kept rig, or a calculated value: with nothing to hide behind, a small move shows."""
     count, nothing = len(story.clean), np.zeros(len(story.clean))
     largest = 0.11 if story.plot == "cycling" else 0.03
     size = largest * dice.scale(0.1 if story.plot == "cycling" else 0.005, 1) * dice.chance(0.88)
     quick = dice.wander(count, dice.scale(0.7, 5)) if dice.chance(0.3) else dice.standard_normal(count)
-    return Noise(size * quick, nothing, np.full(count, size), nothing, plain=True)
+    return DrawnNoise(size * quick, nothing, np.full(count, size), nothing, plain=True)
 
 
-def _last_digit(dice: Dice, story: Story) -> Noise:
+def _last_digit(dice: Dice, story: Story) -> DrawnNoise:
     """A coarse sensor that seldom changes by its one step, and a historian that draws a line to each change."""
     count, step = len(story.clean), dice.scale(2e-4, 5e-3 if story.plot == "calm" else 0.02)
     knots = np.arange(0, count + story.window * 2, dice.scale(2, story.window * 2))
@@ -64,7 +64,7 @@ def _last_digit(dice: Dice, story: Story) -> Noise:
         else np.cumsum(changes * dice.choice((-1, 1), len(knots))).clip(-1, 1)
     )
     slow, nothing = step * np.interp(np.arange(count), knots, walk), np.zeros(count)
-    return Noise(nothing, slow, np.full(count, step / 2), nothing)
+    return DrawnNoise(nothing, slow, np.full(count, step / 2), nothing)
 
 
 def _steady_noise(dice: Dice, story: Story, offset: float) -> tuple[Values, Values, Values]:

@@ -8,8 +8,8 @@ from steadywatch.detectors.blocks import Values
 from steadywatch.detectors.events import STEADY, TRANSIENT
 from steadywatch.detectors.tuning import SHORTEST_TICKS, WINDOW_PERIODS
 from steadywatch.sim.fitting import moves
-from steadywatch.sim.fitting.noise import Noise
-from steadywatch.sim.fitting.story import Part, Story
+from steadywatch.sim.fitting.noise import DrawnNoise
+from steadywatch.sim.fitting.story import Episode, Story
 from steadywatch.sim.truth import UNSCORED, Codes, Mask, local_range
 
 CLEAR_SHARE, CLEAR_NOISES = 0.04, 4.5  # a move of less is not scored
@@ -23,7 +23,7 @@ class Told(NamedTuple):
     tolerance: float = 0.0
 
 
-def true_states(story: Story, noise: Noise, told: Told, coarseness: float) -> tuple[Codes, Codes]:
+def true_states(story: Story, noise: DrawnNoise, told: Told, coarseness: float) -> tuple[Codes, Codes]:
     """Live and final. `coarseness` is the sensor's step."""
     clean, window, tolerance = story.clean, story.window, told.tolerance
     live, final = np.full((2, len(clean)), UNSCORED, np.uint8)
@@ -66,13 +66,13 @@ def _near(marks: Mask, reach: float) -> Mask:
     return marks | (local_range(marks.astype(float), 2 * int(reach) + 1) > 0)
 
 
-def _keeps_within(noise: Noise, hold: Part, tolerance: float) -> bool:
+def _keeps_within(noise: DrawnNoise, hold: Episode, tolerance: float) -> bool:
     rows = slice(hold.start, hold.end)
     return bool(noise.deviation[rows].mean() < 0.8 * tolerance and np.ptp(noise.slow[rows]) < 1.5 * tolerance)
 
 
 def _mark_move(
-    story: Story, move: Part, clear: float, tolerance: float, sigma: Values, plain: bool, live: Codes, final: Codes
+    story: Story, move: Episode, clear: float, tolerance: float, sigma: Values, plain: bool, live: Codes, final: Codes
 ) -> int:
     """Returns where its tail has died away."""
     _, start, end, shape = move

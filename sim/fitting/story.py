@@ -15,7 +15,7 @@ Plot = Literal["rig", "plant", "restless", "calm", "moving", "cycling"]
 PLOTS: dict[Plot, float] = {"rig": 4.2, "plant": 2.2, "restless": 1.6, "calm": 1.6, "moving": 0.85, "cycling": 1.4}
 
 
-class Part(NamedTuple):
+class Episode(NamedTuple):
     kind: Kind
     start: int
     end: int
@@ -27,7 +27,7 @@ class Story(NamedTuple):
 
     plot: Plot
     clean: Values
-    parts: list[Part]
+    parts: list[Episode]
     hold: float
     window: int
 
@@ -36,7 +36,7 @@ def _cycling(dice: Dice, hold: float, count: int, window: int) -> Story:
     """It never rests, from its first sample on or after one hold."""
     shape = dice.pick({moves.oscillation: 4, moves.pulses: 1.5, moves.switching: 2})
     start, course = int(hold) * dice.chance(0.4), shape(dice, count)
-    parts = [Part("hold", 0, start)] * (start > 0) + [Part("move", start, start + count, shape)]
+    parts = [Episode("hold", 0, start)] * (start > 0) + [Episode("move", start, start + count, shape)]
     return Story("cycling", np.r_[np.zeros(start), course / (np.ptp(course) or 1)], parts, hold, window)
 
 
@@ -44,7 +44,7 @@ def tell(dice: Dice, hold: float, count: int) -> Story:
     """About `count` samples."""
     plot, window = dice.pick(PLOTS), int(max(hold * dice.scale(0.08, 0.5), dice.uniform(8, 16)))
     if plot == "calm":
-        return Story(plot, np.zeros(count), [Part("hold", 0, count)], hold, window)
+        return Story(plot, np.zeros(count), [Episode("hold", 0, count)], hold, window)
     if plot == "cycling":
         return _cycling(dice, hold, count, window)
     pace = dice.scale(0.3, 4) if plot == "restless" else dice.scale(0.03, 2)
@@ -57,7 +57,7 @@ def tell(dice: Dice, hold: float, count: int) -> Story:
     ]
     vague_share = dice.uniform(0.2, 0.6) if plot == "restless" else dice.uniform(0, 0.3) * dice.chance(0.4)
     climbing, stops, smallest = dice.chance(0.15), dice.uniform(0, 0.4) * dice.chance(0.5), dice.scale(0.06, 0.6)
-    parts: list[Part] = []
+    parts: list[Episode] = []
     courses, home, variety = [], dice.uniform(0.3, 1), dice.uniform(0.3, 1.2)
     level = home if plot == "plant" else 0.0 if dice.chance(0.4) else dice.random()
     kind: Kind = "hold" if plot != "moving" and dice.chance(0.75) else "move"
@@ -97,7 +97,7 @@ def tell(dice: Dice, hold: float, count: int) -> Story:
             level = 0.0 if size == -level and not upset else level + (0 if upset else size)
             level = course[-1] if abs(course[-1] - level) > 0.02 and not (upset and plot == "plant") else level
         courses.append(course)
-        parts.append(Part(kind, start, start + len(course), shape))
+        parts.append(Episode(kind, start, start + len(course), shape))
         again = plot == "moving" or (kind == "move" and dice.chance(0.4 if plot == "restless" else 0.12))
         kind = (
             "move"

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from steadywatch.detectors.blocks import Values
-from steadywatch.sim.dynamics import Course, Lags
+from steadywatch.sim.dynamics import Lags, Trajectory
 from steadywatch.sim.reformer import tags
 
 # What an operator sets. `load`, `steam` and `substrate` are shares of the design flow, `furnace` and `digester` are
@@ -33,7 +33,7 @@ class Reformer:
     def __init__(self) -> None:
         self._lag, self._wall = Lags(), 0.0
 
-    def advance(self, minutes: Values, inputs: Mapping[str, Values]) -> Course:
+    def advance(self, minutes: Values, inputs: Mapping[str, Values]) -> Trajectory:
         cycle = 1 + inputs["swing"] * np.sin(2 * np.pi * minutes / SWING_PERIOD)
         biogas = self._lag("biogas valve", BIOGAS_FLOW * inputs["load"] * cycle, 1.5)
         water = self._lag("water pump", WATER_FLOW * inputs["steam"], 2)
@@ -53,7 +53,7 @@ class Reformer:
             tags.CO2_REMOVED: self._lag("column liquid", removed, 10),
             tags.SYNGAS: self._lag("column gas", syngas, 5),
         }
-        return Course(values, smooth={})
+        return Trajectory(values, smooth={})
 
     def _digest(self, set_point: Values, substrate: Values, drawn: Values) -> tuple[Values, Values, Values]:
         """A warmer digester makes more and richer gas; more substrate makes more and leaner gas."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from steadywatch.detectors.durations import MINUTE
 from steadywatch.detectors.plan import RunningWhen, UnitOptions
-from steadywatch.sim.plant import Tag
+from steadywatch.sim.plant import Instrument
 
 CORIOLIS_ERROR = 0.0075
 THERMOCOUPLE_ERROR = 0.004
@@ -19,16 +19,16 @@ CONDENSATE = "plant/reformer/condensate"
 CO2_REMOVED = "plant/reformer/co2_removed"
 SYNGAS = "plant/reformer/syngas"
 
-TAGS: Mapping[str, Tag] = {
-    DIGESTER_TEMPERATURE: Tag("°C", 38.0, THERMOCOUPLE_ERROR, 0.8, 2, 90 * MINUTE),
-    CH4_SHARE: Tag("%", 57.0, 0.005, 0.7, 1, 90 * MINUTE),
-    HOLDER_LEVEL: Tag("%", 50.0, 0.01, 0.5, 1, 90 * MINUTE),
-    BIOGAS: Tag("kg/h", 12.0, CORIOLIS_ERROR, 0.6, 3, 60 * MINUTE, cut_off=True),
-    WATER: Tag("kg/h", 10.0, CORIOLIS_ERROR, 0.3, 3, 60 * MINUTE, cut_off=True),
-    FURNACE: Tag("°C", 850.0, THERMOCOUPLE_ERROR, 0.8, 1, 90 * MINUTE),
-    CONDENSATE: Tag("kg/h", 4.6, CORIOLIS_ERROR, 0.7, 3, 60 * MINUTE, cut_off=True),
-    CO2_REMOVED: Tag("kg/h", 9.1, CORIOLIS_ERROR, 0.7, 3, 60 * MINUTE, cut_off=True),
-    SYNGAS: Tag("kg/h", 8.3, CORIOLIS_ERROR, 0.6, 3, 60 * MINUTE, cut_off=True),
+TAGS: Mapping[str, Instrument] = {
+    DIGESTER_TEMPERATURE: Instrument("°C", 38.0, THERMOCOUPLE_ERROR, 0.8, 2, 90 * MINUTE),
+    CH4_SHARE: Instrument("%", 57.0, 0.005, 0.7, 1, 90 * MINUTE),
+    HOLDER_LEVEL: Instrument("%", 50.0, 0.01, 0.5, 1, 90 * MINUTE),
+    BIOGAS: Instrument("kg/h", 12.0, CORIOLIS_ERROR, 0.6, 3, 60 * MINUTE, cut_off=True),
+    WATER: Instrument("kg/h", 10.0, CORIOLIS_ERROR, 0.3, 3, 60 * MINUTE, cut_off=True),
+    FURNACE: Instrument("°C", 850.0, THERMOCOUPLE_ERROR, 0.8, 1, 90 * MINUTE),
+    CONDENSATE: Instrument("kg/h", 4.6, CORIOLIS_ERROR, 0.7, 3, 60 * MINUTE, cut_off=True),
+    CO2_REMOVED: Instrument("kg/h", 9.1, CORIOLIS_ERROR, 0.7, 3, 60 * MINUTE, cut_off=True),
+    SYNGAS: Instrument("kg/h", 8.3, CORIOLIS_ERROR, 0.6, 3, 60 * MINUTE, cut_off=True),
 }
 
 # The reformer runs while it is hot. Judged by its feed, a trip would look like a unit that was switched off.

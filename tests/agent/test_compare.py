@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from steadywatch.agent.cli.app import app
 from steadywatch.agent.clock import PlantClock
-from steadywatch.agent.comparing import Comparison, Labels
+from steadywatch.agent.comparing import Comparison, MethodLabels
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.files.true_states import read_true_states
 from steadywatch.agent.times import iso
@@ -98,7 +98,7 @@ def test_a_folder_with_a_file_a_tag_finds_each_files_true_states(tmp_path, one_f
 def test_a_long_record_makes_a_small_page_that_keeps_its_spike(tmp_path, page):
     values = np.random.default_rng(1).normal(5, 0.1, 300_000).round(3)
     values[123_457], values[123_458] = 987.654, np.nan
-    said = Labels("Hybrid", "", np.random.default_rng(2).integers(1, 4, len(values), dtype=np.uint8), None)
+    said = MethodLabels("Hybrid", "", np.random.default_rng(2).integers(1, 4, len(values), dtype=np.uint8), None)
     times = START + np.arange(len(values)) * MINUTE
     said.label[123_457] = STEADY
     file = tmp_path / "out.html"
@@ -112,7 +112,7 @@ def test_a_long_record_makes_a_small_page_that_keeps_its_spike(tmp_path, page):
 def test_the_hour_that_comes_twice_is_drawn_twice(tmp_path, page):
     times = 1_761_436_800_000_000 + np.arange(121) * MINUTE  # from 02:00 on 26 October 2025 in Rome
     said, clock = (
-        Labels("Hybrid", "", np.ones(121, np.uint8), None),
+        MethodLabels("Hybrid", "", np.ones(121, np.uint8), None),
         PlantClock.of_zone(ZoneInfo("Europe/Rome"), *times[[0, -1]].tolist()),
     )
     file = tmp_path / "out.html"

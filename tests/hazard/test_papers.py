@@ -11,7 +11,7 @@ from steadywatch.agent.files.winds import read_winds
 from steadywatch.agent.replay.progress import no_progress
 from steadywatch.hazard import NOTICE, HazardError
 from steadywatch.hazard.papers.clouds import teacher
-from steadywatch.hazard.papers.clouds.inputs import Spread, Study
+from steadywatch.hazard.papers.clouds.inputs import Spread, StudySettings
 from steadywatch.hazard.papers.clouds.runs import run
 from steadywatch.hazard.papers.clouds.space import Space
 from steadywatch.hazard.papers.clouds.study import divergence
@@ -24,7 +24,7 @@ from steadywatch.hazard.tables import example, load
 from steadywatch.hazard.weather import Weather
 from tests.hazard.test_distance import hazard
 
-STUDY = load(Study, example("study"))
+STUDY = load(StudySettings, example("study"))
 SMALL = example("study").read_text(encoding="utf-8").replace("= 1000 ", "= 60 ").replace("cell = 1 ", "cell = 2 ")
 
 
@@ -89,14 +89,14 @@ def test_a_lognormal_has_its_own_mean_and_can_be_cut():
 def test_mistakes_in_a_study_are_named(tmp_path, old, new, cause):
     (tmp_path / "study.toml").write_text(SMALL.replace(old, new), encoding="utf-8")
     with pytest.raises(HazardError, match=cause):
-        load(Study, tmp_path / "study.toml")
+        load(StudySettings, tmp_path / "study.toml")
 
 
 def test_a_study_takes_its_obstacles_from_the_site_file(tmp_path):
     (tmp_path / "site.toml").write_text(hazard("example"), encoding="utf-8")
     inline = SMALL[SMALL.index("[site]") : SMALL.index("[inputs]")]
     (tmp_path / "study.toml").write_text(SMALL.replace(inline, 'site = "site.toml"\n'), encoding="utf-8")
-    assert load(Study, tmp_path / "study.toml").site.holders[0].name == "gas holder"
+    assert load(StudySettings, tmp_path / "study.toml").site.holders[0].name == "gas holder"
 
 
 def test_q9_is_the_volume_of_a_stoichiometric_cloud():

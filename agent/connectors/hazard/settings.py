@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from steadywatch.hazard.site import Site
 
 
-class Inputs(Table):
+class InputTags(Table):
     """The tag that gives each."""
 
     h2s: Text | None = None
@@ -23,15 +23,15 @@ class Inputs(Table):
     wind_direction: Text | None = None
 
 
-class HazardSettings(Connector, Inputs):
+class HazardSettings(Connector, InputTags):
     """Its own tags serve every holder of the site, except where `holders` names others."""
 
     site: Location
-    holders: dict[str, Inputs] = Field(default_factory=dict)
+    holders: dict[str, InputTags] = Field(default_factory=dict)
 
     def tags(self, holder: str) -> dict[str, str | None]:
         own = self.holders.get(holder, self)
-        return {name: getattr(own, name) or getattr(self, name) for name in Inputs.model_fields}
+        return {name: getattr(own, name) or getattr(self, name) for name in InputTags.model_fields}
 
     def load(self) -> "Site":
         from steadywatch.hazard import HazardError

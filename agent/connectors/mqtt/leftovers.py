@@ -30,10 +30,10 @@ def find_leftovers(broker: MqttSettings) -> list[StateChange | UnitChange]:
 def _withdrawals(prefix: str, retained: list[Message], now: int) -> Iterable[StateChange | UnitChange]:
     for message in retained:
         with suppress(ValueError, LookupError, TypeError, RecursionError):
-            said = json.loads(message.payload)
-            if said["state"] == "unknown":
+            fields = json.loads(message.payload)
+            if fields["state"] == "unknown":
                 continue
-            if "tag" in said and message.topic == f"{prefix}/state/{topic_name(said['tag'])}":
-                yield StateChange(said["tag"], "unknown", now, "stale", "its saved state is gone", 0, math.nan)
-            elif message.topic == f"{prefix}/unit/{topic_name(said['unit_name'])}":
-                yield UnitChange(said["unit_name"], "unknown", now, (), now)
+            if "tag" in fields and message.topic == f"{prefix}/state/{topic_name(fields['tag'])}":
+                yield StateChange(fields["tag"], "unknown", now, "stale", "its saved state is gone", 0, math.nan)
+            elif message.topic == f"{prefix}/unit/{topic_name(fields['unit_name'])}":
+                yield UnitChange(fields["unit_name"], "unknown", now, (), now)

@@ -19,7 +19,7 @@ class Presence:
     def __init__(self, topic: str, keepalive: int, losses: Losses) -> None:
         self.topic, self._losses = topic, losses
         self.lifetime = max(math.ceil(1.5 * keepalive / SECOND), SHORTEST_LIFE)  # as long as a will may take
-        self._said_at = self._rival_at = self._reported_at = -math.inf
+        self._published_at = self._rival_at = self._reported_at = -math.inf
         self._echoes = 0
 
     @property
@@ -30,13 +30,13 @@ class Presence:
 
     @property
     def due(self) -> bool:
-        return time.monotonic() - self._said_at >= self.lifetime / 2
+        return time.monotonic() - self._published_at >= self.lifetime / 2
 
     def reconnected(self) -> None:
-        self._said_at, self._echoes = -math.inf, 0
+        self._published_at, self._echoes = -math.inf, 0
 
-    def say(self, connection: Connection, online: bool) -> int:
-        self._said_at = time.monotonic() if online else -math.inf
+    def publish(self, connection: Connection, online: bool) -> int:
+        self._published_at = time.monotonic() if online else -math.inf
         self._echoes += online
         return connection.publish(self.topic.encode(), ONLINE if online else OFFLINE, True, self.lifetime * online)
 
@@ -51,7 +51,7 @@ class Presence:
             if message.retain:
                 continue
             if message.payload != ONLINE:  # a rival's farewell, or the late will of our last connection
-                self._said_at = -math.inf
+                self._published_at = -math.inf
             elif self._echoes:
                 self._echoes -= 1
             else:
@@ -62,5 +62,5 @@ class Presence:
             self._reported_at = time.monotonic()
             self._losses.report("shared_prefix", problem)
         if not known:
-            self._said_at = -math.inf  # so that it learns of us at once
+            self._published_at = -math.inf  # so that it learns of us at once
         return not known

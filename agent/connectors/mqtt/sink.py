@@ -52,7 +52,7 @@ class MqttDrain(Drain):
         self._mark, self._mark_due = 0, 0.0  # unless the outbox is sent up to here by then, we are behind again
         self._lifetime = self._presence.lifetime
         self._heard = False  # whether the source has been connected since the output was
-        self._lost_as_said = outbox.lost
+        self._lost_at_last_states = outbox.lost
         self._largest: float = math.inf
         self._refusal = ""
 
@@ -77,7 +77,7 @@ class MqttDrain(Drain):
                 self._send(connection)
                 if self._behind and self._next >= self.outbox.end:
                     self._behind = False
-                    self._say_states()
+                    self._publish_states()
                     continue
                 more = self._next < self.outbox.end or (until_confirmed and bool(self._in_flight))
                 connection.exchange(PATIENCE_SECONDS if more and self._in_flight else 0)
@@ -87,7 +87,7 @@ class MqttDrain(Drain):
             self._take_receipts(connection)
             self._hung_up(error)
         if connection.buffered and self._presence.listen(connection) and not self._behind:
-            self._say_states()
+            self._publish_states()
 
     def _dial(self) -> Connection:
         will = (self._topics.status, OFFLINE.decode())
@@ -110,31 +110,31 @@ class MqttDrain(Drain):
             log.warning("MQTT output: %s", lack)
         # An old `online` may still stand. And a broker that takes this doesn't hang up on everything.
         if self._hang_ups.strikes or (self._next < self.outbox.end and connection.version != "5"):
-            self._say_status(connection, online=False)
+            self._publish_status(connection, online=False)
 
     def _keep_current(self, connection: Connection) -> None:
         overdue, states_sent = time.monotonic() >= self._mark_due, self._next >= self._mark
-        if (overdue and not states_sent) or self.outbox.lost > self._lost_as_said:
+        if (overdue and not states_sent) or self.outbox.lost > self._lost_at_last_states:
             self._behind = True
-            self._say_status(connection, online=False)
+            self._publish_status(connection, online=False)
             return
         if states_sent and self._presence.due:
             # `online` also promises that a reading published now is heard.
             self._heard = self._heard or not self._source or bool(self._source.status().connected)
             if self._heard:
-                self._say_status(connection, online=True)
+                self._publish_status(connection, online=True)
         if overdue:
-            self._say_states()
+            self._publish_states()
 
-    def _say_status(self, connection: Connection, online: bool) -> None:
-        self._in_flight[self._presence.say(connection, online)] = _STATUS
+    def _publish_status(self, connection: Connection, online: bool) -> None:
+        self._in_flight[self._presence.publish(connection, online)] = _STATUS
 
-    def _say_states(self) -> None:
+    def _publish_states(self) -> None:
         states = self._states()
         known = {(type(state), state[0]) for state in states} if self._leftovers else set()
         self.add([*(each for each in self._leftovers if (type(each), each[0]) not in known), *states])
         self.outbox.add(list(self._topics.lasting.values()))
-        self._leftovers, self._lost_as_said = [], self.outbox.lost
+        self._leftovers, self._lost_at_last_states = [], self.outbox.lost
         self._lifetime = max(self._presence.lifetime, 2 * len(states) // REPEATS_A_SECOND)
         self._mark, self._mark_due = self.outbox.end, time.monotonic() + self._lifetime / 2
 

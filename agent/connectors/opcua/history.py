@@ -5,7 +5,7 @@ from typing import Any
 
 from asyncua import Client, ua
 
-from steadywatch.agent.connectors.opcua.point import Point
+from steadywatch.agent.connectors.opcua.point import MonitoredItem
 from steadywatch.agent.connectors.opcua.session import in_batches, read
 from steadywatch.agent.connectors.opcua.values import Value, microseconds, moment
 from steadywatch.agent.decoded import Reading
@@ -25,7 +25,9 @@ class Outage:
     the time that its present value bears. Neither counts across a restart of the server, which saw nothing meanwhile.
     """
 
-    def __init__(self, client: Client, points: Mapping[str, Point], nodes: Mapping[str, Any], longest: int) -> None:
+    def __init__(
+        self, client: Client, points: Mapping[str, MonitoredItem], nodes: Mapping[str, Any], longest: int
+    ) -> None:
         self._client, self._longest = client, longest
         self._nodes = {tag: node for tag, node in nodes.items() if points[tag].last}
         self._points = [points[tag] for tag in self._nodes]
@@ -60,10 +62,10 @@ class Outage:
                     readings += [*point.resume(value, oldest), *point.hold(end - point.step + min(point.lead, 0))]
             yield readings
 
-    def _is_unchanged(self, point: Point, present: Value) -> bool:
+    def _is_unchanged(self, point: MonitoredItem, present: Value) -> bool:
         return present.source_time is not None and max(present.source_time, self._started) <= point.last
 
-    def _take(self, point: Point, stored: list[Any], oldest: int) -> Iterator[Reading]:
+    def _take(self, point: MonitoredItem, stored: list[Any], oldest: int) -> Iterator[Reading]:
         for data in stored:
             value = Value.of(data)
             if value.time is None or data.StatusCode.value in _NO_VALUE:
@@ -75,12 +77,14 @@ class Outage:
                 yield from point.hold(value.time - point.step // 2)
             yield from point.resume(value, oldest)
 
-    async def _stored(self, asked: dict[str, Point], start: int, end: int) -> list[tuple[Point, list[Any]]]:
+    async def _stored(
+        self, asked: dict[str, MonitoredItem], start: int, end: int
+    ) -> list[tuple[MonitoredItem, list[Any]]]:
         """Points that turn out to have no history leave `asked`."""
         # The bounds are the values just before and after: the first shows that the history reaches back far enough.
         details = ua.ReadRawModifiedDetails(False, moment(start), moment(end), 0, ReturnBounds=True)
 
-        async def ask(batch: list[Point], continuation: bytes | None = None) -> list[list[Any] | None]:
+        async def ask(batch: list[MonitoredItem], continuation: bytes | None = None) -> list[list[Any] | None]:
             nodes = [ua.HistoryReadValueId(self._nodes[each.tag], ContinuationPoint=continuation) for each in batch]
             wanted = ua.HistoryReadParameters(details, ua.TimestampsToReturn.Source, False, nodes)
             answers, results = [], await self._client.uaclient.history_read(wanted)

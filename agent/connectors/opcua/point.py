@@ -16,7 +16,7 @@ DELAY = 30 * SECOND  # at most, between a server's look at a variable and its me
 OVERTAKEN = 5 * MINUTE  # a clock that goes back further is believed, and restarts its tag
 
 
-class Message(NamedTuple):
+class Notification(NamedTuple):
     """`clock` is the server's time. If the message is `complete`, no other change had been seen by then."""
 
     clock: int
@@ -25,7 +25,7 @@ class Message(NamedTuple):
 
 
 @dataclass(slots=True)
-class Point:
+class MonitoredItem:
     """`last` is the time of the last reading that was given, or 0. Repeats are `step` apart.
 
     held: the value, while it is known to hold.
@@ -82,13 +82,13 @@ class Sampler:
     patience: messages are never further apart than this, unless the server's clock has jumped.
     """
 
-    def __init__(self, points: Mapping[str, Point], interval: int, patience: int) -> None:
+    def __init__(self, points: Mapping[str, MonitoredItem], interval: int, patience: int) -> None:
         self._points, self._interval, self._patience = points, interval, patience
         self._clock = 0
         for point in points.values():
             point.repeats_from, point.filled = None, point.last
 
-    def changes(self, message: Message) -> Iterator[Reading]:
+    def changes(self, message: Notification) -> Iterator[Reading]:
         clock = message.clock
         if not 0 <= clock - self._clock <= self._patience:
             for point in self._points.values():
@@ -106,7 +106,7 @@ class Sampler:
             elif value.source_time == point.source_time or not (value.time and 0 <= point.filled - value.time < DELAY):
                 yield point.change(value, clock)
 
-    def repeats(self, message: Message) -> Iterator[Reading]:
+    def repeats(self, message: Notification) -> Iterator[Reading]:
         """Call it after `changes`."""
         for point in self._points.values() if message.complete else ():
             if point.repeats_from is not None and message.clock >= point.repeats_from:

@@ -11,10 +11,10 @@ from asyncua import Client
 from steadywatch.agent.connectors.opcua.certificates import identity
 from steadywatch.agent.connectors.opcua.history import Outage
 from steadywatch.agent.connectors.opcua.nodes import find
-from steadywatch.agent.connectors.opcua.point import Point, Sampler
+from steadywatch.agent.connectors.opcua.point import MonitoredItem, Sampler
 from steadywatch.agent.connectors.opcua.session import described, session
 from steadywatch.agent.connectors.opcua.settings import PLAYBACK, OpcUaSettings
-from steadywatch.agent.connectors.opcua.subscription import Subscription
+from steadywatch.agent.connectors.opcua.subscription import ServerSubscription
 from steadywatch.agent.decoded import Decoded, Reading
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.logs import log
@@ -40,7 +40,7 @@ class _Follower:
     def __init__(self, settings: OpcUaSettings, host: Host) -> None:
         self._settings, self._host = settings, host
         self._me = identity(settings, host.store.folder)
-        self._points: dict[str, Point] = {}
+        self._points: dict[str, MonitoredItem] = {}
         self._problem = ""
         self._playback = False
 
@@ -85,7 +85,7 @@ class _Follower:
         while time.monotonic() - began > SHORT_FILL_SECONDS:
             began = time.monotonic()
             await self._fill(client, nodes)
-        subscription = Subscription(client, self._settings.interval)
+        subscription = ServerSubscription(client, self._settings.interval)
         await subscription.open()
         self._warn(problems := problems + await subscription.add(nodes))
         await self._fill(client, nodes)
@@ -113,7 +113,7 @@ class _Follower:
         variables, problems = await find(client, self._settings, self._host.limits.tags)
         await self._put(Decoded(declared={tag: variable.declared for tag, variable in variables.items()}))
         for tag in variables:
-            point = self._points.setdefault(tag, Point(tag, self._host.latest(tag) or 0))
+            point = self._points.setdefault(tag, MonitoredItem(tag, self._host.latest(tag) or 0))
             point.step = self._settings.interval
             with suppress(ValueError):  # the agent reports settings that clash
                 if window := self._host.options(tag).window:

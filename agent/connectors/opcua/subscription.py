@@ -7,7 +7,7 @@ from typing import Any
 
 from asyncua import Client, ua
 
-from steadywatch.agent.connectors.opcua.point import Message
+from steadywatch.agent.connectors.opcua.point import Notification
 from steadywatch.agent.connectors.opcua.session import in_batches
 from steadywatch.agent.connectors.opcua.values import Value, microseconds
 from steadywatch.detectors.durations import SECOND
@@ -19,7 +19,7 @@ _MILLISECOND = 1000
 _LAST_NUMBER = 2**32 - 1
 
 
-class Subscription:
+class ServerSubscription:
     """`interval` lies between the server's looks at a variable. `patience` is the longest wait for a message."""
 
     def __init__(self, client: Client, interval: int) -> None:
@@ -68,7 +68,7 @@ class Subscription:
         self._tags += ("" if tag in refused else tag for tag in nodes)
         return refused
 
-    async def next(self) -> Message:
+    async def next(self) -> Notification:
         """Raises as soon as the subscription no longer shows every change."""
         async with asyncio.timeout(self.patience / SECOND):
             result = await self._arrivals.get()
@@ -82,7 +82,7 @@ class Subscription:
         if message.NotificationData:
             self._expected = number % _LAST_NUMBER + 1
         clock = microseconds(message.PublishTime) or time.time_ns() // 1000
-        return Message(clock, list(self._changes(message)), not result.MoreNotifications)
+        return Notification(clock, list(self._changes(message)), not result.MoreNotifications)
 
     def _changes(self, message: Any) -> Iterator[tuple[str, Value]]:
         for notification in message.NotificationData or ():

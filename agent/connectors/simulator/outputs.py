@@ -40,7 +40,7 @@ def write_csv(simulation: Simulation, duration: int, path: Path, *, truth: bool)
     return rows
 
 
-class Publisher:
+class MqttPublisher:
     """Publishes each reading at QoS 1 on its tag's topic. After a lost connection it resends what wasn't confirmed."""
 
     def __init__(self, simulation: Simulation, broker: MqttSettings, stop: threading.Event):

@@ -4,7 +4,7 @@ Each of the `inputs` becomes one of the `grids` of cells. A `table` in it has a 
 its rows settles what they leave open, `collect` turns them into readings, and `tags` joins those of all the tables.
 """
 
-from steadywatch.agent.files.exports.reader import ReadLots, read_files, read_here
+from steadywatch.agent.files.exports.reader import ReadGroups, read_files, read_here
 from steadywatch.agent.files.read_options import ReadOptions
 
-__all__ = ["ReadLots", "ReadOptions", "read_files", "read_here"]
+__all__ = ["ReadGroups", "ReadOptions", "read_files", "read_here"]

@@ -11,11 +11,11 @@ import polars as pl
 
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.files.exports.cells import Kind, as_text
-from steadywatch.agent.files.exports.columns import Column
-from steadywatch.agent.files.exports.layout import Signal
+from steadywatch.agent.files.exports.columns import ExportColumn
+from steadywatch.agent.files.exports.layout import SignalColumns
 from steadywatch.agent.files.exports.numbers import Flags, Numbers, as_switch, plain_numbers, read_numbers
 from steadywatch.agent.files.exports.stamps import LOCAL, NO_TIME, Rows, offset_of
-from steadywatch.agent.files.exports.survey import Survey
+from steadywatch.agent.files.exports.survey import TableSurvey
 from steadywatch.agent.files.exports.table import RowBatch
 from steadywatch.agent.files.exports.tags import Origin, Part
 from steadywatch.agent.files.exports.timing import Timing
@@ -31,7 +31,7 @@ _SHIFTED = "read as bad, for cells that the header doesn't name (add any names i
 
 
 class Collector:
-    def __init__(self, survey: Survey, builder: HistoryBuilder, clocks: Clocks, several: bool) -> None:
+    def __init__(self, survey: TableSurvey, builder: HistoryBuilder, clocks: Clocks, several: bool) -> None:
         self.survey, self._builder, self._clocks = survey, builder, clocks
         self.parts: dict[tuple[object, ...], Part] = {}  # by file, key and signal
         self._origins = list(_origins(survey, several))
@@ -66,9 +66,9 @@ class Collector:
         self._count(_SHIFTED, shifted & timed, batch)
         self._rows += np.bincount(batch.files[timed], minlength=len(self._rows))
 
-    def _wanted(self, batch: RowBatch) -> tuple[dict[Signal, list[tuple[Part, Rows]]], Flags, Flags]:
+    def _wanted(self, batch: RowBatch) -> tuple[dict[SignalColumns, list[tuple[Part, Rows]]], Flags, Flags]:
         """Each signal's parts and their rows; the rows that name no tag; and those that are the logger's markers."""
-        wanted: dict[Signal, list[tuple[Part, Rows]]] = {}
+        wanted: dict[SignalColumns, list[tuple[Part, Rows]]] = {}
         nameless, markers = np.zeros((2, batch.cells.height), np.bool_)
         empty, layout = batch.cells.null_count().row(0), self.survey.layout
         signals = [
@@ -110,7 +110,7 @@ class Collector:
         match = re.search(r"(?<![a-z])(?:utc|gmt)(?: ?[-+] ?\d[\d:]*)?(?![a-z])", text)
         return offset_of(match[0].replace(" ", "")) if match else None
 
-    def _numbers(self, signals: list[Signal], cells: pl.DataFrame) -> Iterator[tuple[Signal, Numbers]]:
+    def _numbers(self, signals: list[SignalColumns], cells: pl.DataFrame) -> Iterator[tuple[SignalColumns, Numbers]]:
         for index, spare in ((it.column.index, spare) for it in signals for spare in it.spare):
             column = as_text(cells[:, index]).replace(["", "NULL", "null", "\\N"], None)
             cells = cells.with_columns(column.fill_null(as_text(cells[:, spare])))
@@ -134,10 +134,10 @@ class Collector:
         for file, its, *key in zip(groups["file"], rows_of, *(as_text(groups[it]) for it in keys), strict=True):
             yield file, key, its
 
-    def _part(self, file: int, key: list[str], signal: Signal, cells: pl.DataFrame, rows: Rows) -> Part:
+    def _part(self, file: int, key: list[str], signal: SignalColumns, cells: pl.DataFrame, rows: Rows) -> Part:
         layout, table = self.survey.layout, self.survey.table
 
-        def first(column: Column) -> str:
+        def first(column: ExportColumn) -> str:
             text = next(filter(None, as_text(cells[:, column.index].gather(rows[:20]))), "")
             return table.header.legend.get(text, text) if column.key == "tagindex" else text
 
@@ -177,7 +177,7 @@ class Collector:
             yield "the header gives an offset from UTC; times stay as written unless --timezone is given"
 
 
-def _origins(survey: Survey, several: bool) -> Iterator[Origin]:
+def _origins(survey: TableSurvey, several: bool) -> Iterator[Origin]:
     table, layout, sheet = survey.table, survey.layout, survey.table.grid.sheet
     values = sum(it.column.kind is not Kind.TEXT and bool(it.column.filled or it.column.name) for it in layout.signals)
     titled = table.top or (table.is_nameless and table.header.title and table.is_followed())

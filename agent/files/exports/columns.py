@@ -18,7 +18,7 @@ _INFLUXDBS_OWN = ("", "table", "_time", "_value", "_start", "_stop")
 
 
 @dataclass(eq=False)
-class Column:
+class ExportColumn:
     index: int
     name: str
     unit: str
@@ -30,7 +30,7 @@ class Column:
     def label(self) -> str:
         return self.name or f"column {self.index + 1}"
 
-    def identity(self, columns: list["Column"]) -> str:
+    def identity(self, columns: list["ExportColumn"]) -> str:
         """The same in another table, and different for two columns of one name."""
         return f"{self.label} {sum(it.label == self.label for it in columns[: self.index])}"
 
@@ -86,7 +86,7 @@ class Column:
         return named and len(self.numbers) > 1 and bool(np.mean(np.abs(np.diff(self.numbers)) == 1) > 0.9)
 
 
-def find_labels(columns: list[Column], groups: list[str] | None) -> None:
+def find_labels(columns: list[ExportColumn], groups: list[str] | None) -> None:
     """Mark what only the other columns show to be names: InfluxDB's tags, and addresses that look like dates."""
     names = {it.name for it in columns}
     for column in columns if names & {"_field", "_measurement"} else ():
@@ -105,7 +105,7 @@ def find_labels(columns: list[Column], groups: list[str] | None) -> None:
             column.kind = Kind.TEXT if column.key in words.TAG or (times and not is_year) else column.kind
 
 
-def named(columns: list[Column], wanted: str, option: str) -> Column:
+def named(columns: list[ExportColumn], wanted: str, option: str) -> ExportColumn:
     """The column that a user means."""
     exact = [it for it in columns if it.name == wanted]
     loose = [it for it in columns if wanted.strip().casefold() in (it.name.casefold(), words.stem(it.name).casefold())]

@@ -6,10 +6,10 @@ import polars as pl
 
 from steadywatch.agent.files.exports import words
 from steadywatch.agent.files.exports.cells import Kind, as_text
-from steadywatch.agent.files.exports.columns import Column
+from steadywatch.agent.files.exports.columns import ExportColumn
 from steadywatch.agent.files.exports.layout import Layout
 from steadywatch.agent.files.exports.stamps import NO_TIME
-from steadywatch.agent.files.exports.table import Table
+from steadywatch.agent.files.exports.table import ExportTable
 from steadywatch.agent.files.read_options import DateOrder
 
 SAMPLE = 200_000  # rows
@@ -17,7 +17,7 @@ _NAMING = words.TAG | words.SOURCE
 _LAST_IN_A_NAME = ("field", "measurename", "metric", "parameter", "variable")
 
 
-def with_keys(table: Table, order: DateOrder) -> Layout:
+def with_keys(table: ExportTable, order: DateOrder) -> Layout:
     """The table's layout, with the columns that its rows show to tell series apart."""
     layout, sample = table.layout, _Sample(_some_rows(table, order), [*table.layout.keys])
     generic = any(words.key(it.name) in words.VALUE and it.column.kind is not Kind.TEXT for it in layout.signals)
@@ -48,7 +48,7 @@ def with_keys(table: Table, order: DateOrder) -> Layout:
     return replace(layout, signals=signals, keys=keys, labels=labels, left_out=left_out)
 
 
-def _some_rows(table: Table, order: DateOrder) -> pl.DataFrame:
+def _some_rows(table: ExportTable, order: DateOrder) -> pl.DataFrame:
     """Every row of some of the times, with a value that varies."""
     layout, timing = table.layout, table.layout.timings[0]
     columns = [it.column for it in layout.signals]
@@ -68,31 +68,31 @@ def _some_rows(table: Table, order: DateOrder) -> pl.DataFrame:
 @dataclass
 class _Sample:
     rows: pl.DataFrame
-    keys: list[Column]
+    keys: list[ExportColumn]
 
-    def cells(self, column: Column) -> pl.Series:
+    def cells(self, column: ExportColumn) -> pl.Series:
         return self.rows[str(column.index)]
 
-    def series(self, *more: Column) -> int:
+    def series(self, *more: ExportColumn) -> int:
         return self.rows.n_unique([*{str(it.index) for it in (*self.keys, *more)}]) if self.keys or more else 1
 
-    def moments(self, *more: Column) -> int:
+    def moments(self, *more: ExportColumn) -> int:
         return self.rows.n_unique(["file", "time", *{str(it.index) for it in (*self.keys, *more)}])
 
-    def explains_repeats(self, column: Column, texts: list[Column]) -> bool:
+    def explains_repeats(self, column: ExportColumn, texts: list[ExportColumn]) -> bool:
         """Whether rows that share a time differ in it. Other texts may help a text; whole numbers must do so alone."""
         before, after = self.moments(), self.moments(column)
         if column not in texts and self.cells(column).n_unique() > 1.5 * after / before:
             return False
         return after >= 1.3 * before and self.moments(column, *texts * (column in texts)) >= 0.9 * self.rows.height
 
-    def is_remark(self, column: Column) -> bool:
+    def is_remark(self, column: ExportColumn) -> bool:
         """By its name, or because it is often empty or tells a state, such as `Running`."""
         cells, last_word = self.cells(column).str.to_lowercase(), set(words.words(column.name)[-1:])
         named = bool(last_word & (words.REMARK | words.VALUE | words.UNIT)) or words.names_time(column.name)
         return named or (cells == "").sum() > len(cells) / 10 or cells.is_in(list(words.STATES)).sum() > len(cells) / 3
 
-    def takes_turns(self, column: Column, long: bool, generic: bool) -> bool:
+    def takes_turns(self, column: ExportColumn, long: bool, generic: bool) -> bool:
         """Whether its labels behave as sensors do that share no times, and not as states or counts."""
         if self.cells(column).str.to_lowercase().is_in(list(words.STATES)).any() or column.key.endswith("value"):
             return False

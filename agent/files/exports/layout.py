@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from steadywatch.agent.files.exports import words
 from steadywatch.agent.files.exports.cells import TIMES, Kind
-from steadywatch.agent.files.exports.columns import Column, named
+from steadywatch.agent.files.exports.columns import ExportColumn, named
 from steadywatch.agent.files.exports.header import Header, qualified
 from steadywatch.agent.files.exports.inputs import NoTableError
 from steadywatch.agent.files.exports.quality import OPC_DA, code_of, is_verdict
@@ -21,31 +21,31 @@ _TYPED_VALUES = ("floatvalue", "doublevalue", "realvalue", "valuefloat", "intval
 
 
 @dataclass(eq=False)
-class Signal:
-    column: Column
+class SignalColumns:
+    column: ExportColumn
     timing: Timing
     name: str = ""
     unit: str = ""
-    quality: Column | None = None
-    units: Column | None = None
+    quality: ExportColumn | None = None
+    units: ExportColumn | None = None
     spare: list[int] = field(default_factory=list)  # columns that hold the value where this one is empty
 
 
 @dataclass(frozen=True)
 class Layout:
-    signals: list[Signal]
-    keys: list[Column]  # the columns that name a row's tag
-    maybe_keys: list[Column]  # those that may; only all the rows can show it
+    signals: list[SignalColumns]
+    keys: list[ExportColumn]  # the columns that name a row's tag
+    maybe_keys: list[ExportColumn]  # those that may; only all the rows can show it
     long: bool  # a row is one reading
-    labels: list[Column]  # the keys, and those that may tell this table's tags from another's
-    left_out: dict[Column, str]
+    labels: list[ExportColumn]  # the keys, and those that may tell this table's tags from another's
+    left_out: dict[ExportColumn, str]
 
     @property
     def timings(self) -> list[Timing]:
         return list({id(signal.timing): signal.timing for signal in self.signals}.values())
 
 
-def find_layout(columns: list[Column], header: Header, options: ReadOptions) -> Layout:
+def find_layout(columns: list[ExportColumn], header: Header, options: ReadOptions) -> Layout:
     wanted = [named(columns, name, "--value-column") for name in options.value_columns]
     keys = [named(columns, name, "--tag-column") for name in options.tag_columns if name.lower() != "none"]
     timings = find_timings([it for it in columns if it not in wanted + keys and not it.declared], options)
@@ -71,7 +71,7 @@ def find_layout(columns: list[Column], header: Header, options: ReadOptions) -> 
     if main and not options.tag_columns and (main.key in words.VALUE or not main.name or alone):
         keys = _tag_column(maybe_keys, main)
     long = bool(main and keys)
-    signals = [Signal(it, _timing_of(it, timings, rest)) for it in ([main] if main and long else values)]
+    signals = [SignalColumns(it, _timing_of(it, timings, rest)) for it in ([main] if main and long else values)]
     if not signals:
         raise NoTableError("it has times, but no column of values: export it again with them")
     if long:
@@ -90,7 +90,7 @@ def find_layout(columns: list[Column], header: Header, options: ReadOptions) -> 
     return Layout(signals, keys, maybe_keys, long, keys, left_out)
 
 
-def _no_signal(column: Column) -> str:
+def _no_signal(column: ExportColumn) -> str:
     if column.kind in TIMES:
         return "another time"
     if column.kind is not Kind.NUMBER or column.counts_rows:
@@ -101,7 +101,7 @@ def _no_signal(column: Column) -> str:
     return "another time" if elapsed and (column.runs_one_way or column.key == "timems") else ""
 
 
-def _in_use(timings: list[Timing], columns: list[Column], rest: list[Column]) -> list[Timing]:
+def _in_use(timings: list[Timing], columns: list[ExportColumn], rest: list[ExportColumn]) -> list[Timing]:
     """All of them where each has values of its own beside it; otherwise the best."""
     if len(timings) == 1:
         return timings
@@ -128,7 +128,7 @@ def _in_use(timings: list[Timing], columns: list[Column], rest: list[Column]) ->
     return [timings[max(range(len(timings)), key=merit)]]
 
 
-def _timing_of(column: Column, timings: list[Timing], rest: list[Column]) -> Timing:
+def _timing_of(column: ExportColumn, timings: list[Timing], rest: list[ExportColumn]) -> Timing:
     if len(timings) == 1:
         return timings[0]
     if any(it.index < min(timings[0].columns) and it.kind is Kind.NUMBER for it in rest):
@@ -136,7 +136,7 @@ def _timing_of(column: Column, timings: list[Timing], rest: list[Column]) -> Tim
     return next((it for it in reversed(timings) if min(it.columns) < column.index), timings[0])
 
 
-def _may_name_tags(column: Column, maybe_long: bool = False) -> bool:
+def _may_name_tags(column: ExportColumn, maybe_long: bool = False) -> bool:
     full = len(column.filled) >= 0.9 * len(column.cells)
     if column.declared or column.kind is not Kind.NUMBER:
         return column.names_source or (column.kind is Kind.TEXT and (full or maybe_long))
@@ -144,7 +144,7 @@ def _may_name_tags(column: Column, maybe_long: bool = False) -> bool:
     return full and (column.names_source or (suggestive and all(map(str.isdigit, column.filled))))
 
 
-def _main_value(values: list[Column], wanted: list[Column]) -> Column | None:
+def _main_value(values: list[ExportColumn], wanted: list[ExportColumn]) -> ExportColumn | None:
     """The value column, if this may be a long table."""
     generic = [it for it in values if it.key in words.VALUE]
     numeric = [it for it in values if it.kind is Kind.NUMBER and not it.names_source]
@@ -154,7 +154,7 @@ def _main_value(values: list[Column], wanted: list[Column]) -> Column | None:
     return next(iter(wanted or ranked or (numeric if len(numeric) == 1 else [])), None)
 
 
-def _tag_column(candidates: list[Column], main: Column) -> list[Column]:
+def _tag_column(candidates: list[ExportColumn], main: ExportColumn) -> list[ExportColumn]:
     candidates = [it for it in candidates if it.filled and len(it.filled) >= 0.9 * len(it.cells)]
     by_name = [it for it in candidates if (it.names_source and it.key in words.TAG) or "tag" in words.words(it.name)]
     if main.name and main.key not in words.VALUE | words.STATISTIC:
@@ -164,7 +164,7 @@ def _tag_column(candidates: list[Column], main: Column) -> list[Column]:
     return sorted(by_name, key=lambda it: (it.kind is not Kind.TEXT, not it.key.startswith("tag")))[:1]
 
 
-def _subject(column: Column) -> str | None:
+def _subject(column: ExportColumn) -> str | None:
     """What a quality column's name says it is about: "" for `Quality`, `ft101` for `FT101 status`."""
     parts = words.words(column.name) if column.key not in _QUALITY_WORDS else ("quality",)
     for size in (2, 1):
@@ -173,11 +173,11 @@ def _subject(column: Column) -> str | None:
     return "".join(parts[1:]) if parts and parts[0] in _QUALITY_WORDS else None
 
 
-def _own_key(column: Column) -> str:
+def _own_key(column: ExportColumn) -> str:
     return re.sub("(valuey|value|val|wert)$", "", column.key)
 
 
-def _quality_columns(columns: list[Column], rest: list[Column], options: ReadOptions) -> list[Column]:
+def _quality_columns(columns: list[ExportColumn], rest: list[ExportColumn], options: ReadOptions) -> list[ExportColumn]:
     if options.quality_column and options.quality_column.lower() != "none":
         return [named(columns, options.quality_column, "--quality-column")]
     subjects = {key for it in rest if _subject(it) is None for key in (it.key, _own_key(it))}
@@ -185,7 +185,7 @@ def _quality_columns(columns: list[Column], rest: list[Column], options: ReadOpt
     one_value = any(it.key in words.VALUE or (numbers == 1 and it.names_source) for it in rest)
     repeats = Counter(it.key for it in rest)
 
-    def tells_quality(column: Column) -> bool:
+    def tells_quality(column: ExportColumn) -> bool:
         subject = _subject(column)
         if column.kind is Kind.NUMBER:
             codes = [code_of(cell.lower()) for cell in set(column.filled)] if subject is not None else [None]
@@ -203,7 +203,7 @@ def _quality_columns(columns: list[Column], rest: list[Column], options: ReadOpt
     return [it for it in rest if tells_quality(it)]
 
 
-def _attach(columns: list[Column], signals: list[Signal], options: ReadOptions) -> dict[Column, str]:
+def _attach(columns: list[ExportColumn], signals: list[SignalColumns], options: ReadOptions) -> dict[ExportColumn, str]:
     """Give each signal its quality column, and return those that are left over."""
     if (options.quality_column or "").lower() == "none":
         return dict.fromkeys(columns, "quality, ignored as asked")
@@ -225,12 +225,12 @@ def _attach(columns: list[Column], signals: list[Signal], options: ReadOptions) 
     return left_over
 
 
-def _trust(column: Column) -> tuple[bool, ...]:
+def _trust(column: ExportColumn) -> tuple[bool, ...]:
     about_one, worded = bool(_subject(column)), any(map(words.GOOD_TEXT.match, set(column.filled)))
     return about_one, column.key == "opcquality", worded, "192" in column.filled, column.key not in words.TRUE_IS_BAD
 
 
-def _name_signals(signals: list[Signal], columns: list[Column], header: Header, paired: bool) -> None:
+def _name_signals(signals: list[SignalColumns], columns: list[ExportColumn], header: Header, paired: bool) -> None:
     tags = (
         header.row("tag", "tags", "tagname", "tagid")
         if len(signals) > 1 or signals[0].column.key not in words.VALUE
@@ -252,7 +252,7 @@ def _name_signals(signals: list[Signal], columns: list[Column], header: Header, 
     _tell_apart(signals, header)
 
 
-def _tell_apart(signals: list[Signal], header: Header) -> None:
+def _tell_apart(signals: list[SignalColumns], header: Header) -> None:
     """No two columns may become one tag."""
     first = signals[0].column.index
     counts = Counter(it.name for it in signals)

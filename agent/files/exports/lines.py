@@ -15,7 +15,7 @@ from steadywatch.agent.files.exports.text import LEAD, Text
 from steadywatch.agent.files.read_options import ReadOptions
 
 if TYPE_CHECKING:
-    from steadywatch.agent.payloads.recorded import Recording
+    from steadywatch.agent.payloads.recorded import MessageLog
 
 LARGEST_JSON = 256 << 20  # where messages have several lines
 _WORD = r"[^\W\d][\w./%°()\[\]-]{0,60}"
@@ -28,7 +28,7 @@ _BETWEEN = " \t,;|"
 class MessageGrid(Grid):
     unpivoted = True
 
-    def __init__(self, text: Text, recording: "Recording") -> None:
+    def __init__(self, text: Text, recording: "MessageLog") -> None:
         self.names = ["time", "device id", "tag", "value", *recording.labels]
         self._batches = self._read(text, recording)
 
@@ -40,13 +40,13 @@ class MessageGrid(Grid):
 
         if recorded.is_indented(start):
             text.join(LARGEST_JSON)
-        return cls(text, recorded.Recording(text.first, options.subscriptions)) if recorded.holds_json(start) else None
+        return cls(text, recorded.MessageLog(text.first, options.subscriptions)) if recorded.holds_json(start) else None
 
     def batches(self) -> Batches:
         self._batches, again = tee(self._batches)  # mapping is too slow to be done in each pass
         return again
 
-    def _read(self, text: Text, recording: "Recording") -> Batches:
+    def _read(self, text: Text, recording: "MessageLog") -> Batches:
         schema = {str(at): pl.Float64 if at == 3 else pl.String for at in range(len(self.names))}
         for number, (chunk, share) in enumerate(text.chunks()):
             cells, self.notes = pl.DataFrame(list(recording.rows(chunk)), schema, orient="row"), recording.notes

@@ -8,28 +8,28 @@ from itertools import accumulate, groupby
 from pathlib import Path
 
 from steadywatch.agent.errors import UserError
+from steadywatch.agent.files.exports.groups import Advance, Contents, FileGroup, read_group
 from steadywatch.agent.files.exports.inputs import Input, find_inputs
-from steadywatch.agent.files.exports.lots import Advance, Harvest, Lot, read_lot
 from steadywatch.agent.files.exports.survey import Shared
 from steadywatch.agent.files.exports.tags import Joiner
 from steadywatch.agent.files.exports.zones import Clocks, parse_zone
 from steadywatch.agent.files.history import History, HistoryBuilder
 from steadywatch.agent.files.read_options import ReadOptions
-from steadywatch.agent.files.span import Span
+from steadywatch.agent.files.span import TimeRange
 
-LOT = 8 << 20  # bytes of files that are read together
-ReadLots = Callable[[list[Lot], HistoryBuilder, Advance], Iterable[Harvest]]
+GROUP_BYTES = 8 << 20  # bytes of files that are read together
+ReadGroups = Callable[[list[FileGroup], HistoryBuilder, Advance], Iterable[Contents]]
 
 
-def read_here(lots: list[Lot], builder: HistoryBuilder, advance: Advance) -> Iterator[Harvest]:
-    return (read_lot(lot, builder, advance) for lot in lots)
+def read_here(groups: list[FileGroup], builder: HistoryBuilder, advance: Advance) -> Iterator[Contents]:
+    return (read_group(group, builder, advance) for group in groups)
 
 
 def read_files(
     paths: Sequence[Path | str],
     options: ReadOptions | None = None,
     progress: Callable[[int, int], None] = lambda _done, _total: None,
-    read_lots: ReadLots = read_here,
+    read_groups: ReadGroups = read_here,
 ) -> History:
     """Read files, folders or `-`. `progress` is told the bytes done and the bytes in all."""
     options = options or ReadOptions()
@@ -39,7 +39,7 @@ def read_files(
         raise UserError(
             f"--encoding {options.encoding!r} is unknown: give a name such as cp1250 or shift_jis"
         ) from None
-    span, zone, builder = Span.of(options), parse_zone(options.timezone), HistoryBuilder()
+    span, zone, builder = TimeRange.of(options), parse_zone(options.timezone), HistoryBuilder()
     with ExitStack() as stack, ExitStack() as on_error:
         on_error.callback(builder.close)
         notes: list[str] = []
@@ -51,9 +51,9 @@ def read_files(
             done.update(dict.fromkeys((source, None), max(0, int(share * source.size) - done[source])))
             progress(done[None], total)
 
-        harvests = _harvests(_lots(inputs, options), lambda lots: read_lots(lots, builder, advance))
+        all_contents = _read_all(_groups(inputs, options), lambda groups: read_groups(groups, builder, advance))
         progress(total, total)
-        history = _joined(harvests, builder, options, notes)
+        history = _joined(all_contents, builder, options, notes)
         if not history.tags:
             why = "; ".join(f"{name} is {why}" for name, why in history.left_out[:8]) or "no row has a time"
             raise UserError(f"{paths[0]} holds no readings ({why}): name the column of numbers with --value-column")
@@ -65,34 +65,39 @@ def read_files(
     return history
 
 
-def _lots(inputs: list[Input], options: ReadOptions) -> list[Lot]:
+def _groups(inputs: list[Input], options: ReadOptions) -> list[FileGroup]:
     ends = zip(inputs, accumulate(it.size for it in inputs), strict=True)
-    groups = [[it for it, _ in its] for _, its in groupby(ends, key=lambda it: (it[1] // LOT, it[0].size > LOT))]
-    return [Lot(group, options, len(inputs) > 1, Shared() if len(groups) == 1 else None) for group in groups]
+    groups = [
+        [it for it, _ in its]
+        for _, its in groupby(ends, key=lambda it: (it[1] // GROUP_BYTES, it[0].size > GROUP_BYTES))
+    ]
+    return [FileGroup(group, options, len(inputs) > 1, Shared() if len(groups) == 1 else None) for group in groups]
 
 
-def _harvests(lots: list[Lot], read: Callable[[list[Lot]], Iterable[Harvest]]) -> list[Harvest]:
-    """A lot that leaves something open is read again, with what all of them show."""
-    harvests, shared = list(read(lots)), Shared()
-    for harvest in harvests:
-        shared.add(harvest.shared)
-    again = iter(read([replace(lot, shared=shared) for lot, it in zip(lots, harvests, strict=True) if it.is_open]))
-    return [next(again) if it.is_open else it for it in harvests]
+def _read_all(groups: list[FileGroup], read: Callable[[list[FileGroup]], Iterable[Contents]]) -> list[Contents]:
+    """A group that leaves something open is read again, with what all of them show."""
+    all_contents, shared = list(read(groups)), Shared()
+    for contents in all_contents:
+        shared.add(contents.shared)
+    again = iter(
+        read([replace(group, shared=shared) for group, it in zip(groups, all_contents, strict=True) if it.is_open])
+    )
+    return [next(again) if it.is_open else it for it in all_contents]
 
 
-def _joined(harvests: list[Harvest], builder: HistoryBuilder, options: ReadOptions, notes: list[str]) -> History:
-    passed_over = [error for it in harvests for error in it.passed_over]
-    if not (tables := [table for it in harvests for table in it.tables]):
+def _joined(all_contents: list[Contents], builder: HistoryBuilder, options: ReadOptions, notes: list[str]) -> History:
+    passed_over = [error for it in all_contents for error in it.passed_over]
+    if not (tables := [table for it in all_contents for table in it.tables]):
         raise passed_over[0] if passed_over else UserError("name a file or a folder to read")
     joiner, clocks = Joiner(builder, options), Clocks()
-    for harvest in harvests:
-        clocks.add(harvest.clocks)
-        joiner.left_out |= harvest.left_out
-    joiner.join([part for it in harvests for part in it.parts])
+    for contents in all_contents:
+        clocks.add(contents.clocks)
+        joiner.left_out |= contents.left_out
+    joiner.join([part for it in all_contents for part in it.parts])
     notes += [f"passed over {error}" for error in passed_over]
     for note in dict.fromkeys(note for _, its, _ in tables for note in its):
         first, *more = (name for names, its, _ in tables if note in its for name in names)
         notes.append(f"{first} and {len(more)} more: {note}" if more else f"{first}: {note}" if tables[1:] else note)
     history = builder.build(zoned=True in clocks.tables, left_out=joiner.left_out.items())
-    files = dict.fromkeys(file for it in harvests for file in it.files)
+    files = dict.fromkeys(file for it in all_contents for file in it.files)
     return replace(history, notes=notes + joiner.notes, files=list(files), offsets=clocks.offsets())

@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 
 from steadywatch.agent.files.exports.cells import Kind, as_text
-from steadywatch.agent.files.exports.columns import Column
+from steadywatch.agent.files.exports.columns import ExportColumn
 from steadywatch.agent.files.exports.dates import OrderEvidence, order_in_header, readings
 from steadywatch.agent.files.exports.keys import with_keys
 from steadywatch.agent.files.exports.numbers import Mark, MarkEvidence, read_numbers, undecided_mark
 from steadywatch.agent.files.exports.quality import Quality
 from steadywatch.agent.files.exports.stamps import dates_in
-from steadywatch.agent.files.exports.table import Table
+from steadywatch.agent.files.exports.table import ExportTable
 from steadywatch.agent.files.exports.timing import calendar_of
 from steadywatch.agent.files.read_options import DateOrder, DecimalMark
 from steadywatch.detectors.durations import DAY
@@ -35,8 +35,8 @@ class Shared:
         self.good |= other.good
 
 
-class Survey:
-    def __init__(self, table: Table, shared: Shared) -> None:
+class TableSurvey:
+    def __init__(self, table: ExportTable, shared: Shared) -> None:
         self.table, self.layout, self._shared = table, table.layout, shared
         layout, options = table.layout, table.options
         self._stamps = [it for it in layout.timings if it.form == "stamp"]
@@ -44,7 +44,7 @@ class Survey:
         self.order: DateOrder | None = options.date_order or (None if self._stamps else "ymd")
         keys = [it.index for it in layout.keys + layout.maybe_keys if it.names_source or it.kind is Kind.TEXT]
         given = options.good_quality, bool(options.quality_column)
-        self.qualities: dict[Column, Quality] = {}
+        self.qualities: dict[ExportColumn, Quality] = {}
         for signal in layout.signals:
             if column := signal.quality:
                 quality = self.qualities.setdefault(column, Quality(column.index, column.label, keys, *given))

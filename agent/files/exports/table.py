@@ -12,7 +12,7 @@ import polars as pl
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.files.exports import words
 from steadywatch.agent.files.exports.cells import TIMES, Kind, as_text, kind_of, kinds_of
-from steadywatch.agent.files.exports.columns import Column, find_labels
+from steadywatch.agent.files.exports.columns import ExportColumn, find_labels
 from steadywatch.agent.files.exports.header import Header, Row, find_header
 from steadywatch.agent.files.exports.inputs import Grid, Input, NoRowsError
 from steadywatch.agent.files.exports.layout import find_layout
@@ -32,7 +32,7 @@ class RowBatch:
     files: Rows  # each row's place in the table's sources
 
 
-class Table:
+class ExportTable:
     def __init__(self, source: Input, grid: Grid, options: ReadOptions, top: int = 0) -> None:
         """`top` is its first row in the grid, titles included."""
         self.sources, self.grid, self.options, self.top = [source], grid, options, top
@@ -53,7 +53,7 @@ class Table:
             raise UserError("its columns are split at spaces, and the names don't match them: export it with tabs")
         self.width = min(self._width(body), head.width)
         self.columns = [
-            Column(index, header.names[index], header.units[index], list(cells), head[header.start :, index])
+            ExportColumn(index, header.names[index], header.units[index], list(cells), head[header.start :, index])
             for index, cells in zip(range(self.width), zip(*body, strict=True), strict=False)
         ]
         find_labels(self.columns, header.row("group"))

@@ -10,7 +10,7 @@ import polars as pl
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.files.exports import words
 from steadywatch.agent.files.exports.cells import FIRST_DAY, MIDNIGHT, TIMES, Kind, as_text, lacks_year
-from steadywatch.agent.files.exports.columns import Column, named
+from steadywatch.agent.files.exports.columns import ExportColumn, named
 from steadywatch.agent.files.exports.dates import readings
 from steadywatch.agent.files.exports.inputs import NoTableError
 from steadywatch.agent.files.exports.numbers import read_numbers
@@ -20,7 +20,7 @@ from steadywatch.agent.files.read_options import ReadOptions
 from steadywatch.detectors.durations import DAY, HOUR, parse_duration
 
 
-def find_timings(columns: list[Column], options: ReadOptions) -> list[Timing]:
+def find_timings(columns: list[ExportColumn], options: ReadOptions) -> list[Timing]:
     """Every way to time the rows, from left to right."""
     if options.time_columns:
         chosen = [named(columns, name, "--time-column") for name in options.time_columns]
@@ -46,7 +46,7 @@ def find_timings(columns: list[Column], options: ReadOptions) -> list[Timing]:
     raise NoTableError(f"no column holds times that can be read{example}: {cure}")
 
 
-def _yearless(columns: list[Column]) -> str:
+def _yearless(columns: list[ExportColumn]) -> str:
     for column, following in zip_longest(columns, columns[1:]):
         if column.kind is Kind.STAMP and lacks_year(column.filled[0]):
             return f"times such as {column.filled[0]!r}"
@@ -55,7 +55,9 @@ def _yearless(columns: list[Column]) -> str:
     return ""
 
 
-def check_time_of_day(timing: Timing, columns: list[Column], rest: list[Column], options: ReadOptions) -> None:
+def check_time_of_day(
+    timing: Timing, columns: list[ExportColumn], rest: list[ExportColumn], options: ReadOptions
+) -> None:
     """Dates that repeat beside a time of day that can't be read: every reading would land on midnight."""
     if options.time_columns or timing.form != "stamp" or len(timing.columns) > 1:
         return
@@ -76,7 +78,7 @@ def _by_rows(period: str) -> Timing:
         raise UserError(f"--sample-period: {error}") from error
 
 
-def _is_compact_date(column: Column, demanded: bool) -> bool:
+def _is_compact_date(column: ExportColumn, demanded: bool) -> bool:
     """Digits such as 20250312 or 202503122200."""
     is_named = words.names_time(column.name)
     if column.kind is not Kind.NUMBER or not (demanded or column.index < 2 or is_named):
@@ -89,13 +91,13 @@ def _is_compact_date(column: Column, demanded: bool) -> bool:
     return fitting > 0.9 * len(cells) and (len(cells[0]) > 8 or demanded or not column.name or is_named)
 
 
-def _is_date_only(column: Column) -> bool:
+def _is_date_only(column: ExportColumn) -> bool:
     if column.kind is Kind.STAMP:
         return bool(pl.Series(column.filled).str.contains(MIDNIGHT).sum() > 0.9 * len(column.filled))
     return column.kind is Kind.DATE or len(column.filled[0]) in (6, 8)
 
 
-def _written(columns: list[Column], options: ReadOptions, demanded: bool = False) -> list[Timing]:
+def _written(columns: list[ExportColumn], options: ReadOptions, demanded: bool = False) -> list[Timing]:
     timings: list[Timing] = []
     taken: set[int] = set()
     for column in columns:
@@ -119,7 +121,7 @@ def _written(columns: list[Column], options: ReadOptions, demanded: bool = False
     return timings or [Timing("clock", (it.index,)) for it in columns if it.kind is Kind.CLOCK]
 
 
-def _clock_for(date: Column, columns: list[Column], demanded: bool) -> Column | None:
+def _clock_for(date: ExportColumn, columns: list[ExportColumn], demanded: bool) -> ExportColumn | None:
     """The time of day that goes with a column of dates."""
     for column in sorted(columns, key=lambda it: (it.kind is not Kind.CLOCK, abs(it.index - date.index - 0.1))):
         follows = column.index == date.index + 1
@@ -137,7 +139,7 @@ def _clock_for(date: Column, columns: list[Column], demanded: bool) -> Column | 
     return None
 
 
-def _with_clock(timing: Timing, clock: Column) -> Timing:
+def _with_clock(timing: Timing, clock: ExportColumn) -> Timing:
     """Say how a time of day that is written as a number counts: `2230`, `22.30`, `22.5` or `0.9375`."""
     if clock.kind is not Kind.NUMBER:
         return timing
@@ -159,7 +161,7 @@ def _with_clock(timing: Timing, clock: Column) -> Timing:
     return replace(timing, clock_size=DAY if is_share else HOUR)
 
 
-def _days(columns: list[Column], demanded: bool = False) -> list[Timing]:
+def _days(columns: list[ExportColumn], demanded: bool = False) -> list[Timing]:
     """A day of the year, or a numbered day with a time of day."""
     numeric = [it for it in columns if it.kind is Kind.NUMBER and len(it.numbers)]
     year = next((it for it in numeric if it.key in words.DATE_PARTS[0] and it.numbers.min() >= 1900), None)
@@ -177,7 +179,7 @@ def _days(columns: list[Column], demanded: bool = False) -> list[Timing]:
     return [_with_clock(replace(timing, columns=(day.index, clock.index, *_minutes_and_seconds(clock, free))), clock)]
 
 
-def _minutes_and_seconds(hour: Column, columns: list[Column]) -> tuple[int, ...]:
+def _minutes_and_seconds(hour: ExportColumn, columns: list[ExportColumn]) -> tuple[int, ...]:
     """The columns that follow one of hours."""
     minute, second = (next((it for it in columns if it.index == hour.index + step), None) for step in (1, 2))
     if not minute or minute.key not in words.DATE_PARTS[4] or not set(minute.numbers) <= set(range(61)):
@@ -185,21 +187,21 @@ def _minutes_and_seconds(hour: Column, columns: list[Column]) -> tuple[int, ...]
     return (minute.index, second.index) if second and second.key in words.DATE_PARTS[5] else (minute.index,)
 
 
-def _counts_hours(column: Column) -> bool:
+def _counts_hours(column: ExportColumn) -> bool:
     """Whatever it is called, it goes round the clock."""
     if column.kind is not Kind.NUMBER or column.key in words.TAG | words.SOURCE:
         return False
     return set(column.numbers) in (set(range(24)), set(range(1, 25))) and np.median(np.diff(column.numbers)) in (0, 1)
 
 
-def _clock_in_parts(columns: list[Column]) -> list[Timing]:
+def _clock_in_parts(columns: list[ExportColumn]) -> list[Timing]:
     hours = [(it.index, *_minutes_and_seconds(it, columns)) for it in columns if it.key in words.DATE_PARTS[3]]
     return [Timing("clock", parts) for parts in hours if len(parts) > 1][:1]
 
 
-def _parts(columns: list[Column], by_place: bool = False) -> list[Timing]:
+def _parts(columns: list[ExportColumn], by_place: bool = False) -> list[Timing]:
     """Year, month, day, hour, minute and second, each in a column."""
-    found: list[Column] = []
+    found: list[ExportColumn] = []
     for names in words.DATE_PARTS:
         free = [it for it in columns if it not in found and it.kind not in TIMES]
         if not (part := next((it for it in free if by_place or it.key in names), None)):
@@ -213,7 +215,7 @@ def _parts(columns: list[Column], by_place: bool = False) -> list[Timing]:
     return [_with_clock(timing, found[3]) if len(found) == 4 else timing]
 
 
-def _numeric_times(columns: list[Column]) -> list[Column]:
+def _numeric_times(columns: list[ExportColumn]) -> list[ExportColumn]:
     numeric = [it for it in columns if it.kind is Kind.NUMBER]
     by_name = [it for it in numeric if words.names_time(it.name)]
     dated = [it for it in by_name if calendar_of(it.numbers)]
@@ -232,18 +234,18 @@ def _numeric_times(columns: list[Column]) -> list[Column]:
     return ([it for it in ends if calendar_of(it.numbers)] or first)[:1]
 
 
-def _is_day_and_share(columns: list[Column]) -> bool:
+def _is_day_and_share(columns: list[ExportColumn]) -> bool:
     """A spreadsheet's date and its time of day, both left as numbers."""
     if len(columns) != 2 or not all(len(it.numbers) for it in columns):
         return False
     return bool(columns[1].numbers.max() <= 1 and 25_000 < columns[0].numbers.min() < 75_000)
 
 
-def _has_time_unit(column: Column) -> bool:
+def _has_time_unit(column: ExportColumn) -> bool:
     return (column.unit or words.split_unit(column.name)[1]).lower() in ("s", "sec", "ms", "min", "h", "d")
 
 
-def _counted(columns: list[Column], options: ReadOptions) -> list[Timing]:
+def _counted(columns: list[ExportColumn], options: ReadOptions) -> list[Timing]:
     columns = [it for it in columns if it.kind is Kind.NUMBER and len(it.numbers)]
     if _is_day_and_share(columns):
         return [Timing("number", (columns[0].index, columns[1].index), SERIAL)]

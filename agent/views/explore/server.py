@@ -11,7 +11,7 @@ from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, validate_c
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.fields import split_address
 from steadywatch.agent.views.explore.session import Session
-from steadywatch.agent.views.listener import RefusedError, Reply, Request
+from steadywatch.agent.views.listener import HttpRequest, RefusedError, Reply
 from steadywatch.agent.views.server import listen
 
 _ARGUMENTS = TypeAdapter(Annotated[dict[str, Any], Field(max_length=10)])
@@ -47,7 +47,7 @@ class ExploreServer:
         finally:
             self._listener.stop()
 
-    def _reply(self, request: Request) -> Reply:
+    def _reply(self, request: HttpRequest) -> Reply:
         request.check_host(self._host, self.url)
         if request.body is None and request.target == "/":
             return Reply(self._session.page().encode(errors="replace"), "text/html", policy=_POLICY)

@@ -7,7 +7,7 @@ import polars as pl
 from steadywatch.agent.replay import frames
 from steadywatch.agent.replay.answers import findings
 from steadywatch.agent.replay.results import Results, UnitResult
-from steadywatch.agent.views.report.parts import Plot, Points, Section, Table
+from steadywatch.agent.views.report.parts import Plot, Points, ReportTable, Section
 from steadywatch.detectors.columns import error_column
 
 MOST_PLOTS = 60
@@ -19,7 +19,7 @@ def operating_points(results: Results) -> Section | None:
     units = [unit for unit in results.units.values() if unit.options.kpis or unit.options.balances]
     if not units:
         return None
-    parts: list[Table | Plot | str] = []
+    parts: list[ReportTable | Plot | str] = []
     plots_left = MOST_PLOTS
     for unit in units:
         if not unit.periods:
@@ -35,7 +35,7 @@ def operating_points(results: Results) -> Section | None:
     return Section("operating-points", "Operating points", lead, parts)
 
 
-def _table(unit: UnitResult, results: Results) -> Table:
+def _table(unit: UnitResult, results: Results) -> ReportTable:
     kpis = list(unit.options.kpis)
     frame = frames.operating_point_frame(results, [unit])
     first = ["start", "end", "hours", *(column for kpi in kpis for column in (kpi, error_column(kpi)))]
@@ -43,7 +43,7 @@ def _table(unit: UnitResult, results: Results) -> Table:
     titles = _TITLES | dict.fromkeys(map(error_column, kpis), "±")
     scales = {column: [error_column(kpi)] for kpi in kpis for column in (kpi, error_column(kpi))}
     ordered = pl.DataFrame([frame[name] for name in dict.fromkeys(["unit_name", *first, *frame.columns])])
-    return Table(f"operating-points-{unit.name}", ordered, titles, scales)
+    return ReportTable(f"operating-points-{unit.name}", ordered, titles, scales)
 
 
 def _plots(unit: UnitResult, results: Results) -> Iterator[Plot]:

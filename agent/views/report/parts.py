@@ -13,7 +13,7 @@ FIGURES_KEPT = 12
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     """Can be sorted and downloaded. It follows the time range by `start` and `end`, and the search by `tag`.
 
     name: of the downloaded file, whose header has the frame's own column names.
@@ -78,7 +78,7 @@ class Section:
     id: str
     title: str
     lead: str
-    parts: Sequence[Table | Plot | str]
+    parts: Sequence[ReportTable | Plot | str]
 
     def document(self) -> Document:
         parts = [{"kind": "text", "text": part} if isinstance(part, str) else part.document() for part in self.parts]

@@ -8,7 +8,7 @@ import polars as pl
 from steadywatch.agent.replay import frames, wording
 from steadywatch.agent.replay.results import Results
 from steadywatch.agent.views.report.answers import operating_points
-from steadywatch.agent.views.report.parts import Section, Table
+from steadywatch.agent.views.report.parts import ReportTable, Section
 from steadywatch.detectors.durations import format_duration
 from steadywatch.detectors.options import TagOptions
 
@@ -32,9 +32,9 @@ SCALES = {
 }
 
 
-def periods(results: Results) -> Table:
+def periods(results: Results) -> ReportTable:
     first = ["tag", "start", "end", "mean", "unit"]
-    return Table(
+    return ReportTable(
         "periods", frames.period_frame(results).select(*first, pl.exclude(first)), TITLES, SCALES, rare=["flat"]
     )
 
@@ -42,7 +42,7 @@ def periods(results: Results) -> Table:
 def unit_periods(results: Results) -> Section | None:
     if not results.units:
         return None
-    table = Table("unit-periods", frames.unit_period_frame(results), TITLES, SCALES)
+    table = ReportTable("unit-periods", frames.unit_period_frame(results), TITLES, SCALES)
     lead = "Each tag's mean, with a standard error that allows for autocorrelation."
     return Section("unit-periods", "Unit periods", lead, [table])
 
@@ -50,7 +50,7 @@ def unit_periods(results: Results) -> Section | None:
 SECTIONS = [unit_periods, operating_points]
 
 
-def tag_settings(results: Results) -> Table:
+def tag_settings(results: Results) -> ReportTable:
     header = ["tag", "unit", "Window", "Tolerance", "Other settings", "Readings", "Every"]
     rows = [
         [
@@ -62,7 +62,7 @@ def tag_settings(results: Results) -> Table:
     return _table("tags", [*header, "Steady", "Transient", "Outliers", "Unknown"], rows)
 
 
-def unit_settings(results: Results) -> Table:
+def unit_settings(results: Results) -> ReportTable:
     rows = [
         [
             *(unit.name, ", ".join(unit.options.tags), ", ".join(unit.options.optional)),
@@ -75,8 +75,8 @@ def unit_settings(results: Results) -> Table:
     return _table("units", ["unit_name", "Tags", "Optional", "Runs when", "Planned when", "Shortest period"], rows)
 
 
-def _table(name: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> Table:
-    return Table(name, pl.DataFrame(rows, schema=header, orient="row"), TITLES)
+def _table(name: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> ReportTable:
+    return ReportTable(name, pl.DataFrame(rows, schema=header, orient="row"), TITLES)
 
 
 def _others(options: TagOptions) -> str:

@@ -62,8 +62,8 @@ def _sentences(tag: TagResult, rows: Labelled) -> list[str]:
     alike.append(np.where(finals["reason"] == FROZEN, samples["value"], 0).view(np.int64))
     keys = np.column_stack(alike).view(f"V{8 * len(alike)}").ravel()
     _, firsts, kinds = np.unique(keys, return_index=True, return_inverse=True)
-    said = [_sentence(tag, samples[first].item(), *finals[first].item()) for first in firsts]
-    sentences[wanted] = np.array(said, object)[kinds]
+    distinct = [_sentence(tag, samples[first].item(), *finals[first].item()) for first in firsts]
+    sentences[wanted] = np.array(distinct, object)[kinds]
     return list(sentences)
 
 

@@ -121,7 +121,7 @@ class Box(Checked):
     z: Pair
 
 
-class Study(Checked):
+class StudySettings(Checked):
     budget: int = Field(1000, le=3000)  # runs
     methane: float = Field(100, ge=20, le=100)  # %; the rest is CO2
     leak_seconds: float = Field(15, gt=0)
@@ -154,7 +154,7 @@ class Study(Checked):
                 require(f"{name}, at one end of its range,", round(value, 9), low, high)
         return self
 
-    def with_winds(self, winds: Floats) -> "Study":
+    def with_winds(self, winds: Floats) -> "StudySettings":
         """The study whose design covers a record of the wind."""
         speed = Spread(uniform=(0, max(float(np.quantile(winds[:, 0], 1 - TAIL)), 1)))
         inputs = self.inputs.model_copy(update={"wind_speed": speed, "wind_direction": Spread(uniform=(0, 360))})

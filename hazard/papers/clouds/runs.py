@@ -11,7 +11,7 @@ from joblib import Parallel, delayed
 
 from steadywatch.hazard.compiled import Floats
 from steadywatch.hazard.errors import HazardError
-from steadywatch.hazard.papers.clouds.inputs import Columns, Study
+from steadywatch.hazard.papers.clouds.inputs import Columns, StudySettings
 from steadywatch.hazard.papers.clouds.space import Space
 from steadywatch.hazard.papers.clouds.teacher import cloud, leak_of
 from steadywatch.hazard.papers.progress import Progress
@@ -28,7 +28,7 @@ def _kept(path: Path) -> dict[str, tuple[list[float], float]]:
     return runs
 
 
-def run(study: Study, design: Columns, cell: float, folder: Path, progress: Progress) -> tuple[Floats, float]:
+def run(study: StudySettings, design: Columns, cell: float, folder: Path, progress: Progress) -> tuple[Floats, float]:
     """Q9 over time for each row of the design, and the processor's seconds for all of them."""
     rows = [dict(zip(design, row, strict=True)) for row in np.column_stack(list(design.values())).tolist()]
     common = f"{MODEL} {cell} {study.model_dump_json(exclude={'budget', 'inputs', 'cell'})}"

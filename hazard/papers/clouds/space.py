@@ -15,7 +15,7 @@ from steadywatch.hazard.site import Site
 from steadywatch.hazard.weather import KARMAN, damping, wind_shape
 
 
-class Flow(NamedTuple):
+class FaceFlow(NamedTuple):
     """For each axis and cell, values on the face to the next cell. They are in units of u*."""
 
     eastward: Floats  # the speeds in a wind towards the east
@@ -49,7 +49,7 @@ class Space:
         places = np.moveaxis(np.floor((points - self.corner) / self.cell).astype(int), -1, 0)
         return np.asarray(np.ravel_multi_index(tuple(places), self.shape, mode="clip"))
 
-    def flow(self, stability: str) -> Flow:
+    def flow(self, stability: str) -> FaceFlow:
         """The surface layer's wind, changed as little as will take it round the obstacles."""
         air, count = self.site.weather(1.0, stability).air, len(self.solid)
         levels = self.heights[: self.shape[2]]
@@ -67,4 +67,4 @@ class Space:
             potential = cg(laplacian, gradient.T @ wind, rtol=1e-6, atol=1e-9 * math.sqrt(count))[0]
             return np.asarray(wind - gradient @ potential).reshape(3, count)
 
-        return Flow(adjusted(0), adjusted(1), is_open * mixing)
+        return FaceFlow(adjusted(0), adjusted(1), is_open * mixing)

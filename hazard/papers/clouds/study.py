@@ -10,12 +10,12 @@ from sklearn.metrics import r2_score
 
 from steadywatch.hazard.compiled import Floats
 from steadywatch.hazard.errors import HazardError
-from steadywatch.hazard.papers.clouds.inputs import Columns, Study
+from steadywatch.hazard.papers.clouds.inputs import Columns, StudySettings
 from steadywatch.hazard.papers.clouds.runs import run
 from steadywatch.hazard.papers.clouds.surrogates import INTERPOLATORS, GprRnn, features, interpolate
 from steadywatch.hazard.papers.clouds.teacher import leaking
 from steadywatch.hazard.papers.progress import Progress, timed
-from steadywatch.hazard.report import Figure, Part, Report, Table, diagonal, dots, line
+from steadywatch.hazard.report import Figure, Part, Report, TextTable, diagonal, dots, line
 
 HOLD_OUTS, HELD_SHARE = 5, 0.15
 MEANS, POOLED = "GPR-RNN, means", "GPR-RNN, pooled"
@@ -47,7 +47,7 @@ def _brief(number: float) -> str:
     return f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"
 
 
-def _hold_out(study: Study, known: Floats, curves: Floats, random: np.random.Generator) -> HoldOut:
+def _hold_out(study: StudySettings, known: Floats, curves: Floats, random: np.random.Generator) -> HoldOut:
     """Whole Sobol points are held out: a run's twin in another class would give its answer away."""
     points = len(known) // study.inputs.combinations
     held = (random.permutation(points) < round(HELD_SHARE * points)).repeat(study.inputs.combinations)
@@ -67,7 +67,7 @@ def _comparison(tests: list[HoldOut], edges: Floats) -> Iterator[Part]:
     rows = [[name, *(f"{it:.4f}" for it in (*jsd[name], np.mean(jsd[name]))), fits.get(name, "")] for name in pooled]
     header = ["", *(f"JSD {number + 1}" for number in range(len(tests))), "Mean JSD", "R² of the highest Q9"]
     note = f"The Gaussian process's 95 % band holds {np.mean((low <= peaks) & (peaks <= high)):.0%} of the true peaks."
-    yield Table(f"{len(tests)} hold-outs of {len(tests[0].true)} runs", header, rows, note)
+    yield TextTable(f"{len(tests)} hold-outs of {len(tests[0].true)} runs", header, rows, note)
 
     axes = f"3-D model's {PEAK}", f"Surrogate's {PEAK}"
     for name in (*INTERPOLATORS, MEANS):
@@ -85,26 +85,28 @@ def _comparison(tests: list[HoldOut], edges: Floats) -> Iterator[Part]:
         yield Figure(f"Exceedance over all times: {title}", Q9, EXCEEDS, traces, "xy")
 
 
-def _draw(study: Study, design: Columns, model: GprRnn, points: Columns, random: np.random.Generator) -> Floats:
+def _draw(study: StudySettings, design: Columns, model: GprRnn, points: Columns, random: np.random.Generator) -> Floats:
     asked = features(study.inputs.crossed(points), design)
     batches = np.array_split(asked, len(asked) // ROWS_AT_ONCE + 1)
     return np.concatenate([model.samples(batch, 1, random)[0] for batch in batches])
 
 
-def _use(study: Study, drawn: list[Columns], peaks: list[Floats], change: float, edges: Floats) -> Iterator[Part]:
+def _use(
+    study: StudySettings, drawn: list[Columns], peaks: list[Floats], change: float, edges: Floats
+) -> Iterator[Part]:
     every, count = np.concatenate(peaks), sum(len(next(iter(it.values()))) for it in drawn)
     shares = (0.5, 0.1, 0.01, 0.001)
     rows = [[PEAK, *(_brief(float(np.quantile(every, 1 - share))) for share in shares)]]
     note = f"The last batch moved the 1 % figure by {change:.1%}{'' if change < SETTLED else ': it has not settled'}."
     header = EXCEEDS, *(f"{100 * it:g} %" for it in shares)
-    yield Table(f"{count:,} draws from the true distributions", header, rows, note)
+    yield TextTable(f"{count:,} draws from the true distributions", header, rows, note)
     rows = []
     for name, spread in study.inputs.spreads.items():
         values, (low, high) = np.concatenate([it[name] for it in drawn]), spread.ends
         ranges = [f"{_brief(a)} to {_brief(b)}" for a, b in ((low, high), (values.min(), values.max()))]
         covered = min(np.mean(values <= low + 0.1 * (high - low)), np.mean(values >= high - 0.1 * (high - low))) > 0
         rows.append([name, *ranges, "yes" if covered else "no", f"{np.mean((values < low) | (values > high)):.2%}"])
-    yield Table("The tails", ("", "Runs", "Draws", "Draws reach both ends", "Draws beyond the runs"), rows)
+    yield TextTable("The tails", ("", "Runs", "Draws", "Draws reach both ends", "Draws beyond the runs"), rows)
     density, steps = np.histogram(every, 60, (0, float(np.quantile(every, 0.999))), density=True)
     traces = [line("", steps[1:] - steps[1] / 2, density)]
     yield Figure("Figure 5. Density of the highest Q9", PEAK, "Density, 1/m³", traces)
@@ -113,7 +115,7 @@ def _use(study: Study, drawn: list[Columns], peaks: list[Floats], change: float,
     yield Figure("Figure 5. Exceedance of the highest Q9", PEAK, EXCEEDS, traces, "xy")
 
 
-def _grid_effect(study: Study, design: Columns, curves: Floats, folder: Path, progress: Progress) -> Table:
+def _grid_effect(study: StudySettings, design: Columns, curves: Floats, folder: Path, progress: Progress) -> TextTable:
     chosen, rows = np.arange(GRID_RUNS) * study.inputs.combinations, []
     usual = curves[chosen].max(axis=1)
     for cell in (study.cell * factor for factor in GRID_FACTORS):
@@ -123,11 +125,11 @@ def _grid_effect(study: Study, design: Columns, curves: Floats, folder: Path, pr
         shares = f"{total:+z.0%}", f"{np.median(changes):.0%}", f"{changes.max():.0%}"
         rows.append([f"{cell:.3g} m", *shares, f"{seconds / GRID_RUNS:.3f}"])
     title = f"The grid's effect on the highest Q9, against cells of {study.cell:g} m, over {GRID_RUNS} runs"
-    return Table(title, ("Cells", "Change in the mean", "Median change", "Largest change", "Seconds a run"), rows)
+    return TextTable(title, ("Cells", "Change in the mean", "Median change", "Largest change", "Seconds a run"), rows)
 
 
 def cloud_volumes(
-    study: Study, folder: Path, draws: int, winds: Floats | None, seed: int, progress: Progress
+    study: StudySettings, folder: Path, draws: int, winds: Floats | None, seed: int, progress: Progress
 ) -> Report:
     """Runs are kept in `folder`. `winds`, rows of recorded speed and direction, take the place of the study's."""
     study = study if winds is None else study.with_winds(winds)

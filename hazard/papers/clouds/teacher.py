@@ -11,8 +11,8 @@ from steadywatch.hazard.compiled import Floats, compiled
 from steadywatch.hazard.gases import KELVIN, biogas
 from steadywatch.hazard.jet import SPEED_DECAY, WIDTH, Jet
 from steadywatch.hazard.outflow import gas_leak
-from steadywatch.hazard.papers.clouds.inputs import Study
-from steadywatch.hazard.papers.clouds.space import Flow, Space
+from steadywatch.hazard.papers.clouds.inputs import StudySettings
+from steadywatch.hazard.papers.clouds.space import FaceFlow, Space
 from steadywatch.hazard.weather import CLASSES, Weather
 
 STEPS = 30  # times at which Q9 is given
@@ -25,7 +25,7 @@ SPEED_SHAPE = 1.4  # its speed falls off the axis faster than its gas, by this f
 TINY = np.float32(1e-20)  # numbers near zero are slow
 
 
-class Leak(NamedTuple):
+class JetLeak(NamedTuple):
     jet: Jet
     weather: Weather
     place: Floats
@@ -33,7 +33,7 @@ class Leak(NamedTuple):
     wind_from: float  # radians
 
 
-def leak_of(study: Study, given: Mapping[str, float]) -> Leak:
+def leak_of(study: StudySettings, given: Mapping[str, float]) -> JetLeak:
     """It refuses what lies outside the models' range."""
     pressure, air, site = given["air_pressure"], given["air_temperature"], study.site
     reservoir = 1e5 * given["reservoir_bar"], given["reservoir_temperature"]
@@ -45,7 +45,7 @@ def leak_of(study: Study, given: Mapping[str, float]) -> Leak:
     east, north = math.sin(azimuth), math.cos(azimuth)
     along, side = [level * east, level * north, rise], [north, -east, 0]
     place, axes = np.array([given[f"leak_{axis}"] for axis in "xyz"]), np.array([along, side, np.cross(along, side)])
-    return Leak(Jet(release, air, pressure), weather, place, axes, math.radians(given["wind_direction"]))
+    return JetLeak(Jet(release, air, pressure), weather, place, axes, math.radians(given["wind_direction"]))
 
 
 @compiled
@@ -59,7 +59,7 @@ def q9(shares: Floats, volumes: Floats, methane: float) -> float:
     return total
 
 
-def jet_stage(space: Space, leak: Leak, methane: float) -> tuple[float, Floats]:
+def jet_stage(space: Space, leak: JetLeak, methane: float) -> tuple[float, Floats]:
     """The jet's own Q9, and the share of each cell that it fills with gas in a second.
 
     The jet is a bundle of rays. Each ends where it is spent or meets an obstacle, and there leaves its gas to the
@@ -89,7 +89,7 @@ def jet_stage(space: Space, leak: Leak, methane: float) -> tuple[float, Floats]:
     return own, patch * (kept.sum() * gas_flow / space.cell**3 / max(patch.sum(), 1e-300))
 
 
-def exchange(space: Space, flow: Flow, leak: Leak) -> Floats:
+def exchange(space: Space, flow: FaceFlow, leak: JetLeak) -> Floats:
     """Rates at which each cell loses its own gas, and gains that of its six neighbours: upwind, and centred."""
     speeds = -math.sin(leak.wind_from) * flow.eastward - math.cos(leak.wind_from) * flow.northward
     rates = np.zeros((7, len(space.free)))
@@ -117,12 +117,12 @@ def advance(gas: Floats, weights: Floats, added: Floats, strides: tuple[int, int
     return gas
 
 
-def leaking(study: Study) -> Floats:
+def leaking(study: StudySettings) -> Floats:
     """For how much of each step the leak runs."""
     return np.asarray(np.clip(study.leak_seconds / study.seconds * STEPS - np.arange(STEPS), 0, 1))
 
 
-def cloud(study: Study, space: Space, flow: Flow, leak: Leak) -> list[float]:
+def cloud(study: StudySettings, space: Space, flow: FaceFlow, leak: JetLeak) -> list[float]:
     """Q9 in m³ at the end of each step."""
     methane, interval = study.methane / 100, study.seconds / STEPS
     (own, source), rates = jet_stage(space, leak, methane), exchange(space, flow, leak)

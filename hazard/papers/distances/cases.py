@@ -37,7 +37,7 @@ FEATURES = ("class", "wind", "roughness", "air", "substance", "volume", "process
 TEST_SHARE = 21_600 / 102_060
 
 
-class Case(NamedTuple):
+class LeakCase(NamedTuple):
     stability: int  # a place in CLASSES
     wind: float
     roughness: float
@@ -58,9 +58,9 @@ class Case(NamedTuple):
         return *weather, 1000 * GASES[self.gas].molar_mass, vessel.volume, vessel.temperature, self.fill, self.hole
 
 
-def grid() -> list[Case]:
+def grid() -> list[LeakCase]:
     return [
-        Case(stability, wind, roughness, air, gas, tank, cold, fill, hole)
+        LeakCase(stability, wind, roughness, air, gas, tank, cold, fill, hole)
         for gas, substance in SUBSTANCES.items()
         for stability, winds in enumerate(WINDS)
         for wind, roughness, air, tank in itertools.product(winds, ROUGHNESSES, AIRS, substance.tanks)
@@ -68,7 +68,7 @@ def grid() -> list[Case]:
     ]
 
 
-def between(shares: Floats) -> Case:
+def between(shares: Floats) -> LeakCase:
     """The case at nine independent shares of the grid's ranges, in the order of FEATURES."""
 
     def within(values: Sequence[float], share: float) -> float:
@@ -78,10 +78,10 @@ def between(shares: Floats) -> Case:
     stability, gas = int(stability * len(CLASSES)), list(SUBSTANCES)[int(gas * len(SUBSTANCES))]
     diameter, length = (within(sizes, tank) for sizes in zip(*SUBSTANCES[gas].tanks, strict=True))
     weather = within(WINDS[stability], wind), within(ROUGHNESSES, roughness), within(AIRS, air)
-    return Case(stability, *weather, gas, (diameter, length), cold < 0.5, within(FILLS, fill), within(HOLES, hole))
+    return LeakCase(stability, *weather, gas, (diameter, length), cold < 0.5, within(FILLS, fill), within(HOLES, hole))
 
 
-def zones(case: Case) -> tuple[float, float]:
+def zones(case: LeakCase) -> tuple[float, float]:
     """The intervention zone (to AEGL-2) and the alert zone (to AEGL-1, where there is one), in m."""
     weather = Weather(case.wind, 10, case.roughness, case.air, CLASSES[case.stability])
     intervention = zone(liquid_leak(case.vessel, case.hole / 1000, weather), weather, limits(GASES[case.gas])[0])
@@ -89,7 +89,7 @@ def zones(case: Case) -> tuple[float, float]:
     return intervention.reach, replace(intervention, limit=Limit("AEGL-1", alert)).reach if alert else math.nan
 
 
-def teach(cases: Sequence[Case], progress: Progress) -> Floats:
+def teach(cases: Sequence[LeakCase], progress: Progress) -> Floats:
     """A row of `zones` for each case."""
     rows = []
     for case in cases:
@@ -98,7 +98,7 @@ def teach(cases: Sequence[Case], progress: Progress) -> Floats:
     return np.array(rows)
 
 
-def held_out(cases: Sequence[Case], random: np.random.Generator) -> Mask:
+def held_out(cases: Sequence[LeakCase], random: np.random.Generator) -> Mask:
     """Test rows, as many for each substance, class, storage, tank, hole and fill as can be."""
     turns: dict[object, int] = {}
     rank = np.empty(len(cases))

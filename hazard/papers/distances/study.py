@@ -8,11 +8,11 @@ from joblib import parallel_config
 from scipy.stats import sobol_indices, uniform
 
 from steadywatch.hazard.compiled import Floats, Mask
-from steadywatch.hazard.papers.distances.cases import FEATURES, SUBSTANCES, Case, between, grid, held_out, teach
+from steadywatch.hazard.papers.distances.cases import FEATURES, SUBSTANCES, LeakCase, between, grid, held_out, teach
 from steadywatch.hazard.papers.distances.learners import FOLDS, LEARNERS, Setting, Task
 from steadywatch.hazard.papers.progress import Progress, timed
 from steadywatch.hazard.plume import FARTHEST
-from steadywatch.hazard.report import Figure, Part, Report, Table, diagonal, dots
+from steadywatch.hazard.report import Figure, Part, Report, TextTable, diagonal, dots
 
 ALOHA = {
     "ammonia": (1164, 1042, "9,600"),
@@ -34,7 +34,7 @@ class Rows(NamedTuple):
     gases: Floats
 
     @classmethod
-    def of(cls, cases: Sequence[Case], distances: Floats) -> "Rows":
+    def of(cls, cases: Sequence[LeakCase], distances: Floats) -> "Rows":
         features, gases = np.array([it.features for it in cases]), np.array([it.gas for it in cases])
         return cls(features, distances.clip(SHORTEST), gases)
 
@@ -59,7 +59,7 @@ class Outcome(NamedTuple):
     off_grid: list[float]
 
 
-def _statistics(rows: Rows, alerts: Floats) -> Table:
+def _statistics(rows: Rows, alerts: Floats) -> TextTable:
     lines = []
     groups = {it.name: rows.gases == gas for gas, it in SUBSTANCES.items()} | {"all": rows.distances > 0}
     for name, chosen in groups.items():
@@ -72,10 +72,10 @@ def _statistics(rows: Rows, alerts: Floats) -> Table:
         ])  # fmt: skip
     header = ("", "Ours: mean / sd / max", "ALOHA's", "Ratio of means", "Beyond 10 km", "Median alert zone")
     note = "Zones beyond 10 km are left out of the statistics. Ethylene oxide has no AEGL-1, and so no alert zone."
-    return Table(f"Table 5. The intervention zone in m, over {len(alerts):,} cases", header, lines, note)
+    return TextTable(f"Table 5. The intervention zone in m, over {len(alerts):,} cases", header, lines, note)
 
 
-def _indices(rows: Rows, points: int, seed: int, progress: Progress) -> Table:
+def _indices(rows: Rows, points: int, seed: int, progress: Progress) -> TextTable:
     def distances(shares: Floats) -> Floats:
         return teach([between(column) for column in shares.T], progress)[:, 0]
 
@@ -91,7 +91,7 @@ def _indices(rows: Rows, points: int, seed: int, progress: Progress) -> Table:
         "its substance's sizes, and cold storage or not. On the grid, volume and process temperature also give away "
         "the substance, so that shares can add up to more than 1, as the paper's do."
     )
-    return Table("Table 3. Sobol indices", ("", "First order", "Total", "Share on the grid", "Paper"), lines, note)
+    return TextTable("Table 3. Sobol indices", ("", "First order", "Total", "Share on the grid", "Paper"), lines, note)
 
 
 def _parity(title: str, test: Rows, predicted: Floats) -> Figure:
@@ -106,16 +106,16 @@ def _parity(title: str, test: Rows, predicted: Floats) -> Figure:
     return Figure(title, "Physics, m", "Forest, m", [*traces, diagonal(0, FARTHEST)])
 
 
-def _score_tables(outcomes: dict[str, list[Outcome]], tested: int, off_grid: int) -> Iterator[Table]:
+def _score_tables(outcomes: dict[str, list[Outcome]], tested: int, off_grid: int) -> Iterator[TextTable]:
     def cells(figures: list[float]) -> list[str]:
         return list(map(format, figures, SCORES.values()))
 
     papers = {name: scores.replace(" ", " / ") for name, scores in zip(LEARNERS, PAPERS_SCORES, strict=True)}
     lines = [[name, *cells(a.on_grid + b.on_grid), papers[name]] for name, (a, b) in outcomes.items()]
-    yield Table(f"Table 6. Scores on {tested:,} test rows", ("", *SCORES, "Paper: F1 / RMSE / CS / R²"), lines)
+    yield TextTable(f"Table 6. Scores on {tested:,} test rows", ("", *SCORES, "Paper: F1 / RMSE / CS / R²"), lines)
     lines = [[name, *cells(a.off_grid + b.off_grid)] for name, (a, b) in outcomes.items()]
     note = "Test rows share every value with the training rows. These cases lie between them, as a real one would."
-    yield Table(f"Off the grid: {off_grid:,} cases", ("", *SCORES), lines, note)
+    yield TextTable(f"Off the grid: {off_grid:,} cases", ("", *SCORES), lines, note)
 
 
 def _in_words(setting: Setting) -> str:
@@ -155,7 +155,7 @@ def safety_distances(cases: int, settings: int, rows: int, seed: int, progress: 
     speeds = ", ".join(f"{name} {1e6 * it[1].seconds / len(untuned):.3g}" for name, it in outcomes.items())
     parts: list[Part] = [
         indices,
-        Table("Table 4. The settings that won", ("", "Task", "Setting"), winners, searched),
+        TextTable("Table 4. The settings that won", ("", "Task", "Setting"), winners, searched),
         _statistics(every, zones[:, 1]),
         *_score_tables(outcomes, int(tested.sum()), len(others)),
         f"Processor time a case, in µs: physics {1e6 * physics_seconds / len(chosen):.0f}; in one batch, {speeds}. The "

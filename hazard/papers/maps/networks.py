@@ -22,7 +22,7 @@ FRINGE = 0.003  # of the peak
 TRACE = 1e-9  # kg/m²: a cell with less in and round it is clean
 
 
-class Network:
+class SigmoidNetwork:
     """One layer of sigmoid neurons on normalised data, trained by Levenberg-Marquardt with early stopping."""
 
     def __init__(self, neurons: int, train: Examples, stop: Examples) -> None:
@@ -93,7 +93,7 @@ def automaton_examples(flow: Flow, maps: Floats) -> Examples:
     return inputs[used], maps[steps][used] / scale[used]
 
 
-def automaton(network: Network, flow: Flow, steps: int, *, balanced: bool = False) -> Floats:
+def automaton(network: SigmoidNetwork, flow: Flow, steps: int, *, balanced: bool = False) -> Floats:
     """CA-ANN. With `balanced`, each map is scaled to the mass that has not left by the plane's edges."""
     faces = flow.on_faces(flow.diffusivity)
 
@@ -125,7 +125,7 @@ def diffusivity_examples(flow: Flow) -> Examples:
     return _surroundings(flow), np.log(flow.diffusivity[~flow.solid] / flow.ambient)
 
 
-def learned_diffusivity(network: Network, flow: Flow) -> Floats:
+def learned_diffusivity(network: SigmoidNetwork, flow: Flow) -> Floats:
     """ANN-ADE's one prediction. It has seen flows, and never a concentration."""
     diffusivity = np.zeros(SHAPE)
     diffusivity[~flow.solid] = flow.ambient * np.exp(network(_surroundings(flow)).clip(-2, 5))

@@ -7,11 +7,11 @@ import numpy as np
 
 from steadywatch.hazard.compiled import Floats
 from steadywatch.hazard.papers.maps import networks
-from steadywatch.hazard.papers.maps.networks import Network
+from steadywatch.hazard.papers.maps.networks import SigmoidNetwork
 from steadywatch.hazard.papers.maps.scheme import CELL, LEAK_STEPS, SHAPE, Flow
 from steadywatch.hazard.papers.maps.teacher import random_flow
 from steadywatch.hazard.papers.progress import Progress, timed
-from steadywatch.hazard.report import Figure, Part, Report, Table, line
+from steadywatch.hazard.report import Figure, Part, Report, TextTable, line
 
 STEPS, SHOWN = 400, 200  # in all, and the one whose maps are drawn
 TOLD = (10, 100, 200, 400)
@@ -20,7 +20,7 @@ ROWS_A_LAYOUT, MOST_ROWS = 150, 6000
 TEACHER, AUTOMATON, LEARNED = "teacher", "CA-ANN", "ANN-ADE"
 
 
-class Trial(NamedTuple):
+class LayoutErrors(NamedTuple):
     """For each method on one layout: a row of errors and one of mass drifts, by step, and its seconds."""
 
     errors: dict[str, Floats]
@@ -28,7 +28,7 @@ class Trial(NamedTuple):
     seconds: dict[str, float]
 
 
-def _methods(flow: Flow, rule: Network, mixing: Network) -> dict[str, tuple[Floats, float]]:
+def _methods(flow: Flow, rule: SigmoidNetwork, mixing: SigmoidNetwork) -> dict[str, tuple[Floats, float]]:
     return {
         TEACHER: timed(flow.solve, flow.diffusivity, STEPS),
         AUTOMATON: timed(networks.automaton, rule, flow, STEPS),
@@ -38,16 +38,16 @@ def _methods(flow: Flow, rule: Network, mixing: Network) -> dict[str, tuple[Floa
     }
 
 
-def _trial(flow: Flow, methods: dict[str, tuple[Floats, float]]) -> Trial:
+def _trial(flow: Flow, methods: dict[str, tuple[Floats, float]]) -> LayoutErrors:
     true, released = methods[TEACHER][0], flow.step * np.minimum(np.arange(1, STEPS + 1), LEAK_STEPS)
-    return Trial(
+    return LayoutErrors(
         {name: np.abs(maps - true).sum(axis=(1, 2)) * CELL**2 / released for name, (maps, _) in methods.items()},
         {name: (maps - true).sum(axis=(1, 2)) * CELL**2 / released for name, (maps, _) in methods.items()},
         {name: seconds for name, (_, seconds) in methods.items()},
     )
 
 
-def _scores(trials: list[Trial], flow_seconds: float) -> Iterator[Part]:
+def _scores(trials: list[LayoutErrors], flow_seconds: float) -> Iterator[Part]:
     names, steps = [name for name in trials[0].errors if name != TEACHER], np.arange(1, STEPS + 1)
     errors = {name: np.mean([it.errors[name] for it in trials], axis=0) for name in names}
     drifts = {name: np.abs([it.drifts[name] for it in trials]).max(axis=0) for name in names}
@@ -66,7 +66,7 @@ def _scores(trials: list[Trial], flow_seconds: float) -> Iterator[Part]:
         "is slower than its teacher. The automaton learns a sum that the scheme does exactly, and ANN-ADE runs the "
         "same scheme. No trial has validated this flow round obstacles."
     )
-    yield Table(f"{len(trials)} layouts that were not trained on", header, rows, note)
+    yield TextTable(f"{len(trials)} layouts that were not trained on", header, rows, note)
     traces = [line(it, steps[1:], errors[it][1:]) for it in names]
     yield Figure("Figure 7. Error against steps", "Step", "Mean error", traces, "y")
     yield Figure("Mass drift", "Step", "Largest drift, %", [line(it, steps, 100 * drifts[it]) for it in names])
@@ -99,21 +99,21 @@ def concentration_maps(layouts: int, seed: int, progress: Progress) -> Report:
         cells.append(networks.sample([taught], MOST_ROWS, random))
     fifth, rows = layouts // 5, min(ROWS_A_LAYOUT * layouts, MOST_ROWS)
     sets, lines = (slice(2 * fifth, None), slice(fifth, 2 * fifth), slice(fifth)), []
-    trained: list[Network] = []
+    trained: list[SigmoidNetwork] = []
     for name, neurons, examples in (
         (f"{AUTOMATON}: next concentration", AUTOMATON_NEURONS, cells),
         (f"{LEARNED}: log Dt", DIFFUSIVITY_NEURONS, [networks.diffusivity_examples(flow) for flow in flows]),
     ):
         progress("Networks", len(trained), 2)
         train, stop, test = (networks.sample(examples[chosen], rows, random) for chosen in sets)
-        network, took = timed(Network, neurons, train, stop)
+        network, took = timed(SigmoidNetwork, neurons, train, stop)
         trained.append(network)
         lines.append([name, str(neurons), *(f"{network.error(it):.2g}" for it in (train, stop, test)), f"{took:.1f}"])
     rule, mixing = trained
     trials = [_trial(flow, _methods(flow, rule, mixing)) for flow in flows[:fifth]]
     header = ("", "Neurons", "Training", "Stop set", "Test", "Seconds to train")
     parts = [
-        Table(f"The networks' error over the targets' spread, from {layouts - 2 * fifth} layouts", header, lines),
+        TextTable(f"The networks' error over the targets' spread, from {layouts - 2 * fifth} layouts", header, lines),
         *_scores(trials, float(np.mean(seconds))),
         *_pictures(flows[0], _methods(flows[0], rule, mixing), networks.learned_diffusivity(mixing, flows[0])),
     ]

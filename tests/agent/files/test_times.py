@@ -209,9 +209,9 @@ def test_the_plants_clock_is_the_option_or_the_offsets_written(tmp_path):
             assert history.zone == zone
 
 
-@pytest.mark.parametrize("lot", [1, 200, 1 << 20])
-def test_files_read_apart_still_settle_the_order_together(read, monkeypatch, lot):
-    monkeypatch.setattr("steadywatch.agent.files.exports.reader.LOT", lot)
+@pytest.mark.parametrize("size", [1, 200, 1 << 20])
+def test_files_read_apart_still_settle_the_order_together(read, monkeypatch, size):
+    monkeypatch.setattr("steadywatch.agent.files.exports.reader.GROUP_BYTES", size)
     files = {f"{day}.csv": table(f"{day}/03/2025 10:00", f"{day}/03/2025 11:00") for day in range(9, 15)}
     assert read(files).times["flow"][::2] == [f"2025-03-{day:02}T10:00:00" for day in range(9, 15)]
 

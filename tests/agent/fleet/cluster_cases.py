@@ -76,8 +76,8 @@ def test_files_are_read_on_the_nodes(cluster, tmp_path, monkeypatch, capsys):
     from steadywatch.agent.fleet import replay
     from steadywatch.agent.fleet.cluster import joined
 
-    monkeypatch.setattr("steadywatch.agent.files.exports.reader.LOT", 100)
-    monkeypatch.setattr("steadywatch.agent.files.exports.lots._Reader", None)  # here, and not on the nodes
+    monkeypatch.setattr("steadywatch.agent.files.exports.reader.GROUP_BYTES", 100)
+    monkeypatch.setattr("steadywatch.agent.files.exports.groups._GroupReader", None)  # here, and not on the nodes
     monkeypatch.setattr(replay, "_MOST_SENT", 0)
     monkeypatch.chdir(tmp_path)
     for day in range(9, 15):  # only the last two show which is the day

@@ -6,7 +6,7 @@ import tomllib
 import pytest
 
 from steadywatch.agent.connectors.opcua.certificates import identity
-from steadywatch.agent.connectors.opcua.point import Message, Point, Sampler
+from steadywatch.agent.connectors.opcua.point import MonitoredItem, Notification, Sampler
 from steadywatch.agent.connectors.opcua.values import Value
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.settings import parse_settings
@@ -21,10 +21,10 @@ def at(seconds):
 
 def sampled(*messages, last=None):
     """A message is the server's time, or that and (number, source time, server time) for each change."""
-    sampler, readings = Sampler({"a": Point("a", at(last) or 0)}, SECOND, 8 * SECOND), []
+    sampler, readings = Sampler({"a": MonitoredItem("a", at(last) or 0)}, SECOND, 8 * SECOND), []
     for each in messages:
         clock, *changes = each if isinstance(each, tuple) else (each,)
-        message = Message(at(clock), [("a", Value(number, at(own), at(seen))) for number, own, seen in changes])
+        message = Notification(at(clock), [("a", Value(number, at(own), at(seen))) for number, own, seen in changes])
         readings += [*sampler.changes(message), *sampler.repeats(message)]
     return [(round(time / SECOND - NOON, 3), "bad" if math.isnan(value) else value) for _, time, value in readings]
 

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from steadywatch import __version__
 from steadywatch.agent.views import report as report_module
 from steadywatch.agent.views.report import data, sections
-from steadywatch.agent.views.report.parts import Plot, Points, Section, Table
+from steadywatch.agent.views.report.parts import Plot, Points, ReportTable, Section
 from steadywatch.detectors.durations import MINUTE
 from steadywatch.detectors.events import CHECKS
 from tests.agent.replay.exports import GIVEN, SPIKE, UNIT, flow, heat, noise, rows, write_export, write_settings
@@ -228,9 +228,9 @@ def test_the_axis_follows_the_clocks_going_forward(report):
 
 def test_a_further_section_needs_no_script(report, monkeypatch):
     points = Points("yield", [MARCH, MARCH + LAST * MINUTE, MARCH], [0.5, 0.7, None], [0.01, None, 0.1])
-    table = Table("yields", pl.DataFrame({"yield": [0.51234, None], "closes": [True, False]}))
+    table = ReportTable("yields", pl.DataFrame({"yield": [0.51234, None], "closes": [True, False]}))
     parts = ["<b>A note", Plot("Yield", "", "m³/t", [points], over_time=True), table]
-    wide = Table("wide", pl.DataFrame({f"{'W' * 40}{number}": [123456.789] for number in range(30)}))
+    wide = ReportTable("wide", pl.DataFrame({f"{'W' * 40}{number}": [123456.789] for number in range(30)}))
     made = [Section("yields", "Yields", "Lead", parts), Section("wide", "Wide", "", [wide])]
     monkeypatch.setattr(sections, "SECTIONS", [lambda _results, it=it: it for it in made])
     page = report(write_export("in.csv"), *GIVEN)

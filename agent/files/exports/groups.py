@@ -1,4 +1,4 @@
-"""Read a lot: some files that follow each other. It needs nothing of the other lots, so it can be done anywhere."""
+"""Read a group: some files that follow each other. It needs nothing of the other groups, so it can be done anywhere."""
 
 import zlib
 from collections import deque
@@ -14,8 +14,8 @@ from steadywatch.agent.files.exports.collect import Collector
 from steadywatch.agent.files.exports.inputs import Grid, Input, NoRowsError, NoTableError
 from steadywatch.agent.files.exports.labview import LabviewGrid
 from steadywatch.agent.files.exports.lines import LogGrid, MessageGrid
-from steadywatch.agent.files.exports.survey import Shared, Survey
-from steadywatch.agent.files.exports.table import Table
+from steadywatch.agent.files.exports.survey import Shared, TableSurvey
+from steadywatch.agent.files.exports.table import ExportTable
 from steadywatch.agent.files.exports.tags import Part
 from steadywatch.agent.files.exports.text import DelimitedGrid, Text
 from steadywatch.agent.files.exports.workbooks import Workbooks, parquet_grid
@@ -29,17 +29,17 @@ Advance = Callable[[Input, float], None]  # told the share of an input that is d
 
 
 @dataclass(frozen=True)
-class Lot:
+class FileGroup:
     inputs: list[Input]
     options: ReadOptions
     several: bool  # there is more than one file in all
-    shared: Shared | None  # what all the other lots show, once that is known
+    shared: Shared | None  # what all the other groups show, once that is known
 
 
 @dataclass
-class Harvest:
+class Contents:
     shared: Shared = field(default_factory=Shared)
-    is_open: bool = False  # a table needs what other lots show, so the lot must be read again
+    is_open: bool = False  # a table needs what other groups show, so the group must be read again
     tables: list[tuple[list[str], list[str], list[Part]]] = field(default_factory=list)  # names, notes and parts
     left_out: dict[str, str] = field(default_factory=dict)
     passed_over: list[NoTableError] = field(default_factory=list)
@@ -51,13 +51,13 @@ class Harvest:
         return [part for _, _, parts in self.tables for part in parts]
 
 
-def read_lot(lot: Lot, builder: HistoryBuilder, advance: Advance) -> Harvest:
+def read_group(group: FileGroup, builder: HistoryBuilder, advance: Advance) -> Contents:
     """Files that start alike are read as one table, which is far quicker. If that fails, each is read alone."""
-    if len(lot.inputs) > 1:
+    if len(group.inputs) > 1:
         with suppress(UserError), Workbooks() as workbooks:
-            return _Reader(lot, builder, advance, workbooks, together=True).run()
+            return _GroupReader(group, builder, advance, workbooks, together=True).run()
     with Workbooks() as workbooks:
-        return _Reader(lot, builder, advance, workbooks, together=False).run()
+        return _GroupReader(group, builder, advance, workbooks, together=False).run()
 
 
 @contextmanager
@@ -76,42 +76,50 @@ class _OwnResultError(NoTableError):
     """A second replay of a folder must not read what the first one wrote there."""
 
 
-class _Reader:
-    def __init__(self, lot: Lot, builder: HistoryBuilder, advance: Advance, books: Workbooks, together: bool) -> None:
-        self._lot, self._builder, self._advance, self._books, self._together = lot, builder, advance, books, together
-        self._inputs, self._harvest = deque(lot.inputs), Harvest()
-        self._waiting: list[tuple[Survey, list[str], list[Part]]] = []
+class _GroupReader:
+    def __init__(
+        self, group: FileGroup, builder: HistoryBuilder, advance: Advance, books: Workbooks, together: bool
+    ) -> None:
+        self._group, self._builder, self._advance, self._books, self._together = (
+            group,
+            builder,
+            advance,
+            books,
+            together,
+        )
+        self._inputs, self._contents = deque(group.inputs), Contents()
+        self._waiting: list[tuple[TableSurvey, list[str], list[Part]]] = []
 
-    def run(self) -> Harvest:
-        harvest = self._harvest
-        harvest.shared.add(self._lot.shared or Shared())
+    def run(self) -> Contents:
+        contents = self._contents
+        contents.shared.add(self._group.shared or Shared())
         while self._inputs:
             self._read_input(self._inputs.popleft())
-        harvest.is_open = not (self._lot.shared or all(it.is_settled(harvest.shared) for it, _, _ in self._waiting))
-        for waiting in [] if harvest.is_open else self._waiting:
+        contents.is_open = not (self._group.shared or all(it.is_settled(contents.shared) for it, _, _ in self._waiting))
+        for waiting in [] if contents.is_open else self._waiting:
             self._collect(*waiting)
-        return harvest
+        return contents
 
     def _read_input(self, source: Input) -> None:
-        harvest = self._harvest
-        tables, errors = len(harvest.tables), len(harvest.passed_over)
+        contents = self._contents
+        tables, errors = len(contents.tables), len(contents.passed_over)
         try:
             with _about(source.name):
                 grids = self._grids(source)
         except NoTableError as error:
             grids = []
-            harvest.passed_over.append(error)
+            contents.passed_over.append(error)
         for grid in grids:
             self._read_grid(source, grid)
-        refusals = [it for it in harvest.passed_over[errors:] if not isinstance(it, NoRowsError)]
-        if len(harvest.tables) == tables and refusals and not source.in_folder:
+        refusals = [it for it in contents.passed_over[errors:] if not isinstance(it, NoRowsError)]
+        if len(contents.tables) == tables and refusals and not source.in_folder:
             raise refusals[0]
         if source.file and not (refusals and isinstance(refusals[0], _OwnResultError)):
-            harvest.files.append(source.file)
+            contents.files.append(source.file)
 
     def _grids(self, source: Input) -> list[Grid]:
         with source.open() as (content, _):
-            magic, options = content.read(4), self._lot.options
+            magic, options = content.read(4), self._group.options
         if magic == b"PAR1":
             return [parquet_grid(source)]
         if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
@@ -126,17 +134,17 @@ class _Reader:
         for _ in range(MOST_TABLES):
             try:
                 with _about(f"{name}, from row {top + 1}" if top else name):
-                    table = Table(source, grid, self._lot.options, top)
+                    table = ExportTable(source, grid, self._group.options, top)
                     if source.in_folder and any(table.header.names[: len(it)] == it for it in _OWN_RESULTS):
                         raise _OwnResultError("it holds the results of a replay")
                     while self._together and self._inputs and table.take_in(self._inputs[0]):
-                        self._harvest.files += filter(None, [self._inputs.popleft().file])
-                    survey = Survey(table, self._harvest.shared)
+                        self._contents.files += filter(None, [self._inputs.popleft().file])
+                    survey = TableSurvey(table, self._contents.shared)
             except NoTableError as error:
-                self._harvest.passed_over.append(error)
+                self._contents.passed_over.append(error)
                 return
-            self._harvest.tables.append(([name, *(it.name for it in table.sources[1:])], [], []))
-            _, notes, parts = self._harvest.tables[-1]
+            self._contents.tables.append(([name, *(it.name for it in table.sources[1:])], [], []))
+            _, notes, parts = self._contents.tables[-1]
             if survey.is_settled(Shared()):
                 self._collect(survey, notes, parts)
             else:
@@ -146,14 +154,14 @@ class _Reader:
             top = table.following
         raise UserError(f"{name}: it holds more than {MOST_TABLES} tables with different headers: split it")
 
-    def _collect(self, survey: Survey, notes: list[str], parts: list[Part]) -> None:
+    def _collect(self, survey: TableSurvey, notes: list[str], parts: list[Part]) -> None:
         with _about(survey.table.name):
             survey.conclude()
-            collector = Collector(survey, self._builder, self._harvest.clocks, self._lot.several)
+            collector = Collector(survey, self._builder, self._contents.clocks, self._group.several)
             for batch in survey.table.batches():
                 collector.read(batch)
                 for source in survey.table.sources:
                     self._advance(source, batch.share)
             notes += [*survey.notes, *survey.table.grid.notes, *collector.notes()]
         parts += collector.parts.values()
-        self._harvest.left_out |= survey.left_out
+        self._contents.left_out |= survey.left_out
