@@ -17,6 +17,7 @@ from steadywatch.agent.files.read_options import ReadOptions
 from steadywatch.agent.replay.request import InfluxRange, Outputs, Request
 
 if TYPE_CHECKING:
+    from steadywatch.agent.files.exports import ReadGroups
     from steadywatch.agent.replay.judging import Judge
 
 T = TypeVar("T")
