@@ -40,8 +40,8 @@ class Decoded:
     """One message. The agent judges its names and times, so a source passes them on as they are.
 
     readings: in any order. A time of None stands for the arrival.
-    holds: a keep-alive for tags that are sent on change: this value still held at this time. It becomes a reading
-        only where the tag needs one, as it is stale, has no `longest_silence`, or is halfway through that.
+    held: they are no new readings: their values are known to have held until then. Those keep a tag current and its
+        period going, and reach no sink.
     deaths: tags whose sender has gone. They are stale until their next readings.
     missed: changes may have been missed, so all this source's tags that are sent on change are stale.
     declared: fields of `TagOptions` by tag, such as `unit` and `valid_range`. They are kept, and the settings win.
@@ -54,7 +54,7 @@ class Decoded:
 
     readings: Sequence[tuple[str, int | None, float]] = ()
     rejections: Sequence[Rejection] = ()
-    holds: Sequence[Reading] = ()
+    held: bool = False
     deaths: Sequence[str] = ()
     missed: bool = False
     declared: Mapping[str, Mapping[str, Any]] | None = None

@@ -11,7 +11,7 @@ from steadywatch.agent.decoded import Decoded
 from steadywatch.agent.fields import Table
 from steadywatch.agent.limits import Limits
 from steadywatch.agent.present import Staleness
-from steadywatch.detectors.events import Event, StateChange, UnitChange
+from steadywatch.detectors.events import Event, Sample, StateChange, UnitChange
 from steadywatch.detectors.options import TagOptions
 
 if TYPE_CHECKING:
@@ -38,6 +38,12 @@ class Gone(NamedTuple):
 
     kind: Literal["tag", "unit"]
     name: str
+
+
+class HeldSample(Sample):
+    """The verdict on a value that is no news. It is for what shows the present: a sink passes it over."""
+
+    __slots__ = ()
 
 
 News = Event | Result | Gone
@@ -136,7 +142,7 @@ class Drain(Protocol):
 
 class Observer(Protocol):
     def observe(self, news: Sequence[News]) -> Iterable[Result]:
-        """Its first call has the current states. An observer that is a Prometheus `Collector` is scraped too."""
+        """It is soon given the current states. An observer that is a Prometheus `Collector` is scraped too."""
 
 
 class Host(Protocol):
@@ -152,6 +158,9 @@ class Host(Protocol):
     def latest(self, tag: str) -> int | None: ...
 
     def options(self, tag: str) -> TagOptions: ...
+
+    def origin(self, tag: str) -> str | None:
+        """The `Decoded.origin` of its last reading."""
 
     def states(self) -> Sequence[StateChange | UnitChange]:
         """What is current: a tag with no recent reading is stale."""

@@ -58,6 +58,11 @@ class ThreadedSource(Source):
         with suppress(OSError):
             self._ringer.send(b".")
 
+    @property
+    def is_read(self) -> bool:
+        """Whether the agent has taken all that was put."""
+        return self._queue.empty()
+
     def read(self) -> Iterator[Decoded]:
         with suppress(BlockingIOError):
             self._bell.recv(4096)

@@ -12,6 +12,8 @@ Times = NDArray[np.int64]
 Values = NDArray[np.float64]
 Rows = NDArray[np.void]
 
+# In place of a value: the last one is known to hold at this time. It is judged as a reading is, and gets no labels.
+HELD = -1.2345678912345e308
 NO_PERIOD = int(np.iinfo(np.int64).min)
 
 # The fields of `Sample`, with labels and reasons as codes.

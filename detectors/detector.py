@@ -1,5 +1,6 @@
 """One tag's detector: the Python side of the compiled loop."""
 
+import math
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -86,6 +87,11 @@ class Detector:
     @property
     def sample_period(self) -> int:
         return int(self._record["clock"]["period"])
+
+    def holds(self, value: float) -> bool:
+        """Whether that is its last reading, for which `HELD` stands."""
+        last = float(self._record["sensor"]["given"])
+        return self.latest is not None and (last == value or (math.isnan(last) and math.isnan(value)))
 
     @property
     def silence(self) -> int:

@@ -75,13 +75,13 @@ class Admission:
 
     def _remember(self, tag: str, first: tuple[int, float] | None) -> list[Step]:
         """A newcomer with no detector."""
-        waiting = self._newcomers[False]
-        if tag not in waiting:
-            self._enter(tag, Name(newcomer=True, admitted=False, first=first))
+        if tag in (waiting := self._newcomers[False]):
+            return []
+        self._enter(tag, Name(newcomer=True, admitted=False, first=first))
         return self._retire(next(iter(waiting))) if len(waiting) > max(self.limits.tags, MOST_NEWCOMERS) else []
 
     def _retire(self, tag: str) -> list[Step]:
-        first = self.names[tag].first
+        first = self.names.get(tag, Name()).first
         self._enter(tag, None)
         return [Backfill(tag, [first], (Final,)), Retire(tag)] if first else [Retire(tag)]
 

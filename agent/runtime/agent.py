@@ -14,7 +14,6 @@ from steadywatch.agent.health import Health, Reloads
 from steadywatch.agent.logs import log
 from steadywatch.agent.runtime.loop import Loop
 from steadywatch.agent.runtime.pipeline import Declared, Pipeline, load_declared
-from steadywatch.agent.runtime.steps import Retire
 from steadywatch.agent.runtime.wiring import Wiring, split_off_restart
 from steadywatch.agent.settings import Settings
 from steadywatch.agent.state.recovery import Recovered, adopt, recover
@@ -144,28 +143,30 @@ class Agent:
         self._web.api.include(self.metrics.observers)
         if unread := [tag for tag in pipeline.admission.names if not self._wiring.carries(tag)]:
             log.info("the settings no longer read %d tags, which are retired: %s", len(unread), ", ".join(unread[:5]))
-            pipeline.run(map(Retire, unread))
+            pipeline.retire(unread)
 
     def reload(self, load: Callable[[], Settings]) -> None:
         """Take new settings, soon and with no reading lost; `health` says how it went. Broken ones change nothing."""
         try:
             settings = load()
-            if not self._readings:
-                settings.require_source()
-            for connector in settings.connectors.values():
-                connector.verify()
+            self._verify(settings)
         except UserError as error:
             self._refuse(error)
         else:
             assert self._loop, "the agent has started"
             self._loop.changes.append(partial(self._change_to, settings))
 
+    def _verify(self, settings: Settings) -> None:
+        if not self._readings:
+            settings.require_source()
+        for connector in settings.connectors.values():
+            connector.verify()
+
     def _change_to(self, wanted: Settings) -> None:
         settings, later = split_off_restart(self.settings, wanted)
         plan = settings.plan(declared=self._declared.get)
         try:
-            if not self._readings:
-                settings.require_source()
+            self._verify(settings)  # again, as a disk that fails may have kept it waiting
             for connector in settings.connectors.values():
                 self._declared |= connector.declared()
             recovered = adopt(self._pipeline.journal, plan)

@@ -1,4 +1,4 @@
-"""Stage 3: the only owner of "is this current?". No label depends on it.
+"""Stage 3: the only owner of "is this current?".
 
 The engine says what happened at each reading's own time, and that is history. Whatever shows "now" gets it from here.
 A tag that has missed a few readings is overdue. One with no recent reading is stale, and blocks its units.
@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from statistics import median_low
 from typing import NamedTuple
 
-from steadywatch.agent.decoded import Reading
 from steadywatch.agent.present import STALE, Present, Staleness
 from steadywatch.agent.runtime.steps import Lapse, Origin, Retire, Step
 from steadywatch.agent.settings import Settings
@@ -101,11 +100,11 @@ class Freshness:
             if detector := self._journal.engine.detectors.get(tag):
                 yield Lapse(tag, "stale", (detector.latest or 0) + self._silence(tag))
 
-    def needs(self, held: Reading) -> bool:
-        """Whether a value that still holds must be read again."""
-        detector = self._journal.engine.detectors.get(held[0])
-        lasts = (detector.options.longest_silence or 0) // 2 if detector and detector.stale_since is None else 0
-        return not detector or held[1] - (detector.latest or 0) > lasts
+    def needs(self, tag: str, until: int | None) -> bool:
+        """Whether the engine must be told that a value has held. It assumes so of a tag that is sent on change."""
+        detector = self._journal.engine.detectors.get(tag)
+        lasts = detector and detector.stale_since is None and detector.options.longest_silence
+        return not (detector and lasts) or (until or 0) - (detector.latest or 0) > lasts // 2
 
     def listen(self, hearing: Mapping[str, Hearing]) -> None:
         self._hearing, self._looked_at = hearing, time.monotonic()

@@ -1,7 +1,8 @@
-"""Takes each reading one way: order, admit, the engine, freshness, publish. No stage calls another.
+"""Takes each reading one way: order, admit, the engine, freshness, publish. A stage may read what the engine and the
+earlier stages know, but changes only its own state.
 
-A reading that is dropped becomes a `Rejection`, in its source's decoder, in `order/` or in `admit.py`, or here if the
-engine fails on it. All of them end in `Pipeline.reject`, and are acknowledged like any other.
+A reading that is dropped becomes a `Rejection`, in its source's decoder, in `order/` or in `admit.py`, and ends in
+`Pipeline.reject`; one on which the engine fails is counted in `Pipeline.run`. They are acknowledged like any other.
 """
 
 import json
@@ -13,7 +14,7 @@ from typing import Any, get_args
 from steadywatch.agent.decoded import Decoded, Rejection, RejectReason
 from steadywatch.agent.logs import log
 from steadywatch.agent.losses import LOSS_NOTES
-from steadywatch.agent.ports import Gone
+from steadywatch.agent.ports import Gone, HeldSample
 from steadywatch.agent.runtime.admit import NAME_NOTES, Admission
 from steadywatch.agent.runtime.freshness import Freshness, Hearing
 from steadywatch.agent.runtime.order.orderer import CLOCK_NOTES, Orderer
@@ -27,6 +28,7 @@ from steadywatch.agent.times import iso
 from steadywatch.agent.views.answers import ANSWER_NOTES
 from steadywatch.agent.views.board import Board
 from steadywatch.agent.views.metrics import METRICS_NOTES, Metrics
+from steadywatch.detectors.blocks import HELD
 from steadywatch.detectors.detector import Detector
 from steadywatch.detectors.events import Event, Sample, UnitChange
 from steadywatch.detectors.options import TagOptions
@@ -77,8 +79,10 @@ class Pipeline:
             self.reject(*rejection)
         if decoded.declared:
             self._declare(decoded.declared)
-        if decoded.holds:
-            decoded.readings = [*decoded.readings, *filter(self.freshness.needs, decoded.holds)]
+        if decoded.held:
+            decoded.readings = [
+                (tag, at, value) for tag, at, value in decoded.readings if self.freshness.needs(tag, at)
+            ]
         self.run(self.order.judge(decoded, now), (source, decoded.origin, decoded.playback))
         if dead := self._held_by(source) if decoded.missed else decoded.deaths:
             self.run(self.order.release(now, dead, for_good=True))
@@ -95,6 +99,10 @@ class Pipeline:
         self.run(steps)
         self.publisher.add([], [event for tag in changed for event in self.freshness.show(tag)])
         self.publisher.hand_on()
+
+    def retire(self, tags: Sequence[str]) -> None:
+        self.run(self.order.release(time.time_ns() // 1000, tags, for_good=True))
+        self.run(map(Retire, tags))
 
     def run(self, steps: Iterable[Step], origin: Origin | None = None) -> None:
         for ordered in steps:
@@ -120,13 +128,13 @@ class Pipeline:
             self.journal.urgent.update([tag] if self.detector(tag) else [])  # its history is saved with its snapshot
         elif type(step) is Retire:
             self._publish(tag, self.journal.take(("retire", tag, 0, 0.0)) if self.detector(tag) else [])
-            self.order.forget(tag)
+            self.run(self.order.forget(tag))
             self.publisher.add([Gone("tag", tag)], [Gone("tag", tag)])
         elif type(step) is Rejection:
             self.reject(*step)
 
     def _take(self, step: Take | Restart) -> None:
-        tag, when, value = step[:3]
+        (tag, when, value), held = step[:3], False
         if isinstance(step, Restart):
             log.warning(
                 "the clock of %s stepped back from %s, so the tag warms up anew", tag, iso(self.latest(tag) or 0)
@@ -135,10 +143,11 @@ class Pipeline:
         else:
             if step.after_gap:
                 self.run(self.freshness.gap(tag, when))
-            events = self.journal.take(("reading", tag, when, value))
-        if step.labelled:
-            events = [event for event in events if type(event) is not Sample]
-        self.readings, self.last_reading = self.readings + (not step.labelled), self.journal.heard[tag]
+            held = step.held and self.journal.holds(tag, value)
+            events = self.journal.take(("reading", tag, when, HELD if held else value))
+        if held or step.labelled:
+            events = [HeldSample(*event) if type(event) is Sample else event for event in events]
+        self.readings, self.last_reading = self.readings + (not (held or step.labelled)), self.journal.heard[tag]
         if self.freshness.hear(tag, when, step.waited) and UnitChange not in map(type, events):
             self.publisher.add(events, events)
         else:
@@ -209,6 +218,9 @@ class Pipeline:
     def latest(self, tag: str) -> int | None:
         detector, name = self.detector(tag), self.admission.names.get(tag)
         return detector.latest if detector else name.first[0] if name and name.first else None
+
+    def origin(self, tag: str) -> str | None:
+        return origin[1] if (origin := self.admission.origin(tag)) else None
 
     def options(self, tag: str) -> TagOptions:
         return detector.options if (detector := self.detector(tag)) else self.journal.plan.options(tag)

@@ -1,9 +1,9 @@
-"""Stage 4: events go to the outboxes, the observers and the views, in the order in which they were added."""
+"""Stage 4: events go to the outboxes, the observers and the views, in their order. Backfilled ones go first."""
 
 from collections.abc import Callable, Sequence
 
 from steadywatch.agent.logs import log
-from steadywatch.agent.ports import Drain, Gone, News, Observer, Result
+from steadywatch.agent.ports import Drain, Gone, HeldSample, News, Observer, Result
 from steadywatch.agent.views.board import Board
 from steadywatch.agent.views.metrics import Metrics
 from steadywatch.detectors.events import Event, Final, Sample, StateChange
@@ -39,11 +39,11 @@ class Publisher:
         dated, results = self._dated(history), self._observe(present)
         for drain in self.drains:
             drain.add([*backfilled, *(dated if drain.keeps_history else present), *results])
-        self.board.apply(present)
         self.board.backfill(backfilled)
+        self.board.apply(present)
         self.metrics.apply([*history, *(event for event in backfilled if type(event) is Final)], present)
         if self.on_events:
-            self.on_events([*backfilled, *(event for event in present if not isinstance(event, Gone))])
+            self.on_events([*backfilled, *(event for event in present if not isinstance(event, Gone | HeldSample))])
 
     def introduce(self, history: Sequence[Event], present: Sequence[Event]) -> None:
         """Give every state to the views and the observers, which may be new. A closed one's results are withdrawn."""
@@ -70,14 +70,15 @@ class Publisher:
         """A state keeps its `since` across a silence. In a history, it must come after the stale that it ends."""
         if {StateChange, Gone}.isdisjoint(map(type, history)):
             return history
-        dated, read_at = list(history), 0
+        dated, read_at = list(history), {}
         for place, event in enumerate(history):
-            if type(event) is Sample:
-                read_at = event.time
+            if isinstance(event, Sample):
+                read_at[event.tag] = event.time
             elif type(event) is Gone and event.kind == "tag":
                 self._stale_at.pop(event.name, None)
             elif type(event) is StateChange and event.reason == "stale":
                 self._stale_at[event.tag] = event.since
             elif type(event) is StateChange and (stale_at := self._stale_at.pop(event.tag, None)):
-                dated[place] = event if event.since > stale_at else event._replace(since=max(read_at, stale_at))
+                since = event.since if event.since > stale_at else max(read_at.get(event.tag, 0), stale_at)
+                dated[place] = event._replace(since=since)
         return dated

@@ -10,14 +10,15 @@ Origin = tuple[str, str, bool]  # the source, the place in it, and whether it pl
 
 
 class Take(NamedTuple):
-    """The tag's next reading. `waited`: its arrival says nothing of its age. `labelled`: its live label is out."""
+    """The tag's next reading."""
 
     tag: str
     time: int
     value: float
     after_gap: bool = False
-    waited: bool = False
-    labelled: bool = False
+    waited: bool = False  # its arrival says nothing of its age
+    held: bool = False  # as in `Decoded`
+    labelled: bool = False  # its live label is out
 
 
 class Restart(NamedTuple):

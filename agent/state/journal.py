@@ -116,6 +116,10 @@ class Journal:
         self.steps.append(step)
         return events
 
+    def holds(self, tag: str, value: float) -> bool:
+        """Whether the tag goes on, and has this for its last reading."""
+        return tag in self.heard and tag not in self.outdated and self.engine.detectors[tag].holds(value)
+
     def restart(self, tag: str, when: int, value: float) -> list[Event]:
         """Settle a tag whose clock has stepped back, and begin it anew with this reading."""
         latest = self.engine.detectors[tag].latest if tag in self.heard else None

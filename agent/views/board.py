@@ -62,7 +62,7 @@ class Board:
         tags, now = self._tags, self.clock()
         with self._lock:
             for event in events:
-                if type(event) is Sample:
+                if isinstance(event, Sample):
                     card = tags.get(event.tag) or self._add(TagCard(event.tag))
                     if card.sample and event.time <= card.sample.time:
                         card.forget_from(event.time)

@@ -23,6 +23,8 @@ VERDICTS = ("live", *CHECK_NAMES)
 _BIT: dict[Label, int] = {"steady": 1, "unknown": 2, "transient": 4, "outlier": 8}
 _BITS = np.array([_BIT[label] for label in LABELS], np.uint32)
 _WORST: tuple[Label | None, ...] = (None, *(label for label, bit in _BIT.items() for _ in range(bit)))
+_PARTLY_FINAL = 16  # beside the bits of a point's final labels
+_FINAL = (*_WORST, *[None] * _PARTLY_FINAL)
 _AFTER_GAP = 1 << 31  # above four bits for each verdict
 _PACK = struct.Struct("<dddddI")
 _FIGURES = ("low", "high", "level", "tolerance", "judged")
@@ -92,7 +94,7 @@ class Packed(NamedTuple):
             length = int(shown.times[-1] - shown.times[0]) // (most - 1) + 1 if most > 1 else 1 << 62
             shown = shown.merged(length)
         return [
-            HistoryPoint._make((time, *figures, bool(marks & _AFTER_GAP), _WORST[label], _verdicts(marks)))
+            HistoryPoint._make((time, *figures, bool(marks & _AFTER_GAP), _FINAL[label], _verdicts(marks)))
             for time, (*figures, marks), label in zip(*(column.tolist() for column in shown), strict=True)
         ]
 
@@ -160,7 +162,10 @@ class RecentTrend:
         self._closes = self._times[-1]
         times, labels = np.array(self._times), np.frombuffer(self._labels, np.uint8).copy()
         finals = finals[finals["time"] >= self._first]
-        np.bitwise_or.at(labels, np.searchsorted(times, finals["time"]), _BITS[finals["label"]].astype(np.uint8))
+        places = np.searchsorted(times, finals["time"])
+        np.bitwise_or.at(labels, places, _BITS[finals["label"]].astype(np.uint8))
+        labels[places] %= _PARTLY_FINAL
+        labels[places[-1:][finals["time"][-1:] < times[places[-1:]]]] |= _PARTLY_FINAL
         self._labels[:] = labels.tobytes()
         if len(self._times) > capacity:
             self._compact(capacity)
@@ -168,7 +173,8 @@ class RecentTrend:
     def settle(self, final: Final) -> None:
         place = bisect_left(self._times, final.time)
         if final.time >= self._first and place < len(self._labels):
-            self._labels[place] |= _BIT[final.label]
+            rest = _PARTLY_FINAL * (final.time < self._times[place])
+            self._labels[place] = self._labels[place] & ~_PARTLY_FINAL | _BIT[final.label] | rest
 
     def forget_from(self, time: int) -> None:
         place = bisect_left(self._times, time)

@@ -104,7 +104,7 @@ class Metrics(Collector):
         """Counts and durations follow what happened. The states follow `present`: those of it that are current."""
         now, ahead, upsets = self._clock(), time.time_ns() // 1000 + MINUTE, self._upsets
         for event in events:
-            if type(event) is Sample:
+            if isinstance(event, Sample):
                 tag = self._tags.get(event.tag) or self._add(event.tag)
                 tag.value = event.value
                 tag.readings += 1

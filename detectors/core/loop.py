@@ -128,7 +128,7 @@ def run(  # noqa: C901 - one function, as numba optimises a part again for every
             # The opening's earlier rows have had their live labels already.
             if state.cursor == state.head - 1 and not call.finishing:
                 announce(tag, work, row.time)
-                if not row.held:
+                if row.time == clock.latest:  # not the engine's own repeat
                     samples[call.position - 1] = tag.sample
                     write_sample(tag, work, samples[call.position - 1], state.cursor, state.prepared)
             state.prepared = False

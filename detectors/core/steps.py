@@ -3,6 +3,7 @@
 import math
 
 from steadywatch.detectors import tuning
+from steadywatch.detectors.blocks import HELD
 from steadywatch.detectors.compiled import compiled, inlined
 from steadywatch.detectors.compiled.memory import Ring, at
 from steadywatch.detectors.core.finals import cover, mark_stuck
@@ -48,9 +49,11 @@ def enqueue(tag: Tag, work: Workspace, time: int, value: float, reason: int, hel
 
 @inlined
 def take_reading(tag: Tag, work: Workspace, time: int, value: float) -> None:
+    held = value == HELD
+    value = tag.sensor.given = tag.sensor.given if held else value
     clock, bad = tag.clock, is_bad(tag.sensor, tag.options, value)
     reason = DUPLICATE_TIME if time == clock.latest else BAD_VALUE if bad else NO_REASON
-    enqueue(tag, work, time, math.nan if bad else value, reason, False)
+    enqueue(tag, work, time, math.nan if bad else value, reason, held)
     if reason == DUPLICATE_TIME:
         return
     if clock.latest != NEVER:

@@ -59,6 +59,7 @@ class Clock(Record):
 
 
 class Sensor(Record):
+    given: float = math.nan  # the last reading, good or bad
     accepted: float = math.nan
     value: float = math.nan
     last_change: float

@@ -154,6 +154,12 @@ def test_a_dead_analyser_is_not_clean_gas(tmp_path):
     assert (said["worst_case"], said["reach_m"] > 1000) == ("h2s (flat at zero)", True)
 
 
+def test_a_slow_sensors_jump_out_of_its_range_is_a_lost_input(tmp_path):
+    plant = Plant(tmp_path)
+    before, after = plant.read(**USUAL), plant.read("outlier", after=30 * MINUTE, level=103)
+    assert (after["worst_case"], after["reach_m"] > before["reach_m"]) == ("level (out of range)", True)
+
+
 def test_gas_that_gets_clean_over_days_is_believed(tmp_path):
     plant = Plant(tmp_path)
     plant.read(**USUAL)

@@ -35,18 +35,21 @@ class _Input:
     believed: int = 0  # the time of the newest reading that was no outlier
     reading: str = "missing"  # what is wrong with the newest reading, if anything
     state: str = ""  # and with the tag
-    outliers: list[float] = field(default_factory=list)  # since the last good value
+    outliers: list[float] = field(default_factory=list)  # since the last good value; NaN if it can't be true
     due: float = 0.0  # when they count, by the monotonic clock
 
     def fault(self, host: Host) -> str:
         late = host.staleness(self.tag) if self.reading != "missing" else ""
-        return self.state or ("stale" if late in STALE else late) or self.reading
+        impossible = "out of range" if any(map(math.isnan, self._jumps())) else ""
+        return self.state or ("stale" if late in STALE else late) or self.reading or impossible
+
+    def _jumps(self) -> list[float]:
+        return self.outliers if self.due <= time.monotonic() else []
 
     @property
     def values(self) -> list[float]:
         """Those that it may have now."""
-        jumps = self.outliers if self.due <= time.monotonic() else []
-        return sorted({*jumps, *([] if self.last is None else [self.last])})
+        return sorted({value for value in (*self._jumps(), self.last) if value is not None and not math.isnan(value)})
 
     def take(self, news: Sample | StateChange | Gone, host: Host) -> None:
         if isinstance(news, Gone):
@@ -59,7 +62,7 @@ class _Input:
             unit = host.options(news.tag).unit
             value = QUANTITIES[self.quantity].read(news.value, unit, self.high)
             if news.live == "outlier":
-                self.outliers = self.outliers + ([] if value is None else [value])
+                self.outliers = [*self.outliers, math.nan if value is None else value]
                 self.due = time.monotonic() + (self.believed + PATIENCE - news.time) / SECOND
                 return
             if value is not None:

@@ -70,7 +70,7 @@ def event_lines(events: Iterable[News], unit_of: Callable[[str], str] = lambda _
     """`unit_of` gives each tag's engineering unit. An `Outlier` has no line, as its `Final` follows."""
     lines: list[str] = []
     for event in events:
-        if isinstance(event, Sample):
+        if type(event) is Sample:
             if event.reason != "duplicate_time":  # it would overwrite the first reading of that time
                 lines.append(_sample(event, unit_of(event.tag)))
         elif isinstance(event, Final):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from asyncua import Client, ua
 
@@ -52,7 +53,7 @@ def _node_id(text: str, namespaces: Sequence[str]) -> Any:
     """A namespace's index may change when the PLC is programmed anew; its URI doesn't. An unknown one gives no node."""
     if text.startswith("nsu="):
         uri, _, identifier = text.removeprefix("nsu=").partition(";")
-        if uri not in namespaces:
+        if (uri := uri if uri in namespaces else unquote(uri)) not in namespaces:
             return ua.NodeId()
         text = f"ns={namespaces.index(uri)};{identifier}"
     node = ua.NodeId.from_string(text)

@@ -68,9 +68,9 @@ class OpcUaSettings(WithLogin):
             raise UserError(f"opcua.server_fingerprint is missing, so {self.url} can't be trusted: {cure}")
 
     def open(self, host: Host) -> Parts:
-        from steadywatch.agent.connectors.opcua.source import subscribed
+        from steadywatch.agent.connectors.opcua.source import OpcUaSource
 
-        return Parts(subscribed(self, host) if self.reads else None)
+        return Parts(OpcUaSource(self, host) if self.reads else None)
 
     def check(self, trial: Trial) -> Iterator[str]:
         from steadywatch.agent.connectors.opcua.check import check

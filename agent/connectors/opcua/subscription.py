@@ -7,9 +7,10 @@ from typing import Any
 
 from asyncua import Client, ua
 
-from steadywatch.agent.connectors.opcua.point import Notification
+from steadywatch.agent.connectors.opcua.sampling import Notification
 from steadywatch.agent.connectors.opcua.session import in_batches
 from steadywatch.agent.connectors.opcua.values import Value, microseconds
+from steadywatch.agent.logs import log
 from steadywatch.detectors.durations import SECOND
 
 QUEUE = 1_000  # values of one variable that wait at the server, if it allows that many; and messages that wait here
@@ -20,10 +21,14 @@ _LAST_NUMBER = 2**32 - 1
 
 
 class ServerSubscription:
-    """`interval` lies between the server's looks at a variable. `patience` is the longest wait for a message."""
+    """`interval` lies between its messages, and `patience` is the longest wait for one.
+
+    `sampling` has, for each tag that is monitored, the time between the server's looks at it.
+    """
 
     def __init__(self, client: Client, interval: int) -> None:
         self._client, self.interval, self.patience = client, interval, LATE
+        self.sampling: dict[str, int] = {}
         self._id = 0
         self._tags: list[str] = []  # by the handle of its monitored item; empty where that was refused
         self._arrivals: asyncio.Queue[Any] = asyncio.Queue(QUEUE)
@@ -47,8 +52,7 @@ class ServerSubscription:
         """Monitor those that are new. Returns a sentence for each that the server refuses."""
         # A server that stamps each look at a variable then sends those too. Not all take the filter.
         stamps = ua.DataChangeFilter(Trigger=ua.DataChangeTrigger.StatusValueTimestamp)
-        monitored = set(self._tags)
-        refused = await self._monitor({tag: nodes[tag] for tag in nodes if tag not in monitored}, stamps)
+        refused = await self._monitor({tag: nodes[tag] for tag in nodes if tag not in self.sampling}, stamps)
         refused = await self._monitor({tag: nodes[tag] for tag in refused}, None)
         return [f"the server won't watch {tag} ({why})" for tag, why in refused.items()]
 
@@ -63,9 +67,16 @@ class ServerSubscription:
             return self._client.uaclient.create_monitored_items(items)
 
         requests = [request(handle, node) for handle, node in enumerate(nodes.values(), len(self._tags))]
-        results = zip(nodes, await in_batches(ask, requests), strict=True)
-        refused = {tag: result.StatusCode.name for tag, result in results if result.StatusCode.is_bad()}
+        results = dict(zip(nodes, await in_batches(ask, requests), strict=True))
+        refused = {tag: result.StatusCode.name for tag, result in results.items() if result.StatusCode.is_bad()}
         self._tags += ("" if tag in refused else tag for tag in nodes)
+        for tag in results.keys() - refused.keys():
+            granted = results[tag]
+            self.sampling[tag] = round(granted.RevisedSamplingInterval * _MILLISECOND) or self.interval
+            if granted.RevisedQueueSize * self.sampling[tag] < self.interval:  # such a queue drops values unannounced
+                log.warning(
+                    "OPC UA: the server keeps too few values of %s between messages: lengthen opcua.interval", tag
+                )
         return refused
 
     async def next(self) -> Notification:
@@ -89,4 +100,8 @@ class ServerSubscription:
             if isinstance(notification, ua.StatusChangeNotification):
                 raise ConnectionError(f"the server ended the subscription with {notification.Status.name}")
             for item in getattr(notification, "MonitoredItems", None) or ():
-                yield self._tags[item.ClientHandle], Value.of(item.Value)
+                if tag := self._tags[item.ClientHandle]:
+                    yield tag, (value := Value.of(item.Value))
+                    if value.removed:  # a node that is made again is another, and must be monitored anew
+                        self._tags[item.ClientHandle] = ""
+                        del self.sampling[tag]

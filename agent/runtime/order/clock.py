@@ -17,21 +17,22 @@ MOST_GAPS, MOST_SKIPS = 8, 4
 SMALL_STEP_BACK = 5 * MINUTE  # waited out, unless the warm-up of a restart is shorter
 
 
-class Held(NamedTuple):
+class Waiting(NamedTuple):
     """`reason` is what it would be rejected for, and None once it has been counted."""
 
     time: int
     value: float
     reason: RejectReason | None
+    held: bool = False  # as in `Decoded`
 
 
 @dataclass(slots=True)
 class Wait:
     """Readings that don't follow on from their tag's latest."""
 
-    ahead: list[Held] = field(default_factory=list)  # later than it, by time
-    behind: list[Held] = field(default_factory=list)  # earlier, as they came
-    filling: list[Held] = field(default_factory=list)  # earlier, and to be backfilled together
+    ahead: list[Waiting] = field(default_factory=list)  # later than it, by time
+    behind: list[Waiting] = field(default_factory=list)  # earlier, as they came
+    filling: list[Waiting] = field(default_factory=list)  # earlier, and to be backfilled together
     last: int = NEVER  # the time of the reading that came last: where the sender is
     untimed: bool = False  # whether that one was stamped on arrival
     queued: bool = False  # whether any had waited at the peer
@@ -121,8 +122,10 @@ class TagClock:
         if not saved.startswith(b"1"):
             (clock,) = _CLOCK.validate_json(saved)
             return clock
-        stamped, _, _, held = _FORMAT_1.validate_json(saved[1:])
-        return TagClock(stamped=stamped, wait=Wait([Held(*held, "implausible_time")], last=held[0]) if held else None)
+        stamped, _, _, reading = _FORMAT_1.validate_json(saved[1:])
+        return TagClock(
+            stamped=stamped, wait=Wait([Waiting(*reading, "implausible_time")], last=reading[0]) if reading else None
+        )
 
 
 _CLOCK = TypeAdapter(list[TagClock], config=ConfigDict(ser_json_inf_nan="constants"))

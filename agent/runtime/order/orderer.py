@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 
-from steadywatch.agent.decoded import Decoded, Rejected
+from steadywatch.agent.decoded import Decoded, Rejected, Rejection
 from steadywatch.agent.limits import Limits
 from steadywatch.agent.runtime.order.clock import NEVER, SKIP, TagClock
 from steadywatch.agent.runtime.order.rule import Rule, sample_period
@@ -20,7 +20,7 @@ EARLIEST_TODAY = 56 * YEAR  # the wall clock, too, may not have been set
 HORIZON = 10 * YEAR
 LAST_TIME = 2**63 // 1000  # InfluxDB's nanoseconds end in 2262
 PATIENCE = 3 * SECOND  # for more readings; after a few skipped ones, one beat at most, or the tag would go stale
-MOST_HELD = 200_000  # of all tags
+MOST_WAITING = 200_000  # of all tags
 
 # Control characters and non-characters: a broker hangs up on a topic that holds one.
 _PLANE_ENDS = "".join(chr(plane << 16 | end) for plane in range(17) for end in (0xFFFE, 0xFFFF))
@@ -48,7 +48,7 @@ class Orderer:
         self.waiting: dict[str, TagClock] = {}  # the longest first
         self._clocks: dict[str, TagClock] = {}
         self._unsaved: set[str] = set()
-        self._held = 0
+        self._count = 0
 
     def judge(self, decoded: Decoded, now: int) -> Iterator[Step]:
         readings = decoded.readings
@@ -60,7 +60,7 @@ class Orderer:
                 if 0 < time - clock.latest <= SKIP * clock.beat and time < LAST_TIME:
                     clock.move(time)
                     clock.arrived = now
-                    yield Take(tag, time, value, False, decoded.queued)
+                    yield Take(tag, time, value, False, decoded.queued, decoded.held)
                     continue
             tag, clock = sys.intern(tag), clock or self._resume(tag, TagClock())
             try:
@@ -69,8 +69,9 @@ class Orderer:
             except Rejected as rejected:
                 yield rejected.rejection
                 continue
-            yield from self._apply(tag, clock, now, decoded.queued, Rule.place, when, value, time is None, decoded)
-            while self._held > MOST_HELD or len(self.waiting) > self.limits.tags:
+            reading = when, value, decoded.held, time is None
+            yield from self._apply(tag, clock, now, decoded.queued, Rule.place, *reading, decoded)
+            while self._count > MOST_WAITING or len(self.waiting) > self.limits.tags:
                 yield from self.release(now, [next(iter(self.waiting))], for_good=True)
 
     def release(self, now: int, ready: Iterable[str], *, for_good: bool = False) -> Iterator[Step]:
@@ -92,7 +93,7 @@ class Orderer:
         part(rule, *arguments)
         clock = self._clocks[tag] = rule.clock
         clock.wait = rule.wait or None
-        self._held += len(rule.wait) - held
+        self._count += len(rule.wait) - held
         if clock.wait:
             self.waiting[tag] = clock
         else:
@@ -103,11 +104,13 @@ class Orderer:
             self.forget(tag)
         return rule.steps
 
-    def forget(self, tag: str) -> None:
-        if clock := self.waiting.pop(tag, None):
-            self._held -= len(clock.wait or ())
+    def forget(self, tag: str) -> list[Step]:
+        """Only a newcomer that has to give way can still have readings that wait."""
+        count = len(clock.wait or ()) if (clock := self.waiting.pop(tag, None)) else 0
+        self._count -= count
         if self._clocks.pop(tag, None):
             self._unsaved.add(tag)
+        return [Rejection("too_many_tags", f"{tag} has given way to another name: raise limits.tags")] * count
 
     def save(self) -> dict[str, bytes | None]:
         """The notes that have changed."""
@@ -119,7 +122,7 @@ class Orderer:
         clock = self._clocks[tag] = self._resume(tag, TagClock.restore(saved))
         if wait := clock.wait:
             wait.since, self.waiting[tag] = 0, clock
-            self._held += len(wait)
+            self._count += len(wait)
 
     def _resume(self, tag: str, clock: TagClock) -> TagClock:
         clock.latest = NEVER if (latest := self._latest(tag)) is None else latest

@@ -9,8 +9,8 @@ import math
 from bisect import bisect_right
 from operator import itemgetter
 
-from steadywatch.agent.decoded import Decoded, Rejection, RejectReason
-from steadywatch.agent.runtime.order.clock import NEVER, SMALL_STEP_BACK, Held, TagClock, Wait
+from steadywatch.agent.decoded import Decoded, Rejection
+from steadywatch.agent.runtime.order.clock import NEVER, SMALL_STEP_BACK, TagClock, Wait, Waiting
 from steadywatch.agent.runtime.order.stamps import spread
 from steadywatch.agent.runtime.steps import Backfill, Restart, Step, Take
 from steadywatch.agent.times import UNSET, YEAR, iso
@@ -45,27 +45,27 @@ class Rule:
         self.clock, self.wait = clock, clock.wait or Wait()
         self.steps: list[Step] = []
 
-    def place(self, time: int, value: float, untimed: bool, told: Decoded) -> None:
+    def place(self, time: int, value: float, held: bool, untimed: bool, told: Decoded) -> None:
         """A reading has arrived."""
-        clock, wait, held = self.clock, self.wait, Held(time, value, "implausible_time")
+        clock, wait, reading = self.clock, self.wait, Waiting(time, value, "implausible_time", held)
         if time <= clock.latest:
-            self._hold_earlier(held, untimed, told)
+            self._hold_earlier(reading, untimed, told)
             return
         if wait.behind and clock.adjoins(wait.behind[-1].time, time) and self._is_new_run():
             self._step_back()
-            self.place(time, value, untimed, told)
+            self.place(time, value, held, untimed, told)
             return
         while wait.ahead and time <= self._future < wait.ahead[-1].time:
             self._decide(wait.ahead.pop(), gone_on=False)
         while wait.ahead and wait.ahead[0].time < time and clock.is_next(wait.ahead[0].time) and not untimed:
             self._decide(wait.ahead.pop(0), gone_on=True)
         if not self._follows(time, untimed, told.playback) or self._belongs_with_those_ahead(time, untimed, told):
-            self._hold_later(held, untimed, told)
+            self._hold_later(reading, untimed, told)
             return
         while wait.ahead and wait.ahead[0].time <= time:
             self._decide(wait.ahead.pop(0), gone_on=False)
         wait.last, wait.untimed, wait.since = time, untimed, self._now if wait.ahead else wait.since
-        self._take(held, after_gap=told.playback and time - clock.latest > clock.reach)
+        self._take(reading, after_gap=told.playback and time - clock.latest > clock.reach)
         if self._now - wait.earlier_at >= PROOF_TIME:
             self._fill()
 
@@ -84,19 +84,19 @@ class Rule:
         while self.wait.ahead and quiet >= LONGEST_WAIT:
             self._decide(self.wait.ahead.pop(), gone_on=False)
 
-    def _decide(self, held: Held, *, gone_on: bool) -> Held:
+    def _decide(self, reading: Waiting, *, gone_on: bool) -> Waiting:
         """Returns the reading as it may be kept: one that was rejected is not counted again."""
-        outcome = OUTCOMES[self._place_of(held.time), gone_on]
+        outcome = OUTCOMES[self._place_of(reading.time), gone_on]
         if outcome is Take:
-            self._take(held, after_gap=self.clock.skips(held.time))
+            self._take(reading, after_gap=self.clock.skips(reading.time))
         elif outcome is Restart:
-            self.clock, self.wait = TagClock(held.time, first=held.time), Wait()
-            self.steps.append(Restart(self._tag, held.time, held.value))
+            self.clock, self.wait = TagClock(reading.time, first=reading.time), Wait()
+            self.steps.append(Restart(self._tag, reading.time, reading.value))
         elif outcome is Backfill:
-            self.wait.filling.append(held)
+            self.wait.filling += [] if reading.held else [reading]
         else:
-            self._reject(held.time, held.reason)
-        return held._replace(reason=None)
+            self._reject(reading)
+        return reading._replace(reason=None)
 
     def _place_of(self, time: int) -> str:
         if time > self.clock.latest:
@@ -107,16 +107,17 @@ class Rule:
     def _is_doubtful(self, time: int) -> bool:
         return not UNSET <= time <= self._future
 
-    def _take(self, held: Held, *, after_gap: bool) -> None:
+    def _take(self, reading: Waiting, *, after_gap: bool) -> None:
         self._dismiss(keep=False)
-        self.clock.move(held.time, after_gap)
+        self.clock.move(reading.time, after_gap)
         self.clock.stamped, self.clock.arrived = self.wait.untimed, self._now
-        self.steps.append(Take(self._tag, held.time, held.value, after_gap, self._waited))
+        self.steps.append(Take(self._tag, reading.time, reading.value, after_gap, self._waited, reading.held))
 
-    def _reject(self, time: int, reason: RejectReason | None) -> None:
-        stray = reason == "implausible_time"
+    def _reject(self, reading: Waiting) -> None:
+        stray = reading.reason == "implausible_time"
         why = "is far from the times around it: check the sender's clock" if stray else "is not after the tag's latest"
-        self.steps += [Rejection(reason, f"{self._tag} at {iso(time)} {why}")] if reason else []
+        if reading.reason and not reading.held:
+            self.steps.append(Rejection(reading.reason, f"{self._tag} at {iso(reading.time)} {why}"))
 
     # Later readings
 
@@ -141,17 +142,17 @@ class Rule:
         off_beat = wait.ahead[0].time <= time and not clock.is_next(time)
         return untimed or time < wait.last <= time + clock.reach or off_beat
 
-    def _hold_later(self, held: Held, untimed: bool, told: Decoded) -> None:
+    def _hold_later(self, reading: Waiting, untimed: bool, told: Decoded) -> None:
         wait, ahead = self.wait, self.wait.ahead
-        in_order = self.clock.latest < wait.last < held.time
+        in_order = self.clock.latest < wait.last < reading.time
         if not in_order:
             wait.since = self._now
-        wait.hear(held.time, untimed, told.queued)
-        place = bisect_right(ahead, held.time, key=_time)
-        if place and ahead[place - 1].time == held.time:
-            self._reject(held.time, "duplicate")
+        wait.hear(reading.time, untimed, told.queued)
+        place = bisect_right(ahead, reading.time, key=_time)
+        if place and ahead[place - 1].time == reading.time:
+            self._reject(reading._replace(reason="duplicate"))
             return
-        ahead.insert(place, held)
+        ahead.insert(place, reading)
         if in_order and place + 1 >= MOST_AHEAD and not untimed:
             self.settle(0, crowded=True)
 
@@ -160,38 +161,38 @@ class Rule:
         clock, wait = self.clock, self.wait
         if wait.untimed:
             wait.ahead, surplus = spread(wait.ahead, clock.latest, sample_period(self._detector))
-            self.steps += [Backfill(self._tag, [held[:2]]) for held in surplus]
-        times = [held.time for held in wait.ahead]
+            self.steps += [Backfill(self._tag, [reading[:2]]) for reading in surplus]
+        times = [reading.time for reading in wait.ahead]
         sent = bisect_right(times, wait.last)
         if ended:  # three in a row are no strays
             sent = max([sent, *(at + 1 for at in range(2, len(times)) if clock.adjoins(times[at - 2], times[at]))])
         borne_out = sent > 1 and times[sent - 1] - times[sent - 2] <= LONGEST_WAIT
         believed = wait.untimed or (borne_out and (proven or self._is_doubtful(clock.latest)))
         ahead, wait.ahead = wait.ahead, []
-        for place, held in enumerate(ahead):
-            interval = held.time - clock.latest
-            trusted = place < sent and (believed or interval <= clock.reach or not self._is_doubtful(held.time))
+        for place, reading in enumerate(ahead):
+            interval = reading.time - clock.latest
+            trusted = place < sent and (believed or interval <= clock.reach or not self._is_doubtful(reading.time))
             if trusted or interval <= 1.1 * clock.interval:
-                self._decide(held, gone_on=interval > 0)
+                self._decide(reading, gone_on=interval > 0)
             else:  # one that the sender has left behind is counted, and kept in case its buffer goes on
-                stray = held.time > wait.last and len(ahead) - place + len(wait.ahead) < PROOF_READINGS
-                wait.ahead.append(self._decide(held, gone_on=False) if stray else held)
+                stray = reading.time > wait.last and len(ahead) - place + len(wait.ahead) < PROOF_READINGS
+                wait.ahead.append(self._decide(reading, gone_on=False) if stray else reading)
 
     # Earlier readings
 
-    def _hold_earlier(self, held: Held, untimed: bool, told: Decoded) -> None:
-        clock, wait, time = self.clock, self.wait, held.time
+    def _hold_earlier(self, reading: Waiting, untimed: bool, told: Decoded) -> None:
+        clock, wait, time = self.clock, self.wait, reading.time
         if not time < UNSET <= clock.latest:
-            held = held._replace(reason=told.resent or ("duplicate" if time == clock.latest else "late"))
+            reading = reading._replace(reason=told.resent or ("duplicate" if time == clock.latest else "late"))
         if told.stored:
             clock.make_room_for(time)
         window = self._detector.window if self._detector else 0
         far = clock.latest - time > min(SMALL_STEP_BACK, window or SMALL_STEP_BACK)
         if told.resent == "retained" or not (wait.run or far or self._place_of(time) == "in a gap"):
-            self._reject(time, held.reason)
+            self._reject(reading)
             return
         wait.hear(time, untimed, told.queued)
-        wait.behind.append(held)
+        wait.behind.append(reading)
         wait.since = wait.earlier_at = self._now
         first, began, count = wait.run or (time, self._now, 0)
         first, began, count = wait.run = first, min(began, self._now), count + 1  # the wall clock may have stepped back
@@ -214,7 +215,7 @@ class Rule:
         """They repeat the values that the tag has for their times or, with none to compare, end at its latest."""
         behind = self.wait.behind
         recent = dict(self._detector.pending[["time", "value"]].tolist()) if self._detector else {}
-        if differences := [abs(value - recent[time]) for time, value, _ in behind if time in recent]:
+        if differences := [abs(value - recent[time]) for time, value, *_ in behind if time in recent]:
             return not any(difference > 0 for difference in differences)
         return behind[-1].time == self.clock.latest
 
@@ -234,28 +235,28 @@ class Rule:
         """Start the tag anew with the readings that have waited."""
         wait, told = self.wait, Decoded(queued=self.wait.queued)
         again, wait.behind = wait.behind, []
-        first = again.pop(next((at for at, held in enumerate(again) if not self._is_doubtful(held.time)), 0))
+        first = again.pop(next((at for at, reading in enumerate(again) if not self._is_doubtful(reading.time)), 0))
         if wait.last > self.clock.latest:
             again, wait.ahead = again + wait.ahead, []
         self.settle(math.inf)
         self._decide(first, gone_on=True)
-        for time, value, _ in again:
-            self.place(time, value, False, told)
+        for time, value, _, held in again:
+            self.place(time, value, held, False, told)
         self.clock.stamped, self.clock.arrived = wait.untimed, self._now
 
     def _dismiss(self, *, keep: bool) -> None:
         """The sender has not gone on from the earlier readings. `keep` leaves that open for those that are rejected."""
-        decided = [self._decide(held, gone_on=False) for held in self.wait.behind]
-        self.wait.behind = [held for held in decided if keep and self._place_of(held.time) == "behind"]
+        decided = [self._decide(reading, gone_on=False) for reading in self.wait.behind]
+        self.wait.behind = [reading for reading in decided if keep and self._place_of(reading.time) == "behind"]
         if not keep:
             self.wait.run, self.wait.queued = None, False
 
     def _fill(self) -> None:
         readings: dict[int, float] = {}
-        for held in sorted(self.wait.filling, key=_time):
-            if held.time in readings:
-                self._reject(held.time, "duplicate")
-            readings.setdefault(held.time, held.value)
+        for reading in sorted(self.wait.filling, key=_time):
+            if reading.time in readings:
+                self._reject(reading._replace(reason="duplicate"))
+            readings.setdefault(reading.time, reading.value)
         if readings:
             self.wait.filling = []
             self.clock.fill(list(readings))

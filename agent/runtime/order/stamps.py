@@ -4,7 +4,7 @@ import math
 from itertools import pairwise
 
 from steadywatch.agent.decoded import Rejected
-from steadywatch.agent.runtime.order.clock import NEVER, SMALL_STEP_BACK, Held, TagClock
+from steadywatch.agent.runtime.order.clock import NEVER, SMALL_STEP_BACK, TagClock, Waiting
 from steadywatch.detectors.durations import MINUTE, SECOND
 
 SLEW = 0.9
@@ -25,7 +25,7 @@ def stamp(tag: str, clock: TagClock, value: float, now: int, skew: int) -> int:
     return now
 
 
-def spread(held: list[Held], latest: int, period: int) -> tuple[list[Held], list[Held]]:
+def spread(reading: list[Waiting], latest: int, period: int) -> tuple[list[Waiting], list[Waiting]]:
     """Readings without a time that came in a rush had waited somewhere. Give them the times that they missed.
 
     They follow `latest` at the tag's `period`. Returns those that fit, and those for which the pause has no room.
@@ -35,19 +35,19 @@ def spread(held: list[Held], latest: int, period: int) -> tuple[list[Held], list
     [13, 26, 40]
     """
     rushed = [
-        end for end, (one, other) in enumerate(pairwise(held), 2) if other.time - one.time < (period // 4 or _RUSH)
+        end for end, (one, other) in enumerate(pairwise(reading), 2) if other.time - one.time < (period // 4 or _RUSH)
     ]
     if len(rushed) < 2:
-        return held, []
+        return reading, []
     count = rushed[-1]
     if latest == NEVER:
-        return held[count - 1 :], held[: count - 1]
-    spacing = (held[count - 1].time - latest) / count
+        return reading[count - 1 :], reading[: count - 1]
+    spacing = (reading[count - 1].time - latest) / count
     if period and spacing > 2 * period:
         spacing = period  # some are missing, and a full queue drops the newest
     every = max(round(period / spacing), 1)
-    fitting: list[Held] = []
-    surplus: list[Held] = []
-    for place, each in enumerate(held[:count], 1):
+    fitting: list[Waiting] = []
+    surplus: list[Waiting] = []
+    for place, each in enumerate(reading[:count], 1):
         (surplus if (count - place) % every else fitting).append(each._replace(time=latest + round(place * spacing)))
-    return fitting + held[count:], surplus
+    return fitting + reading[count:], surplus

@@ -1,8 +1,10 @@
 """The agent and `check` against asyncua's server and node-opcua's."""
 
+import asyncio
 import math
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager
 
@@ -10,6 +12,7 @@ import pytest
 from asyncua import ua
 
 from steadywatch.agent.checkup import check_up
+from steadywatch.agent.connectors.opcua.history import Outage
 from steadywatch.detectors.events import Sample, StateChange
 from tests.agent.opcua.servers import Cable, Plc
 from tests.support.agents import COMMAND, Listener, mqtt_settings, publish, running, settings_in
@@ -130,10 +133,60 @@ def assert_filled(watch, missed):
     assert {time: watch.sample("Flow", time).value for time in missed} == missed
     watch.until("Pressure", "steady")
     during = lambda tag: [each for time, each in watch.samples(tag).items() if min(missed) < time < max(missed)]  # noqa: E731
-    assert {each.live for each in during("SetPoint")} == {"steady"}
-    assert during("Pressure") == []
-    assert watch.lost() == {"opcua_outage": 1}
+    assert during("Pressure") == during("SetPoint") == []
+    assert len(watch.samples("SetPoint")) == 1
+    assert watch.lost() == {"opcua_outage": 2}
     assert not any(watch.agent.health().rejected.values())
+
+
+def test_live_readings_go_ahead_of_a_slow_fill(plc, tmp_path, monkeypatch):
+    settings, stored = table(plc.url, PLAIN, NODES) + SHORT, Outage._stored
+    with watching(tmp_path, settings) as watch:
+        watch.until("Flow", "steady")
+    time.sleep(0.5)
+    missed = {time.sleep(0.05) or plc.set("Flow", 70.0 + number): 70.0 + number for number in range(5)}
+
+    async def once_live(*arguments):
+        while not live.is_set():
+            await asyncio.sleep(0.05)
+        return await stored(*arguments)
+
+    live = threading.Event()
+    monkeypatch.setattr(Outage, "_stored", once_live)
+    monkeypatch.setattr("steadywatch.agent.connectors.opcua.source.FILL_FIRST_SECONDS", 0.5)
+    monkeypatch.setattr("steadywatch.agent.connectors.opcua.source.OVERTAKING_SECONDS", 0)
+    monkeypatch.setattr("steadywatch.agent.runtime.order.rule.PROOF_TIME", 500_000)
+    with watching(tmp_path, settings) as watch:
+        watch.sample("Flow", plc.set("Flow", 80.0))
+        live.set()
+        assert {time: watch.sample("Flow", time).value for time in missed} == missed
+        assert not any(watch.agent.health().rejected.values())
+
+
+def test_a_node_that_is_made_again_is_read_again(plc, tmp_path, monkeypatch):
+    monkeypatch.setattr("steadywatch.agent.connectors.opcua.source.FIRST_SEARCH_SECONDS", 0.2)
+    with Cable(plc) as cable, watching(tmp_path, table(cable.url, PLAIN, NODES) + SHORT) as watch:
+        watch.until("Pressure", "steady")
+
+        def monitored():
+            return list(cable.requests()).count(ua.ObjectIds.CreateMonitoredItemsRequest_Encoding_DefaultBinary)
+
+        before = monitored()
+        plc.set("Pressure", 0.0, "BadNodeIdUnknown")
+        wait_for(lambda: monitored() > before, "the node to be monitored anew")
+        plc.set("Pressure", 2.5)
+        wait_for(lambda: 2.5 in {sample.value for sample in watch.samples("Pressure").values()}, "its new value")
+
+
+def test_two_servers_never_share_a_tag_unnoticed(plc, tmp_path, capsys):
+    with Cable(plc) as other:
+        settings = table(plc.url, PLAIN, NODES) + table(other.url, PLAIN, 'nodes.Flow = "ns=2;s=SetPoint"') + SHORT
+        failed, said = checked(tmp_path, settings, capsys)
+        assert (failed, f"Flow would come from both {plc.url} and {other.url}" in said) == (["opcua[2]"], True)
+        with watching(tmp_path, settings) as watch:
+            watch.until("Flow", "steady")
+            wait_for(lambda: watch.lost() == {"opcua_shared_tag": 1})
+            assert len(watch.samples("Flow")) == 1
 
 
 def test_a_link_that_falls_silent_is_lost_and_made_again(plc, tmp_path, monkeypatch):
@@ -150,7 +203,7 @@ def test_a_link_that_falls_silent_is_lost_and_made_again(plc, tmp_path, monkeypa
 def test_check_lists_the_numbers_and_names_what_is_missing(plc, tmp_path, capsys):
     failed, said = checked(tmp_path, table(plc.url, PLAIN), capsys)
     assert not failed
-    assert '"Plant/Line/Flow" = "ns=2;s=Flow"' in said
+    assert '"Plant/Line/Flow" = "nsu=urn:test:plant;s=Flow"' in said
     assert "Name" not in said.partition("[[opcua.browse]]")[2]
     wrong = 'nodes.a = "ns=2;s=Flwo"\nnodes.b = "ns=2;s=Name"\nnodes.c = "nsu=other;i=1"\nbrowse = { match = "Tank/*" }'
     failed, said = checked(tmp_path, table(plc.url, PLAIN, NODES, wrong), capsys)
@@ -195,7 +248,7 @@ def test_trust_is_given_on_both_sides_and_ends_with_the_servers_certificate(plc,
     assert "s3cret" not in caplog.text
 
 
-def test_nothing_is_repeated_over_a_restart_of_the_server(plc, tmp_path, mosquitto):
+def test_nothing_is_held_over_a_restart_of_the_server(plc, tmp_path, mosquitto):
     """With MQTT beside it, which carries on."""
     settings = mqtt_settings(mosquitto) + table(plc.url, PLAIN, NODES) + SHORT
     with Listener(mosquitto) as listener, watching(tmp_path, settings) as watch:
@@ -209,7 +262,7 @@ def test_nothing_is_repeated_over_a_restart_of_the_server(plc, tmp_path, mosquit
         restarted = time.time_ns() // 1000
         plc.start()
         watch.until("SetPoint", "steady")
-        wait_for(lambda: listener.last("live/SetPoint"))
+        wait_for(lambda: (listener.last("state/SetPoint") or {}).get("state") == "steady")
         assert not [time for tag in ("SetPoint", "Flow") for time in watch.samples(tag) if killed < time < restarted]
         assert watch.lost() == {"opcua_outage": 3}
 

@@ -4,7 +4,7 @@ import pytest
 
 from steadywatch.agent.decoded import Decoded
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE, SECOND
-from steadywatch.detectors.events import Final, StateChange, UnitChange, UnitPeriod
+from steadywatch.detectors.events import Final, Period, StateChange, UnitChange, UnitPeriod
 from tests.support.decoding import NOW
 
 PLANT = '[defaults]\nwindow = "10min"\ntolerance = 0.5\n[units.u]\ntags = ["a", "b"]\n'
@@ -176,3 +176,39 @@ def test_a_pipeline_that_has_stalled_leaves_no_gauge_steady(bench):
     bench.now += HOUR
     assert bench.gauge("tag_state", state="unknown") == bench.gauge("unit_state", state="unknown") == 1
     assert bench.gauge("tag_fault") is None
+
+
+def test_a_lower_limit_on_tags_rejects_a_name_that_waited_and_stops_nothing(bench_with, monkeypatch):
+    monkeypatch.setattr("steadywatch.agent.runtime.admit.MOST_NEWCOMERS", 0)
+    bench = bench_with(PLANT + "[limits]\ntags = 10")
+    live(bench, 2)
+    one_offs(bench, 10)
+    bench.reload(PLANT + "[limits]\ntags = 2")
+    bench.wait(SECOND)
+    one_offs(bench, 1)
+    assert bench.rejected == {"too_many_tags": 1}
+
+
+def test_readings_that_wait_get_their_labels_before_their_tag_is_retired(bench):
+    live(bench, 5)
+    bench.now += HOUR
+    bench.send(bench.now)
+    bench.pipeline.retire(["a"])
+    bench.commit()
+    assert len(bench.said(Final)) == 6
+
+
+def test_a_value_that_holds_is_steady_with_no_rows_also_across_a_kill(bench_with):
+    bench = bench_with()
+    bench.send(bench.now, 40.0)
+    for second in range(200):
+        bench.wait(SECOND)
+        bench.send(bench.now, 40.0, held=True)
+        if second == 100:
+            bench.commit()
+            bench.start()
+    assert (bench.state().state, bench.pipeline.staleness("a"), len(bench.times())) == ("steady", "", 1)
+    bench.pipeline.retire(["a"])
+    bench.commit()
+    (period,) = bench.said(Period)
+    assert (len(bench.said(Final)), period.samples, period.mean, period.end) == (1, 1, 40, bench.now)

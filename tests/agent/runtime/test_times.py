@@ -244,7 +244,7 @@ def test_a_wait_that_began_while_the_wall_clock_was_ahead_still_ends(bench):
 
 
 def test_waiting_readings_are_bounded(bench, monkeypatch):
-    monkeypatch.setattr("steadywatch.agent.runtime.order.orderer.MOST_HELD", 100)
+    monkeypatch.setattr("steadywatch.agent.runtime.order.orderer.MOST_WAITING", 100)
     burst(bench, series(NOW - 10 * STEP, 10) + series(PAST, 1000))
     assert bench.rejected["late"] >= 900
 

@@ -72,6 +72,12 @@ def test_a_reading_that_fills_a_gap_goes_into_the_trend_and_is_not_the_last():
     assert board.tag("a").sample.value == 9
 
 
+def test_a_point_has_no_final_label_until_all_its_readings_have_one():
+    events = [sample("a", 0), sample("a", 0.1), Final("a", at(0), 10.0, "steady", "")]
+    assert [point.label for point in points(events)] == [None]
+    assert [point.label for point in points([*events, Final("a", at(0.1), 10.0, "transient", "")])] == ["transient"]
+
+
 def test_a_final_label_from_before_the_trend_marks_nothing():
     assert points([sample("a", 5), Final("a", at(4), 1.0, "outlier", "")])[0].label is None
 
