@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +10,9 @@ from scipy.special import erf
 
 from steadywatch.hazard.compiled import Floats
 from steadywatch.hazard.errors import require
-from steadywatch.hazard.gases import AIR, AIR_MOLAR_MASS, PPM, Gas
-from steadywatch.hazard.plume import FARTHEST, STATIONS, Plume, PlumeSource, march, shares_at
+from steadywatch.hazard.gases import AIR, AIR_MOLAR_MASS, GASES, PPM, Gas
+from steadywatch.hazard.heavy import SHARES, floor
+from steadywatch.hazard.plume import FARTHEST, STATIONS, Plume, PlumeSource, march, shares_at, sinking
 from steadywatch.hazard.release import Release
 from steadywatch.hazard.weather import Weather
 
@@ -27,17 +28,18 @@ class Limit(NamedTuple):
     # A minute's peak is held against a limit for an hour, since short peaks of H2S do more harm than their mean.
     averaging: float = 60.0
     height: float = 1.5
+    share: float = 1.0  # of the released gas that is the substance named, such as the H2S in biogas
 
 
 def limits(gas: Gas) -> list[Limit]:
-    found = [Limit(name, ppm) for name, ppm in gas.toxic.items()]
+    pure = {name: ppm for it in GASES.values() for name, ppm in it.toxic.items()}
+    found = [Limit(name, ppm, share=pure.get(name, ppm) / ppm) for name, ppm in gas.toxic.items()]
     if gas.flammable:
         found.append(Limit("lower flammable limit", gas.flammable, "flammable", 1.0, math.inf))
     return found
 
 
-def follow(release: Release, weather: Weather, averaging: float) -> Plume:
-    require("the averaging time", averaging, 0.1, 3600, "s")
+def _source(release: Release, weather: Weather) -> PlumeSource:
     gas, air = release.gas, weather.air
     kelvin, wind = release.kelvin(air.kelvin), weather.wind_at(max(release.height, 1.0))
     flow = max(release.rate / gas.density(air.kelvin), TRACE)
@@ -45,7 +47,7 @@ def follow(release: Release, weather: Weather, averaging: float) -> Plume:
     # A burst makes a puff that is as long as it is wide, not a thin wall of gas.
     stretch = max((flow * release.duration) ** (1 / 3) / speed / release.duration, 1.0) if release.duration < 600 else 1
     latent_heat = gas.liquid.latent_heat * gas.molar_mass if gas.liquid else 0.0
-    source = PlumeSource(
+    return PlumeSource(
         flow=flow / stretch,
         duration=float(release.duration * stretch),
         height=float(release.height),
@@ -58,7 +60,11 @@ def follow(release: Release, weather: Weather, averaging: float) -> Plume:
         kelvin=kelvin,
         spray=float(release.spray),
     )
-    return march(source, air, float(averaging))
+
+
+def follow(release: Release, weather: Weather, averaging: float) -> Plume:
+    require("the averaging time", averaging, 0.1, 3600, "s")
+    return march(_source(release, weather), weather.air, float(averaging))
 
 
 def concentration(
@@ -86,6 +92,12 @@ class Zone:
     weather: Weather
     plume: Plume
     ppm: Floats  # on the centre line, at each of the STATIONS
+    heavy: bool = False  # Britter and McQuaid's correlation sets the reach
+
+    @property
+    def peak(self) -> float:
+        """The most ppm of the limit's substance, away from the source itself."""
+        return float(self.ppm[1:].max()) * self.limit.share
 
     @property
     def reach(self) -> float:
@@ -108,12 +120,26 @@ class Zone:
         return np.append(STATIONS[inside], self.reach), np.append(widths[inside], 0)
 
 
-def zone(release: Release, weather: Weather, limit: Limit) -> Zone:
+def plume_zone(release: Release, weather: Weather, limit: Limit) -> Zone:
+    """By the plume's equations alone, as `concentration` is."""
     require("the limit", limit.ppm, 1e-3, math.inf, "ppm")
     plume = follow(release, weather, limit.averaging)
     on_ground = shares_at(plume, np.zeros(len(STATIONS)))
     nearest_axis = shares_at(plume, plume.height.clip(0, limit.height))
     return Zone(limit, weather, plume, PPM * np.maximum(on_ground, nearest_axis))
+
+
+def zone(release: Release, weather: Weather, limit: Limit) -> Zone:
+    """It errs long: a heavy cloud reaches at least as far as Britter and McQuaid's correlation says."""
+    own, source = plume_zone(release, weather, limit), _source(release, weather)
+    gravity = sinking(source, weather.air, SHARES[0], source.chill) / SHARES[0]  # a cold gas is heavy by its chill
+    if not gravity:
+        return own
+    wind, on_ground = weather.wind_at(10), shares_at(own.plume, np.zeros(len(STATIONS)))
+    landed = max(float((on_ground * np.minimum(wind / own.plume.speed, 1)).max()), TRACE)  # a jet isn't drifting yet
+    least = PPM * floor(on_ground, landed, source.flow, source.duration, gravity, wind)
+    longer = replace(own, ppm=np.maximum(own.ppm, least))
+    return replace(longer, heavy=longer.reach > own.reach)
 
 
 def reach(release: Release, weather: Weather, ppm: float) -> float:

@@ -3,15 +3,17 @@
 import math
 from typing import Any
 
+from steadywatch.hazard.dispersion import Zone
 from steadywatch.hazard.errors import HazardError
+from steadywatch.hazard.gases import PPM
 from steadywatch.hazard.plan import plan
 from steadywatch.hazard.plume import FARTHEST
 from steadywatch.hazard.report import Drawing, Part, Report, TextTable
 from steadywatch.hazard.screening import Conditions, Finding, screen
-from steadywatch.hazard.site import Leak, Site, Source
+from steadywatch.hazard.site import BLOCKED, Leak, Site, Source
 from steadywatch.hazard.tables import checked
 
-HEADER = ("Limit", "Reach", "Weather", "Neighbours within it")
+HEADER = ("Limit", "Reach", "Case", "Neighbours within it")
 
 
 def _sources(site: Site, name: str | None, changes: dict[str, Any]) -> list[Source]:
@@ -30,16 +32,24 @@ def _sources(site: Site, name: str | None, changes: dict[str, Any]) -> list[Sour
     return [checked(type(it), it.model_dump(exclude_unset=True) | new) for it, new in zip(chosen, taken, strict=True)]
 
 
+def _reach(zone: Zone) -> str:
+    if zone.reach:
+        return f"{'over ' if zone.reach >= FARTHEST else ''}{math.ceil(zone.reach):,} m"
+    peak, unit = (100 * zone.peak / PPM, "%") if zone.limit.kind == "flammable" else (zone.peak, "ppm")
+    return f"not reached: peak {round(float(f'{peak:.3g}'), 4):,.10g} {unit}"
+
+
+def _case(finding: Finding) -> str:
+    weather = finding.zone.weather
+    stability = f"{'near ' if weather.offset else ''}class {weather.stability}"
+    return ", ".join(filter(None, [stability, f"{weather.wind:.3g} m/s", finding.way]))
+
+
 def _table(site: Site, findings: list[Finding]) -> TextTable:
     """Of one source. A pool's rate follows the weather, and is given for the furthest reach."""
     source, release = findings[0].source, max(findings, key=lambda it: it.zone.reach).release
     gas = f"biogas with {source.h2s:,g} ppm H2S" if release.gas.name == "biogas" else release.gas.name
-    rows = []
-    for finding in findings:
-        zone, neighbours = finding.zone, ", ".join(finding.neighbours(site))
-        reach = f"{'over ' if zone.reach >= FARTHEST else ''}{math.ceil(zone.reach):,} m"
-        weather = f"class {zone.weather.stability}, {zone.weather.wind:.3g} m/s"
-        rows.append([zone.limit.name, *([reach, weather] if zone.reach else ["not reached", ""]), neighbours])
+    rows = [[it.zone.limit.name, _reach(it.zone), _case(it), ", ".join(it.neighbours(site))] for it in findings]
     return TextTable(f"{source.name}: {gas}, {release.rate:.3g} kg/s for {release.duration:,.0f} s", HEADER, rows)
 
 
@@ -49,6 +59,8 @@ def distance_report(site: Site, name: str | None, new: dict[str, Any], known: Co
     notes = ["Toxic limits hold at up to 1.5 m above the ground, and the flammable one at any height."]
     if unknown := [what for what, it in (("wind speed", known.wind), ("class", known.stability)) if it is None]:
         notes.append(f"Each row takes its worst {' and '.join(unknown)}.")
+    if any(BLOCKED in it.way and it.source.jet is None for it in findings):
+        notes.append('A blocked jet reaches further: where nothing stands in its way, give the source jet = "free".')
     notes += dict.fromkeys(flag for finding in findings for flag in finding.flags)
     parts: list[Part] = [*(_table(site, some) for some in by_source), " ".join(notes)]
     parts += [Drawing("The surroundings", plan(site, findings)), Drawing("The plant", plan(site, findings, close=True))]

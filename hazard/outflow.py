@@ -8,13 +8,13 @@ from steadywatch.hazard.compiled import compiled
 from steadywatch.hazard.errors import HazardError, require
 from steadywatch.hazard.gases import ATMOSPHERE, GRAVITY, KELVIN, Gas, Liquid, R, find_gas
 from steadywatch.hazard.release import HOUR, Release
-from steadywatch.hazard.weather import Weather
+from steadywatch.hazard.weather import Weather, inverse_length
 
 SHARP_EDGE = 0.61  # discharge coefficient
 SPRAYS_ABOVE = 1.0  # K over the boiling point
 POOL_DEPTH = 0.005  # m, on concrete
 CONCRETE = 1.3 / math.sqrt(math.pi * 5.9e-7)  # conductivity / sqrt(pi * diffusivity)
-SUN = 500.0  # W/m², where the air is unstable
+SUN = 500.0  # W/m², in classes A to C
 AIR_HEAT = 1200.0  # J/(m³ K)
 POOL_STEP = 4.0  # s
 
@@ -147,7 +147,7 @@ def liquid_leak(vessel: Vessel, hole: float, weather: Weather) -> Release:
     if kelvin > liquid.boils + SPRAYS_ABOVE:
         spray = math.exp(-liquid.heat_capacity * (kelvin - liquid.boils) / liquid.latent_heat)
         return _lasting(Release(gas, rate, diameter=hole, temperature=boils, speed=speed, spray=spray), mass)
-    sun = SUN * (weather.air.inverse_length < 0)
+    sun = SUN * min(max(weather.air.inverse_length / inverse_length("C", weather.roughness), 0.0), 1.0)
     spill = _Spill(rate, mass, kelvin, gas.molar_mass, weather.air.kelvin, weather.wind_at(10), sun)
     peak, diameter, gone = _evaporate(liquid, spill)
     return _lasting(Release(gas, peak, diameter=diameter, temperature=min(vessel.temperature, boils), speed=0), gone)

@@ -112,7 +112,7 @@ def _passing(duration: float, averaging: float, blur: float) -> float:
 
 
 @compiled
-def _sinking(source: PlumeSource, air: Air, share: float, chill: float) -> float:
+def sinking(source: PlumeSource, air: Air, share: float, chill: float) -> float:
     """Reduced gravity of the gas mixed with dry air."""
     kelvin = air.kelvin - share * chill / (share * source.heat_capacity + (1 - share) * AIR_HEAT_CAPACITY)
     with_droplets = (1 - share * source.spray) * min(source.kelvin, air.kelvin)
@@ -158,7 +158,7 @@ def march(source: PlumeSource, air: Air, averaging: float) -> Plume:
         plume.core[station], plume.sigma[station], plume.speed[station] = core, sigma, speed
 
         step = STATIONS[station] * (STATIONS[1] / STATIONS[0] - 1) / speed
-        gravity = _sinking(source, air, steady * math.erf(source.duration / (math.sqrt(8) * blur)), chill)
+        gravity = sinking(source, air, steady * math.erf(source.duration / (math.sqrt(8) * blur)), chill)
         richardson = grounded * gravity * depth / air.friction**2
         fall = fall + gravity * area * speed * step if height > 0 else 0.0  # the downward momentum
         sinks = fall / (area * speed)

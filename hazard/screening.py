@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
+from steadywatch.hazard.compiled import Floats
 from steadywatch.hazard.dispersion import Limit, Zone, limits, zone
 from steadywatch.hazard.errors import require
 from steadywatch.hazard.gases import PPM
 from steadywatch.hazard.plume import FARTHEST
 from steadywatch.hazard.release import Release
-from steadywatch.hazard.site import Holder, Site, Source
+from steadywatch.hazard.site import Site, Source
 from steadywatch.hazard.weather import CLASSES, Weather
 
 WINDS = (1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 6.5, 8.0, 12.0, 20.0)  # m/s at 10 m
@@ -37,25 +38,30 @@ class Finding:
     release: Release
     zone: Zone
     direction: float | None  # None where the gas may go any way
+    way: str = ""  # that the gas leaves in, where it isn't a free jet
+
+    def swing(self, distances: Floats) -> Floats:
+        """The degrees either side of the wind that count as downwind, at these m from the source's middle."""
+        if self.direction is None:
+            return np.full(len(distances), 180.0)
+        along, half_widths = self.zone.outline()
+        beside = self.source.radius + np.array([half_widths[along <= it].max(initial=0) for it in distances])
+        clear = distances > beside
+        return np.where(clear, SWING + np.degrees(np.arcsin(clear * beside / np.where(clear, distances, 1))), 180.0)
 
     def neighbours(self, site: Site) -> list[str]:
         """Those within the reach, and downwind or nearly so."""
-        along, half_widths = self.zone.outline()
-        found = []
-        for spot in site.neighbours:
-            east, north = spot.x - self.source.x, spot.y - self.source.y
-            distance = math.hypot(east, north)
-            beside = self.source.radius + half_widths[along <= distance].max(initial=0)
-            bearing = math.degrees(math.atan2(east, north))
-            off_wind = 0 if self.direction is None else abs((bearing - self.direction) % 360 - 180)
-            downwind = distance <= beside or off_wind <= SWING + math.degrees(math.asin(beside / distance))
-            if downwind and max(distance - self.source.radius, 0) < self.zone.reach:
-                found.append(spot.name)
-        return found
+        places = np.array([complex(it.y - self.source.y, it.x - self.source.x) for it in site.neighbours])
+        distances, bearings = np.abs(places), np.angle(places, deg=True)
+        downwind = np.abs((bearings - (self.direction or 0)) % 360 - 180) <= self.swing(distances)
+        near = np.maximum(distances - self.source.radius, 0) < self.zone.reach
+        return [it.name for it, within in zip(site.neighbours, downwind & near, strict=True) if within]
 
     @property
     def flags(self) -> list[str]:
         flags = self.zone.weather.flags
+        if self.zone.heavy:
+            flags.append("A heavy cloud gets no credit for rough ground or unstable air.")
         if self.zone.reach >= FARTHEST:
             flags.append(f"The reach goes on beyond {FARTHEST:,.0f} m, where the model ends.")
         elif self.zone.reach > TESTED_TO:
@@ -63,13 +69,18 @@ class Finding:
         return flags
 
 
-def _weathers(site: Site, known: Conditions, winds: Sequence[float]) -> list[Weather]:
-    names = list(CLASSES) if known.stability is None else [known.stability.upper()]
+def _weathers(site: Site, known: Conditions, names: Sequence[str], winds: Sequence[float]) -> list[Weather]:
     if known.wind is not None:
         every = [site.weather(known.wind, name) for name in names]
     else:
         every = [Weather(wind, 10, site.roughness, site.temperature, name) for name in names for wind in winds]
+    if known.stability is None:
+        return list(dict.fromkeys(weather.faded() for weather in every))
     return [weather for weather in every if weather.occurs] or every
+
+
+def _severity(finding: Finding) -> tuple[float, float]:
+    return finding.zone.reach, finding.zone.peak
 
 
 def screen(site: Site, source: Source, known: Conditions, ppm: float | None = None) -> list[Finding]:
@@ -79,26 +90,24 @@ def screen(site: Site, source: Source, known: Conditions, ppm: float | None = No
     if ppm is not None:
         require("the limit", ppm, 1e-3, PPM, "ppm")
         name, share = ("H2S", source.h2s / PPM) if release.gas.name == "biogas" else (release.gas.name, 1)
-        sought.append(Limit(f"{name} {ppm:,g} ppm", ppm / share if share else math.inf))
+        sought.append(Limit(f"{name} {ppm:,g} ppm", ppm / share if share else math.inf, share=share))
     pool = release.speed == 0 and release.rate > 0  # only a pool's rate follows the weather
+    names = list(CLASSES) if known.stability is None else [known.stability.upper()]
 
     def findings(limit: Limit, weathers: list[Weather]) -> list[Finding]:
-        found = []
-        for weather in weathers:
-            ways = [source.release(weather) if pool else release]
-            if isinstance(source, Holder):  # its own wake may bring the gas to the ground at once
-                ways.append(replace(release, height=0, diameter=source.diameter, wake=source.height))
-            direction = None if weather.calm else known.direction
-            found += [Finding(source, way, zone(way, weather, limit), direction) for way in ways]
-        return found
+        return [
+            Finding(source, it, zone(it, weather, limit), None if weather.calm else known.direction, way)
+            for weather in weathers
+            for way, it in source.ways(source.release(weather) if pool else release).items()
+        ]
 
     def worst(limit: Limit) -> Finding:
-        first = max(findings(limit, _weathers(site, known, WINDS)), key=lambda it: it.zone.reach)
+        first = max(findings(limit, _weathers(site, known, names, WINDS)), key=_severity)
         if known.wind is not None:
             return first
-        wind, stability = first.zone.weather.wind, first.zone.weather.stability
+        wind, name = first.zone.weather.wind, first.zone.weather.stability or "D"
         between = np.linspace(max(0.7 * wind, WINDS[0]), 1.4 * wind, 8).tolist()
-        closer = findings(limit, _weathers(site, replace(known, stability=stability), between))
-        return max([first, *closer], key=lambda it: it.zone.reach)
+        beside = [it for it in names if abs(ord(it) - ord(name)) <= 1]  # one of them may have faded into it
+        return max([first, *findings(limit, _weathers(site, known, beside, between))], key=_severity)
 
     return list(map(worst, sought))

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -17,6 +17,7 @@ from steadywatch.hazard.weather import Weather
 
 Metres = Annotated[float, Field(gt=0, le=1000)]
 Place = Annotated[float, Field(ge=-1e8, le=1e8)]  # map coordinates fit
+BLOCKED = "jet blocked"
 MOST = 200  # things of one kind
 
 
@@ -27,6 +28,18 @@ def _no_fraction(percent: float) -> float:
 
 
 Percent = Annotated[float, Field(ge=0, le=100), AfterValidator(_no_fraction)]
+JetPath = Literal["free", "blocked"] | None  # None where it may be either
+
+
+def _ways(jet: JetPath, free: dict[str, Release], stopped: Release) -> dict[str, Release]:
+    """By name. A jet that hits something loses its momentum, and with it the air that it would have drawn in.
+
+    What it hits may turn it to the ground.
+    """
+    blocked = {BLOCKED: replace(stopped, speed=0)}
+    if stopped.height:
+        blocked[f"{BLOCKED} downwards"] = replace(stopped, speed=0, height=0)
+    return {"free": free, "blocked": blocked, None: free | blocked}[jet]
 
 
 class Spot(Checked):
@@ -74,6 +87,7 @@ class Holder(Tank):
     h2s: float = 2000  # ppm
     worst_h2s: float = Field(10_000, gt=0, le=1e6)  # stands in for a lost reading
     temperature: float = 30
+    jet: JetPath = "free"  # the top of a wall is in the open
 
     def release(self, weather: Weather) -> Release:
         gas = biogas(self.methane, self.h2s)
@@ -81,6 +95,11 @@ class Holder(Tank):
         mass = self.volume * self.level / 100 * gas.density(self.temperature + KELVIN, pressure)
         hole = math.sqrt(4 * self.tear_m2 / math.pi)
         return gas_leak(gas, hole, pressure, self.temperature, height=self.height, mass=mass, discharge=SHARP_EDGE)
+
+    def ways(self, release: Release) -> dict[str, Release]:
+        """Its own wake may bring the gas to the ground at once."""
+        in_wake = replace(release, height=0, diameter=self.diameter, wake=self.height)
+        return _ways(self.jet, {"": release, "in its wake": in_wake}, in_wake)
 
 
 class LiquidStore(Checked):
@@ -102,6 +121,7 @@ class Leak(Spot):
     pressure_bar: float | None = Field(None, gt=0)
     vessel: LiquidStore | None = None
     duration: float = Field(HOUR, ge=1, le=HOUR)  # s until it is stopped
+    jet: JetPath = None
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
@@ -113,9 +133,10 @@ class Leak(Spot):
 
     @property
     def in_use(self) -> set[str]:
-        """Only biogas has a make-up, and a vessel leaks at the ground until it is empty."""
+        """Only biogas has a make-up, only a hole a jet, and a vessel leaks at the ground until it is empty."""
         idle = {"methane", "h2s"} if self.substance.name != "biogas" else set()
         idle |= {"height", "duration"} if self.vessel else set()
+        idle |= set() if self.hole_mm else {"jet"}
         return super().in_use - idle - {key for key in ("rate", "pressure_bar") if getattr(self, key) is None}
 
     @property
@@ -132,6 +153,10 @@ class Leak(Spot):
             leak = gas_leak(gas, hole, ATMOSPHERE + 1e5 * self.pressure_bar, temperature, height=self.height)
             return replace(leak, duration=self.duration)
         return Release(gas, self.rate or 0, self.duration, self.height, hole, temperature)
+
+    def ways(self, release: Release) -> dict[str, Release]:
+        is_jet = release.diameter and release.speed != 0
+        return _ways(self.jet, {"": release}, release) if is_jet else {"": release}
 
 
 Source = Holder | Leak

@@ -1,7 +1,7 @@
 """The weather, and the surface layer that follows from it by Monin-Obukhov similarity."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -34,6 +34,11 @@ CLASSES = {
     "E": Pasquill(123.0, 0.30, 5, -0.38, 5),
     "F": Pasquill(26.0, 0.17, 2.5, -0.38, 3),
 }
+UNSTABLE_ENDS, STABLE_ENDS = 12.0, 8.0  # m/s at 10 m, by which classes C and E have faded into D
+
+
+def inverse_length(name: str, roughness: float) -> float:
+    return float(1 / (CLASSES[name].length * roughness ** CLASSES[name].power))
 
 
 class Air(NamedTuple):
@@ -71,7 +76,8 @@ class Weather:
     """Wind in m/s at `wind_height` m, roughness length in m, and air temperature in °C.
 
     Give the Pasquill class as `stability`, or the Obukhov length in m; with neither, the air is neutral. `sigma_theta`
-    is the standard deviation of the wind's direction over ten minutes, in degrees, where it is measured.
+    is the standard deviation of the wind's direction over ten minutes, in degrees, where it is measured. `offset` is
+    added to the class's 1 / L, for air that lies between two classes.
     """
 
     wind: float
@@ -81,6 +87,7 @@ class Weather:
     stability: str | None = None
     obukhov: float | None = None
     sigma_theta: float | None = None
+    offset: float = 0.0
 
     def __post_init__(self) -> None:
         require("the wind", self.wind, 0, STRONGEST, "m/s")
@@ -98,8 +105,8 @@ class Weather:
 
     @cached_property
     def air(self) -> Air:
-        inverses = {name: 1 / (it.length * self.roughness**it.power) for name, it in CLASSES.items()}
-        inverse = inverses[(self.stability or "D").upper()] if self.obukhov is None else 1 / self.obukhov
+        inverses = {name: inverse_length(name, self.roughness) for name in CLASSES}
+        inverse = inverses[(self.stability or "D").upper()] + self.offset if self.obukhov is None else 1 / self.obukhov
         inverse, roughness = round(inverse, 9), float(self.roughness)  # the unstable profile is 0 / 0 at neutral
         at_2_m = [it.spread * (2 / 10) ** it.spread_power * (roughness / 0.15) ** 0.2 for it in CLASSES.values()]
         spread = math.radians(self.sigma_theta or np.interp(inverse, list(inverses.values()), at_2_m))
@@ -119,10 +126,25 @@ class Weather:
         """Whether the class is met with in this wind."""
         return self.wind_at(10) <= 1.001 * CLASSES[(self.stability or "D").upper()].strongest_wind
 
+    def faded(self) -> "Weather":
+        """What is left of the class in this wind, named after the nearest class.
+
+        Classes are bins of a smooth change. So each holds in full up to its strongest wind, and from there turns into
+        the next towards neutral, which it has become at that one's strongest wind.
+        """
+        inverses = {name: inverse_length(name, self.roughness) for name in CLASSES}
+        name = (self.stability or "D").upper()
+        milder, last = ("ABCD", UNSTABLE_ENDS) if name < "D" else ("FED", STABLE_ENDS)
+        milder = milder[milder.index(name) :]
+        ends = [min(CLASSES[it].strongest_wind, last) for it in milder]
+        inverse = float(np.interp(self.wind_at(10), ends, [inverses[it] for it in milder]))
+        nearest = min(milder, key=lambda it: abs(inverses[it] - inverse))
+        return replace(self, stability=nearest, offset=round(inverse - inverses[nearest], 9))
+
     @property
     def flags(self) -> list[str]:
         """Where this weather lies outside the model's range."""
         flags = [f"A calm is worked out as {CALM:g} m/s, and the gas may go any way."] if self.calm else []
-        if not self.occurs:
+        if not self.occurs and not self.offset:
             flags.append(f"Class {self.stability} doesn't occur in so strong a wind.")
         return flags

@@ -65,6 +65,7 @@ def distance(
     pressure: Annotated[float | None, _option("BAR", "Gauge, behind the hole.")] = None,
     duration: Annotated[float | None, _option("SECONDS", "Until the leak is stopped. Default: an hour.")] = None,
     height: Annotated[float | None, _option("M", "Of the leak or the tear.")] = None,
+    jet: Annotated[str | None, _option("free|blocked", "Whether it hits something. Default: the worse.")] = None,
     limit: Annotated[float | None, _option("PPM", "One more toxic limit; in biogas, of H2S.")] = None,
     report: Annotated[Path | None, _option("OUT.html", "Draw it on the site plan.")] = None,
 ) -> None:
@@ -74,7 +75,7 @@ def distance(
     from steadywatch.hazard.site import load_site
 
     given = {"h2s": h2s, "methane": methane, "level": level, "gas": gas, "rate": rate, "hole_mm": hole}
-    given |= {"pressure_bar": pressure, "duration": duration, "height": height}
+    given |= {"pressure_bar": pressure, "duration": duration, "height": height, "jet": jet}
     changes = {key: value for key, value in given.items() if value is not None}
     weather = wind, stability, direction
     _tell(lambda _: distance_report(load_site(site), source, changes, Conditions(*weather), limit), report, site)
@@ -98,7 +99,7 @@ def safety_distances(
     seed: Seed = 0,
     report: Page = Path("safety-distances.html"),
 ) -> None:
-    """Learn safety distances (Papadaki et al. 2024)."""
+    """Learn safety distances (Papadaki 2024)."""
     from steadywatch.hazard.papers.distances.study import safety_distances
 
     _tell(lambda progress: safety_distances(cases, settings, search_rows, seed, progress), report)
@@ -117,7 +118,7 @@ def cloud_volumes(
     seed: Seed = 0,
     report: Page = Path("cloud-volumes.html"),
 ) -> None:
-    """Learn cloud volumes (Mackie et al. 2025)."""
+    """Learn cloud volumes (Mackie 2025)."""
     from steadywatch.agent.files.winds import read_winds
     from steadywatch.hazard.papers.clouds.inputs import StudySettings
     from steadywatch.hazard.papers.clouds.study import cloud_volumes
@@ -137,7 +138,7 @@ def concentration_maps(
     seed: Seed = 0,
     report: Page = Path("concentration-maps.html"),
 ) -> None:
-    """Learn concentration maps (Lauret et al. 2014)."""
+    """Learn concentration maps (Lauret 2014)."""
     from steadywatch.hazard.papers.maps.study import concentration_maps
 
     _tell(lambda progress: concentration_maps(layouts, seed, progress), report)

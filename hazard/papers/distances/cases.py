@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steadywatch.hazard.compiled import Floats, Mask
-from steadywatch.hazard.dispersion import Limit, limits, zone
+from steadywatch.hazard.dispersion import Limit, limits, plume_zone
 from steadywatch.hazard.gases import GASES
 from steadywatch.hazard.outflow import Vessel, liquid_leak
 from steadywatch.hazard.papers.progress import Progress
@@ -84,7 +84,8 @@ def between(shares: Floats) -> LeakCase:
 def zones(case: LeakCase) -> tuple[float, float]:
     """The intervention zone (to AEGL-2) and the alert zone (to AEGL-1, where there is one), in m."""
     weather = Weather(case.wind, 10, case.roughness, case.air, CLASSES[case.stability])
-    intervention = zone(liquid_leak(case.vessel, case.hole / 1000, weather), weather, limits(GASES[case.gas])[0])
+    release = liquid_leak(case.vessel, case.hole / 1000, weather)
+    intervention = plume_zone(release, weather, limits(GASES[case.gas])[0])
     alert = SUBSTANCES[case.gas].alert
     return intervention.reach, replace(intervention, limit=Limit("AEGL-1", alert)).reach if alert else math.nan
 
