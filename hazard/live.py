@@ -1,16 +1,17 @@
 """The reach if a holder tore now, from readings of which any may be lost."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple
 
 from steadywatch.hazard.screening import Conditions, Finding, screen
 from steadywatch.hazard.site import Holder, Site
-from steadywatch.hazard.weather import STRONGEST
+from steadywatch.hazard.weather import STRONGEST, Weather
 
 METHANES = (20, 40, 55, 75, 100)  # %, tried for a lost reading: more burns further, and less is heavier
+HEAVY_METHANES = range(21, 60)  # % at which the gas may sink: there a little more or less moves its landing far
 MARGIN = 0.95  # on the limits, where the worst case is searched for: it may lie between the values that are tried
 
 
@@ -65,10 +66,18 @@ def if_torn(site: Site, holder: Holder, seen: Mapping[str, Collection[float]], l
     h2s, level = max(tried("h2s", holder.worst_h2s, holder.h2s)), max(tried("level", 100))
     margin = MARGIN if {"methane", "wind_speed"} & set(lost) else 1
     furthest: dict[str, Finding] = {}
-    for methane, wind in product(tried("methane", *METHANES), tried("wind_speed", None)):
+
+    def consider(methane: float, wind: float | None, among: Sequence[Weather] = ()) -> None:
         torn = holder.model_copy(update={"h2s": h2s, "level": level, "methane": methane})
-        for found in screen(site, torn, Conditions(wind)):
+        for found in screen(site, torn, Conditions(wind), among=among):
             limit = found.zone.limit
             widened = replace(found, zone=replace(found.zone, limit=limit._replace(ppm=margin * limit.ppm)))
             furthest[limit.kind] = max(furthest.get(limit.kind, widened), widened, key=lambda it: it.zone.reach)
+
+    for methane, wind in product(tried("methane", *METHANES), tried("wind_speed", None)):
+        consider(methane, wind)
+    if "methane" in lost:
+        weathers = list(dict.fromkeys(it.zone.weather for it in furthest.values()))
+        for methane in HEAVY_METHANES:
+            consider(methane, None, weathers)
     return list(furthest.values())

@@ -66,9 +66,13 @@ class _Sheet:
 
     def __init__(self, points: Floats) -> None:
         self.middle = (points.min(axis=0) + points.max(axis=0)) / 2
-        self.scale = float(min((np.array([WIDTH, HEIGHT - LEGEND]) - 2 * MARGIN) / np.maximum(np.ptp(points, axis=0), 20)))
+        self.scale = float(
+            min((np.array([WIDTH, HEIGHT - LEGEND]) - 2 * MARGIN) / np.maximum(np.ptp(points, axis=0), 20))
+        )
         self.shapes: list[Shape] = []
-        self.taken = [(0.0, 0.0, float(WIDTH), float(LEGEND))]  # boxes that a label keeps out of: left, top, right, foot
+        self.taken = [
+            (0.0, 0.0, float(WIDTH), float(LEGEND))
+        ]  # boxes that a label keeps out of: left, top, right, foot
 
     def at(self, east: float, north: float) -> tuple[float, float]:
         x, y = (np.array([east, north]) - self.middle) * self.scale * [1, -1] + [WIDTH / 2, (HEIGHT + LEGEND) / 2]

@@ -83,8 +83,13 @@ def _severity(finding: Finding) -> tuple[float, float]:
     return finding.zone.reach, finding.zone.peak
 
 
-def screen(site: Site, source: Source, known: Conditions, ppm: float | None = None) -> list[Finding]:
-    """One finding for each of the gas's limits, and one for `ppm` of the gas or, in biogas, of H2S."""
+def screen(
+    site: Site, source: Source, known: Conditions, ppm: float | None = None, among: Sequence[Weather] = ()
+) -> list[Finding]:
+    """One finding for each of the gas's limits, and one for `ppm` of the gas or, in biogas, of H2S.
+
+    `among` narrows the search to some weathers.
+    """
     release = source.release(site.weather(1.0, "D"))
     sought = limits(release.gas)
     if ppm is not None:
@@ -94,7 +99,7 @@ def screen(site: Site, source: Source, known: Conditions, ppm: float | None = No
     pool = release.speed == 0 and release.rate > 0  # only a pool's rate follows the weather
     names = list(CLASSES) if known.stability is None else [known.stability.upper()]
 
-    def findings(limit: Limit, weathers: list[Weather]) -> list[Finding]:
+    def findings(limit: Limit, weathers: Sequence[Weather]) -> list[Finding]:
         return [
             Finding(source, it, zone(it, weather, limit), None if weather.calm else known.direction, way)
             for weather in weathers
@@ -102,8 +107,8 @@ def screen(site: Site, source: Source, known: Conditions, ppm: float | None = No
         ]
 
     def worst(limit: Limit) -> Finding:
-        first = max(findings(limit, _weathers(site, known, names, WINDS)), key=_severity)
-        if known.wind is not None:
+        first = max(findings(limit, among or _weathers(site, known, names, WINDS)), key=_severity)
+        if among or known.wind is not None:
             return first
         wind, name = first.zone.weather.wind, first.zone.weather.stability or "D"
         between = np.linspace(max(0.7 * wind, WINDS[0]), 1.4 * wind, 8).tolist()

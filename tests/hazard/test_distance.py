@@ -1,6 +1,9 @@
+import itertools
+import re
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,7 +13,7 @@ from steadywatch.agent.cli.app import app
 from steadywatch.agent.errors import UserError
 from steadywatch.hazard import NOTICE, reach
 from steadywatch.hazard.screening import Conditions, screen
-from steadywatch.hazard.site import load_site
+from steadywatch.hazard.site import Leak, load_site
 
 SITE = load_site()
 HOLDER = SITE.holders[0]
@@ -44,6 +47,73 @@ def test_a_holders_wake_brings_down_gas_that_would_pass_overhead():
 @given(st.floats(0, 25), st.sampled_from([1000, 4000]))
 def test_the_worst_weather_is_the_worst(wind, h2s):
     assert toxic(Conditions(wind), h2s=h2s).zone.reach <= 1.01 * toxic(Conditions(), h2s=h2s).zone.reach
+
+
+POOL = {"gas": "C2H4O", "hole_mm": 20, "temperature": 5, "vessel": {"diameter": 2, "length": 5}}
+
+
+@pytest.mark.parametrize(
+    ("source", "mast"),
+    [
+        (HOLDER, 10),
+        (HOLDER, 40),
+        (SITE.leaks[0], 2),
+        (Leak(name="heavy", x=0, y=0, gas="CO2", rate=5), 10),
+        (Leak(name="pool", x=0, y=0, **POOL), 10),
+    ],
+)
+def test_the_reach_has_no_cliff_where_a_class_ends(source, mast):
+    site = SITE.model_copy(update={"wind_height": mast})
+    ends = {end / site.weather(10, name).wind_at(10) * 10 for name in "ABCDEF" for end in (3, 5, 8, 12)}
+    for wind in ends:
+        below, above = ([it.zone.reach for it in screen(site, source, Conditions(wind * by))] for by in (0.997, 1.003))
+        assert above == pytest.approx(below, rel=0.04, abs=2)
+
+
+@pytest.mark.parametrize("name", "ABCDEF")
+def test_a_class_holds_in_full_while_it_occurs_and_then_fades_to_neutral(name):
+    weathers = [SITE.weather(wind, name) for wind in np.arange(1, 12.6, 0.1)]
+    assert all(it.faded() == it for it in weathers if it.occurs and it.wind < 12)
+    inverses = np.abs([it.faded().air.inverse_length for it in weathers])
+    assert inverses[-1] == 0
+    assert all(0 <= step <= 0.05 * inverses[0] for step in -np.diff(inverses))
+    assert not any(it.faded().flags for it in weathers)
+
+
+@pytest.mark.parametrize(
+    "leak",
+    [
+        {"hole_mm": 25, "pressure_bar": 8, "height": 1},
+        {"gas": "CH4", "hole_mm": 20, "rate": 0.5},
+        {"gas": "NH3", "hole_mm": 5, "vessel": {"diameter": 1, "length": 2}},
+    ],
+)
+def test_a_jet_may_be_blocked_unless_the_site_says(leak):
+    free, blocked, unsaid = (
+        np.array([it.zone.reach for it in screen(SITE, Leak(name="it", x=0, y=0, **leak, **jet), Conditions(1.5))])
+        for jet in ({"jet": "free"}, {"jet": "blocked"}, {})
+    )
+    assert unsaid.tolist() == np.maximum(free, blocked).tolist()
+    assert blocked[-1] > 2 * free[-1]
+
+
+def test_the_table_says_when_a_blocked_jet_sets_the_reach():
+    flange = "distance", "--source", "compressor flange", "--h2s", 2000
+    assert re.search(r"H2S 27 ppm +28\d m .* jet blocked", hazard(*flange))
+    assert re.search(r"H2S 27 ppm +2\d m", free := hazard(*flange, "--jet", "free"))
+    assert "blocked" not in free
+
+
+def test_a_limit_that_is_not_reached_gets_the_peak_of_its_own_substance():
+    holder = "distance", "--source", "gas holder", "--h2s", 100
+    peak = float(re.search(r"H2S 27 ppm +not reached: peak ([\d.]+) ppm", hazard(*holder))[1])
+    under, over = (screen(SITE, HOLDER.model_copy(update={"h2s": 100}), Conditions(), by * peak) for by in (0.98, 1.02))
+    assert under[-1].zone.reach > over[-1].zone.reach == 0
+    assert hazard(*holder, "--level", 0).count("not reached: peak 0 ") == 3
+
+
+def test_help_keeps_each_summary_whole():
+    assert len(re.findall(r"Learn .*\(\w+ \d{4}\)\.", hazard("--help"))) == 3
 
 
 @pytest.mark.parametrize(
@@ -104,6 +174,24 @@ def test_the_page_draws_the_footprint_and_keeps_names_as_text(tmp_path, page):
     assert NOTICE in page.inner_text("body")
 
 
+def test_on_a_phone_the_plan_shows_why_a_neighbour_is_named_and_no_labels_overlap(tmp_path, page):
+    barn = "[[neighbours]]\nname = 'barn'\nx = 165\ny = 95"
+    (tmp_path / "site.toml").write_text(hazard("example") + barn, encoding="utf-8")
+    hazard("distance", tmp_path / "site.toml", "--direction", 255, "--report", tmp_path / "reach.html")
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto((tmp_path / "reach.html").as_uri())
+    plan = page.locator("svg").first
+    within = """svg => [...svg.querySelectorAll("circle[r='4']:not([stroke])")].map(dot =>
+        svg.querySelector("[stroke-dasharray]").isPointInFill({x: dot.cx.baseVal.value, y: dot.cy.baseVal.value}))"""
+    assert plan.evaluate(within) == [True, False, True, True]  # all but the stables
+    assert {"● neighbour within reach", "barn", "farmhouse"} <= set(plan.locator("text").all_text_contents())
+    for drawing in page.locator("svg").all():
+        boxes = [it.bounding_box() for it in drawing.locator("text").all()]
+        for a, b in itertools.combinations(boxes, 2):
+            sides = (("x", "width"), ("y", "height"))
+            assert min(min(a[at] + a[size], b[at] + b[size]) - max(a[at], b[at]) for at, size in sides) < 1
+
+
 @pytest.mark.parametrize(
     ("old", "new", "options", "cause"),
     [
@@ -121,6 +209,8 @@ def test_the_page_draws_the_footprint_and_keeps_names_as_text(tmp_path, page):
         ("", "", ["--gas", "NH3", "--rate", "1", "--level", "5"], "level: not for this source"),
         ("", "", ["--source", "gas holder", "--hole", "5"], "hole_mm: not for this source"),
         ("", "", ["--gas", "CO2", "--hole", "5", "--pressure", "70"], "CO2 is a liquid"),
+        ("", "", ["--jet", "wall"], "jet: .*free.* or .*blocked"),
+        ("", "", ["--gas", "NH3", "--rate", "1", "--jet", "free"], "jet has no bearing"),
         ("", "", ["--report", "site.toml"], "also an input"),
     ],
 )

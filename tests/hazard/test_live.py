@@ -3,6 +3,7 @@ import math
 import time
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -141,6 +142,23 @@ def test_an_input_that_was_never_read_covers_whatever_it_is(true, lost):
     seen = {name: value for name, value in true.items() if name not in lost}
     pairs = zip(if_torn(SITE, HOLDER, true, ()), if_torn(SITE, HOLDER, seen, lost), strict=True)
     assert all(known.zone.reach <= guessed.zone.reach for known, guessed in pairs)
+
+
+@pytest.mark.parametrize(("height", "roughness", "wind"), [(12, 0.1, 2.6), (0, 1, 8.8)])
+def test_lost_methane_covers_a_gas_that_is_just_heavy_enough_to_sink(height, roughness, wind):
+    site, holder = SITE.model_copy(update={"roughness": roughness}), HOLDER.model_copy(update={"height": height})
+    seen = {"h2s": [1270], "level": [58], "wind_speed": [wind]}
+    guessed = if_torn(site, holder, seen, ["methane"])
+    for methane in np.arange(30.5, 55, 1.5):
+        pairs = zip(if_torn(site, holder, seen | {"methane": [methane]}, ()), guessed, strict=True)
+        assert all(known.zone.reach <= worst.zone.reach for known, worst in pairs)
+
+
+def test_the_live_reach_has_no_cliff_where_class_f_ends(tmp_path):
+    plant = Plant(tmp_path)
+    reaches = [plant.read(**USUAL | {"wind_speed": wind})["reach_m"] for wind in (2.9, 3.0, 3.1, 3.2)]
+    assert reaches == sorted(reaches, reverse=True)
+    assert reaches[-1] > 0.8 * reaches[0]
 
 
 def test_a_dead_analyser_is_not_clean_gas(tmp_path):

@@ -1,3 +1,4 @@
+import itertools
 import math
 
 import numpy as np
@@ -104,6 +105,39 @@ def test_a_heavy_gas_lies_wider_and_lower():
     at = np.searchsorted(STATIONS, 50)
     assert heavy.core[at] > 5 * neutral.core[at]
     assert heavy.depth[at] < neutral.depth[at] / 2
+
+
+def britter_mcquaid(gas, rate, wind, share):
+    """The distance by CCPS's (1999) straight lines for a plume: the lowest of the sloping ones and the top."""
+    flow, gravity = rate / GASES[gas].density(288.15), 9.81 * (GASES[gas].molar_mass / 0.02896 - 1)
+    alpha = 0.2 * math.log10(gravity**2 * flow / wind**5)
+    beta = {
+        0.1: min(max(1.75, 0.24 * alpha + 1.88), -0.50 * alpha + 1.78),
+        0.02: min(max(2.08, 0.45 * alpha + 2.39), 2.25, -0.54 * alpha + 2.16),
+        0.002: min(max(2.6, 0.39 * alpha + 2.87), 2.77, -0.50 * alpha + 2.71),
+    }[share]
+    return 10**beta * math.sqrt(flow / wind)
+
+
+@pytest.mark.parametrize("roughness", [0.03, 0.1, 1])
+def test_a_heavy_cloud_on_rough_ground_reaches_as_far_as_britter_and_mcquaid_say(roughness):
+    for gas, rate, wind, share in itertools.product(("CO2", "Cl2"), (0.1, 1, 10, 50), (1.5, 3, 8), (0.1, 0.02, 0.002)):
+        found = reach(Release(gas, rate), Weather(wind, roughness=roughness), 1e6 * share)
+        assert found == pytest.approx(britter_mcquaid(gas, rate, wind, share), rel=0.07)
+
+
+def test_a_heavy_burst_reaches_as_far_as_their_puff():
+    """1,000 m³ of CO2 in 4 m/s have an alpha of 0.25, and so a beta of 1.475 at 1 %."""
+    burst = Release("CO2", 1000 * GASES["CO2"].density(288.15) / 60, duration=60)
+    assert reach(burst, Weather(4, roughness=1), 10_000) == pytest.approx(10 * 10**1.475, rel=0.1)
+
+
+def test_the_heavy_clouds_floor_has_no_step_and_leaves_other_clouds_alone():
+    by_methane = [reach(Release(biogas(it), 5), Weather(5), 20_000) for it in np.arange(35, 60, 0.5)]
+    by_limit = [reach(Release("Cl2", 1), Weather(5), it) for it in np.geomspace(500, 300_000, 150)]
+    assert all(np.abs(np.diff(np.log(it))).max() < 0.12 for it in (by_methane, by_limit))
+    for release in (Release("CH4", 5), Release("CO2", 1, height=50), Release("CO2", 5, height=1, diameter=0.03)):
+        assert not zone(release, NEUTRAL, Limit("", 40_000)).heavy
 
 
 def test_a_calm_is_the_lightest_wind_and_says_so():
