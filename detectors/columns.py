@@ -77,14 +77,20 @@ def error_column(kpi: str) -> str:
 
 
 def point_row(period: UnitPeriod, time: Callable[[int], Any] = int) -> Row:
-    """That of `--operating-points`. A tag whose name another column has gets " (tag)" after it."""
+    """That of `--operating-points`. A tag whose name another column has gets " (tag)" after it.
+
+    Where there is a `why` to explain it, an unsound tag has no value but a reconciled one.
+    """
     kpis = {kpi.name: _known(kpi.value) for kpi in period.kpis}
     kpis |= {error_column(kpi.name): _known(kpi.std_error) for kpi in period.kpis}
-    taken = {*POINT_FIRST, *POINT_LAST, *kpis}
-    tags = {f"{mean.tag} (tag)" if mean.tag in taken else mean.tag: _known(mean.best) for mean in period.means}
+    taken, explained = {*POINT_FIRST, *POINT_LAST, *kpis}, bool(period.closure or period.kpis)
+    unsound = {it.tag: it.reason for it in period.unsound if explained}
+    values = {mean.tag: _known(mean.reconciled if mean.tag in unsound else mean.best) for mean in period.means}
+    tags = {f"{tag} (tag)" if tag in taken else tag: value for tag, value in values.items()}
     point = _span(period, time) | {"hours": (period.end - period.start) / HOUR} | tags | kpis
-    if period.closure or period.kpis:
+    if explained:
         verdict = row(period.closure) if period.closure else {}
         reasons = [verdict.get("why"), *(f"{kpi.name}: {kpi.reason}" for kpi in period.kpis if kpi.reason)]
-        point |= verdict | {"why": "; ".join(filter(None, reasons))}
+        why = "; ".join(filter(None, reasons))
+        point |= verdict | {"why": "; ".join(filter(None, [why, *(it for it in unsound.values() if it not in why)]))}
     return point

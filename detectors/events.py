@@ -183,6 +183,14 @@ class Closure(NamedTuple):
     why: str
 
 
+class Unsound(NamedTuple):
+    """A tag whose mean doesn't stand for the whole period. One that is only `flat` may have been off, and right."""
+
+    tag: str
+    reason: str
+    flat: bool = False
+
+
 class UnitPeriod(NamedTuple):
     """The overlap of a unit's required tags' periods, while it runs."""
 
@@ -192,6 +200,7 @@ class UnitPeriod(NamedTuple):
     means: tuple[TagMean, ...]
     kpis: tuple[Kpi, ...] = ()
     closure: Closure | None = None
+    unsound: tuple[Unsound, ...] = ()
 
 
 class Interim(NamedTuple):

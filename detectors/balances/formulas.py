@@ -76,6 +76,11 @@ class Formula(NamedTuple):
         return stack[0]
 
 
+def equal_to(name: str, value: float) -> Formula:
+    """The equation `{name} = value`."""
+    return Formula((name, value, _Operation("-", 2)))
+
+
 def _apply(name: str, arguments: list[tuple[float, Slopes]]) -> tuple[float, Slopes]:
     numbers = [number for number, _ in arguments]
     try:

@@ -10,10 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, optimize
 
-from steadywatch.detectors.balances.formulas import Formula, Undefined
+from steadywatch.detectors.balances.formulas import Formula, Undefined, equal_to
+from steadywatch.detectors.balances.repeats import independent, lengths
 from steadywatch.detectors.blocks import Values
 
 NEGLIGIBLE = 1e-7  # of a singular value or a share that would be about 1 if it mattered
+_GROSS = 10.0  # standard errors of a correction, which no calibration explains
 _MOST_ROUNDS = 100
 _SETTLED = 1e-8  # standard errors that a value may still move
 _ROUNDING = 1e-12  # of an equation's largest term
@@ -30,62 +32,92 @@ class Estimate(NamedTuple):
 
 
 class Solution(NamedTuple):
-    """The rows of `values`, `response` and `loose` go by `names`: the measured, then the unmeasured.
+    """The rows of `values`, `gains` and `loose` go by `names`: the measured, then the unmeasured.
 
+    errors: the meters' standard errors. One that is a share of a reading of zero is zero.
     shifts: the measured values' corrections, in standard errors.
-    redundancy: the shifts' covariance. It is a projection, whose rank is the degrees of freedom.
-    response: how each value follows one standard error of each meter.
+    imbalances: one for each degree of freedom. With sound meters they are independent, and standard normal.
+    traces: what a bias of 1 in each meter, in its own units, adds to them. Zero for a meter that no other checks.
+    gains: how each value follows each meter's reading.
     loose: the ways in which the values can move without breaking a balance or changing a measured one.
-    doubts: the biases, in standard errors, of which one is real, though the balances can't tell which.
+    doubts: the biases of which one is real, though the balances can't tell which.
     """
 
     names: list[str]
     values: Values
+    errors: Values
     shifts: Values
-    redundancy: Values
-    response: Values
+    imbalances: Values
+    traces: Values
+    gains: Values
     loose: Values
     doubts: Values
 
     @property
     def degrees_of_freedom(self) -> int:
-        return round(float(np.trace(self.redundancy)))
+        return len(self.imbalances)
 
-    def estimate(self, formula: Formula) -> Estimate:
-        """The formula's value, and its error to first order, widened by the worst of the doubts. Raises `Undefined`."""
+    @property
+    def chi_square(self) -> float:
+        return float(self.shifts @ self.shifts)
+
+    @property
+    def is_gross(self) -> bool:
+        return bool((np.abs(self.shifts) > _GROSS).any())
+
+    def estimate(self, formula: Formula, reasons: Mapping[str, str]) -> Estimate:
+        """The formula's value, and its error to first order, widened by the worst of the doubts.
+
+        Raises `Undefined`, with the reason that a name it lacks has in `reasons`.
+        """
         if missing := [name for name in formula.names if name not in self.names]:
-            raise Undefined(f"{missing[0]} has no value in this period")
+            raise Undefined(reasons.get(missing[0], f"{missing[0]} has no value in this period"))
         value, slopes = formula.evaluate(dict(zip(self.names, self.values.tolist(), strict=True)))
         gradient = np.array([slopes.get(name, 0.0) for name in self.names])
         with np.errstate(all="ignore"):
             if (np.abs(gradient @ self.loose) > NEGLIGIBLE * (np.abs(gradient) @ np.abs(self.loose))).any():
                 free = [name for name in slopes if self.loose[self.names.index(name)].any()]
-                raise Undefined(f"the balances don't fix {', '.join(free)}")
-            effects = gradient @ self.response
-            return Estimate(
-                value, float(np.hypot.reduce(effects, initial=np.abs(effects * self.doubts).max(initial=0)))
-            )
+                causes = [reasons[name] for name in free if name in reasons]
+                raise Undefined(", and ".join([*causes, f"the balances don't fix {', '.join(free)}"]))
+            effects = gradient @ self.gains
+            doubt = np.abs(effects * self.doubts).max(initial=0)
+            return Estimate(value, float(np.hypot.reduce(effects * self.errors, initial=doubt)))
 
 
 class _Linearised(NamedTuple):
-    """Each equation is scaled so that its standard error is about 1. `sizes` are those of their terms."""
+    """Each equation is scaled so that its standard error is about 1. `sizes` are those of their terms.
+
+    `unexplained` keeps what the unmeasured can't take up of the residuals, and `to_unknown` gives their steps.
+    """
 
     residuals: Values
     sizes: Values
-    by_measured: Values
-    by_unknown: Values
+    by_reading: Values
+    unexplained: Values
+    to_unknown: Values
+    loose: Values
 
 
-def reconcile(equations: Sequence[Formula], measured: Mapping[str, Estimate], near: Solution | None = None) -> Solution:
-    """Every other name in the equations is unmeasured, and is sought from its value in `near`. Raises `Undefined`."""
+def reconcile(
+    equations: Sequence[Formula],
+    measured: Mapping[str, Estimate],
+    near: Solution | None = None,
+    held: Mapping[str, float] | None = None,
+) -> Solution:
+    """Every other name in the equations is unmeasured, and is sought from its value in `near`. Raises `Undefined`.
+
+    `held` are values that the solution must have.
+    """
     try:
         with np.errstate(all="ignore"):
-            return _solve(equations, measured, near)
+            return _solve(equations, measured, near, held or {})
     except ValueError:  # scipy's word for a number that isn't finite
         raise Undefined("the numbers are too large, or a balance is infinitely steep at them") from None
 
 
-def _solve(equations: Sequence[Formula], measured: Mapping[str, Estimate], near: Solution | None) -> Solution:
+def _solve(
+    equations: Sequence[Formula], measured: Mapping[str, Estimate], near: Solution | None, held: Mapping[str, float]
+) -> Solution:
     unknown = list(dict.fromkeys(name for each in equations for name in each.names if name not in measured))
     names = [*measured, *unknown]
     means, errors = np.array(list(measured.values()), np.float64).reshape(-1, 2).T
@@ -93,36 +125,60 @@ def _solve(equations: Sequence[Formula], measured: Mapping[str, Estimate], near:
     if near:
         first = near.values[[near.names.index(name) for name in unknown]]
     shifts, guesses = np.zeros(len(means)), _guess(equations, dict(zip(measured, means, strict=True)), unknown, first)
+    as_read = np.append(means, guesses)
+    distinct = independent(*_evaluate(equations, dict(zip(names, as_read.tolist(), strict=True)), names), as_read)
+    equations = [*(equations[position] for position in distinct), *map(equal_to, held, held.values())]
     for _ in range(_MOST_ROUNDS):
         values = np.append(means + errors * shifts, guesses)
-        residuals, sizes, by_measured, by_unknown = _linearise(equations, names, values, errors)
-        spans = _lengths(by_unknown.T)
-        to_unknown = linalg.pinv(by_unknown / spans, atol=NEGLIGIBLE, rtol=0)
-        unexplained = np.eye(len(equations)) - by_unknown / spans @ to_unknown
-        to_measured = linalg.pinv(unexplained @ by_measured, atol=NEGLIGIBLE, rtol=0) @ unexplained
-        wanted = by_measured @ shifts - residuals
+        model = _linearise(equations, names, values, errors)
+        by_measured = model.by_reading * errors
+        to_measured = linalg.pinv(model.unexplained @ by_measured, atol=NEGLIGIBLE, rtol=0) @ model.unexplained
+        wanted = by_measured @ shifts - model.residuals
         before, shifts = shifts, to_measured @ wanted
-        guesses = guesses + to_unknown @ (wanted - by_measured @ shifts) / spans
-        rounding = _ROUNDING * sizes.max(initial=0)
-        met = (np.abs(residuals) <= _SETTLED * by_measured.any(axis=1) + _ROUNDING * sizes).all()
+        guesses = guesses + model.to_unknown @ (wanted - by_measured @ shifts)
+        rounding = _ROUNDING * model.sizes.max(initial=0)
+        met = (np.abs(model.residuals) <= _SETTLED * by_measured.any(axis=1) + _ROUNDING * model.sizes).all()
         if met and np.abs(shifts - before).max(initial=0) <= _SETTLED + rounding:
             break
     else:
         raise Unmet("no values meet all the balances: they may contradict each other")
-    redundancy = to_measured @ by_measured
-    kept = np.eye(len(means)) - redundancy
-    response = np.vstack([errors[:, None] * kept, -(to_unknown @ by_measured @ kept) / spans[:, None]])
-    loose = np.eye(len(unknown)) - to_unknown @ (by_unknown / spans)
-    loose = np.vstack([np.zeros((len(means), len(unknown))), loose * (np.abs(loose) > NEGLIGIBLE) / spans[:, None]])
-    return Solution(names, values, shifts, redundancy, response, loose, np.zeros(len(means)))
+    kept = np.eye(len(means)) - errors[:, None] * (to_measured @ model.by_reading)
+    gains = np.vstack([kept, -model.to_unknown @ model.by_reading @ kept])
+    loose = np.vstack([np.zeros((len(means), len(unknown))), model.loose])
+    values[[names.index(name) for name in held]] = list(held.values())
+    solution = Solution(names, values, errors, shifts, *_checks(model, errors, -wanted), gains, loose, 0 * errors)
+    if solution.is_gross:  # far from the readings, the balances no longer show how the sound meters bear on each other
+        model = _linearise(equations, names, as_read, errors)
+        imbalances, traces = _checks(model, errors, model.residuals)
+        return solution._replace(imbalances=imbalances, traces=traces)
+    return solution
+
+
+def _checks(model: _Linearised, errors: Values, residuals: Values) -> tuple[Values, Values]:
+    """A solution's `imbalances` and `traces`."""
+    by_reading = model.unexplained @ model.by_reading
+    directions, spreads, _ = np.linalg.svd(by_reading * errors, full_matrices=False)
+    whitening = (directions / spreads).T[spreads > NEGLIGIBLE]
+    seen = np.linalg.norm(directions.T[spreads > NEGLIGIBLE] @ by_reading, axis=0)
+    return whitening @ residuals, whitening @ by_reading * (seen > NEGLIGIBLE * lengths(model.by_reading.T))
 
 
 def _linearise(equations: Sequence[Formula], names: list[str], values: Values, errors: Values) -> _Linearised:
     residuals, slopes = _evaluate(equations, dict(zip(names, values.tolist(), strict=True)), names)
-    by_measured, by_unknown = slopes[:, : len(errors)] * errors, slopes[:, len(errors) :]
-    scales = np.where(by_measured.any(axis=1), _lengths(by_measured), _lengths(by_unknown))
-    sizes = np.abs(slopes) @ np.abs(values)
-    return _Linearised(residuals / scales, sizes / scales, by_measured / scales[:, None], by_unknown / scales[:, None])
+    by_reading, by_unknown = slopes[:, : len(errors)], slopes[:, len(errors) :]
+    scales = np.where((by_reading * errors).any(axis=1), lengths(by_reading * errors), lengths(by_unknown))
+    by_unknown = by_unknown / scales[:, None]
+    spans = lengths(by_unknown.T)
+    inverse = linalg.pinv(by_unknown / spans, atol=NEGLIGIBLE, rtol=0)
+    loose = np.eye(len(spans)) - inverse @ (by_unknown / spans)
+    return _Linearised(
+        residuals / scales,
+        np.abs(slopes) @ np.abs(values) / scales,
+        by_reading / scales[:, None],
+        np.eye(len(equations)) - by_unknown / spans @ inverse,
+        inverse / spans[:, None],
+        loose * (np.abs(loose) > NEGLIGIBLE) / spans[:, None],
+    )
 
 
 def _evaluate(equations: Sequence[Formula], values: Mapping[str, float], by: list[str]) -> tuple[Values, Values]:
@@ -149,9 +205,3 @@ def _guess(equations: Sequence[Formula], means: Mapping[str, float], unknown: li
         return first
     at(first)  # for its reason, if it has no value
     return np.asarray(optimize.least_squares(residuals, first, lambda x: at(x)[1], x_scale="jac").x)
-
-
-def _lengths(rows: Values) -> Values:
-    """Of each row, or 1 for a row of zeros."""
-    lengths: Values = np.hypot.reduce(rows, axis=1, initial=0.0)
-    return np.where(lengths > 0, lengths, 1.0)

@@ -5,16 +5,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, special
 
-from steadywatch.detectors.balances.reconcile import Solution
+from steadywatch.detectors.balances.reconcile import NEGLIGIBLE, Solution
+from steadywatch.detectors.balances.repeats import lengths
 
 FALSE_ALARMS = 0.05  # of the global test
-_FURTHER = 0.01  # the same, for blaming one more meter
-_UNCHECKED = 1e-12  # a meter with less redundancy has none
+FURTHER = 0.01  # the same, for blaming one more meter
 _ALIKE = 2.0  # in chi-square: meters whose bias explains the imbalance this nearly as well can't be told apart
 
 
 class Suspect(NamedTuple):
-    """If this meter is the faulty one, it reads too high by `bias`, in its own standard errors."""
+    """If this meter is the faulty one, it reads too high by `bias`."""
 
     name: str
     bias: float
@@ -27,21 +27,24 @@ def limit(degrees_of_freedom: int, false_alarms: float = FALSE_ALARMS) -> float:
     return float(special.chdtri(degrees_of_freedom, false_alarms))
 
 
-def suspects(solution: Solution) -> Groups:
+def suspects(solution: Solution, false_alarms: float) -> Groups:
     """A group for each fault, of the meters that can't be told apart, the likeliest first.
 
-    The meter whose bias would explain most is taken out, and then the next, until the rest close.
+    The meter whose bias would explain most is taken out, and then the next, until the rest close. Its own error plays
+    no part in that: a share of a dead meter's reading is nothing.
     """
-    shifts, redundancy, freedom = solution.shifts, solution.redundancy, solution.degrees_of_freedom
+    imbalances, traces = solution.imbalances, solution.traces / lengths(solution.traces.T)
+    chi_square, freedom = solution.chi_square, solution.degrees_of_freedom
     groups: list[list[int]] = []
-    while freedom and shifts @ shifts > limit(freedom, _FURTHER if groups else FALSE_ALARMS):
-        shares = np.diag(redundancy)
-        explained = np.where(shares > _UNCHECKED, shifts**2 / np.maximum(shares, _UNCHECKED), -np.inf)
-        ranked = np.argsort(-explained.round(6), kind="stable").tolist()
+    while freedom and chi_square > limit(freedom, FURTHER if groups else false_alarms):
+        sizes = np.linalg.norm(traces, axis=0)
+        directions = traces / np.maximum(sizes, NEGLIGIBLE)
+        explained = np.where(sizes > NEGLIGIBLE, (imbalances @ directions) ** 2, -np.inf)
+        ranked = np.argsort(-(explained / (explained.max() or 1)).round(9), kind="stable").tolist()
         groups.append([meter for meter in ranked if explained[meter] >= explained.max() - _ALIKE])
-        along = redundancy[:, ranked[0]] / shares[ranked[0]]
-        shifts, redundancy = shifts - along * shifts[ranked[0]], redundancy - np.outer(along, redundancy[ranked[0]])
-        freedom -= 1
+        along = directions[:, ranked[0]]
+        imbalances, traces = imbalances - along * (along @ imbalances), traces - np.outer(along, along @ traces)
+        chi_square, freedom = float(imbalances @ imbalances), freedom - 1
     return [
         [_blamed(solution, meter, [other[0] for other in groups if other is not group]) for meter in group]
         for group in groups
@@ -49,6 +52,6 @@ def suspects(solution: Solution) -> Groups:
 
 
 def _blamed(solution: Solution, meter: int, others: list[int]) -> Suspect:
-    faulty = list(dict.fromkeys([meter, *others]))
-    biases = linalg.lstsq(solution.redundancy[:, faulty], -solution.shifts)[0]
-    return Suspect(solution.names[meter], float(biases[0]))
+    traces = solution.traces[:, list(dict.fromkeys([meter, *others]))]
+    scales = lengths(traces.T)
+    return Suspect(solution.names[meter], float(linalg.lstsq(traces / scales, solution.imbalances)[0][0] / scales[0]))

@@ -26,6 +26,8 @@ def answered(
     from steadywatch.detectors.balances.answers import answer  # scipy is slow to load
 
     def solved(period: UnitPeriod) -> UnitPeriod:
-        return answer(period, unit.equations, unit.formulas, unit.unmeasured, lambda tag: options(tag).accuracy)
+        named = {mean.tag for mean in period.means}.intersection(unit.named)
+        ranges = {tag: options(tag).valid_range for tag in named if not options(tag).totaliser}
+        return answer(period, unit.equations, unit.formulas, unit.unmeasured, lambda tag: options(tag).accuracy, ranges)
 
     return [Interim(it.unit, solved(it.period)) if isinstance(it, Interim) else solved(it) for it in found]

@@ -10,6 +10,7 @@ from steadywatch.detectors.plan import UnitOptions, matches_any
 from steadywatch.detectors.units.backlog import Backlog, Terms
 from steadywatch.detectors.units.gate import Gate, is_good
 from steadywatch.detectors.units.means import RunningMean
+from steadywatch.detectors.units.soundness import Coverage, FaultLog
 from steadywatch.detectors.units.spans import FEW, FOREVER, NEVER, Flags, Spans, differs, fields, notable
 
 _VERDICT = fields(FINAL, "time", "period", "label", "reason")
@@ -49,6 +50,8 @@ class Member:
     gate: Gate | None = None
     mean: RunningMean | None = None
     kept: Backlog = field(default_factory=Backlog)
+    faults: FaultLog = field(default_factory=FaultLog)
+    coverage: Coverage | None = None  # of what the mean holds
     _unsifted: bytearray = field(default_factory=bytearray, init=False)  # rows as the detector gave them
 
     @property
@@ -94,11 +97,13 @@ class Member:
         terms = self.backlog.between(start, end, and_before=self._repeats)
         if self._repeats:
             terms = terms.repeated(self.step, self.silence, start, min(end, self.left))
-        if (bad := np.isnan(terms.values)).any():
-            terms = terms.at(~bad)
-        self.mean = self.mean or RunningMean(self.step)
-        if len(terms.times):
-            self.mean.add(terms)
+        good = terms.at(~bad) if (bad := np.isnan(terms.values)).any() else terms
+        mean = self.mean = self.mean or RunningMean(self.step)
+        self.coverage = self.coverage or Coverage(mean.first or 0, mean.last, mean.terms)  # older states lack it
+        # A rate that is still warming up has no value, but is no fault.
+        self.coverage.add(good if self._repeats else terms, self.faults, start, end)
+        if len(good.times):
+            mean.add(good)
 
     def close(self, until: int) -> None:
         """No more rows will come. Other tags' readings reach to `until`."""
@@ -109,6 +114,7 @@ class Member:
 
     def drop(self, after: int, until: int) -> None:
         self.backlog.drop(after, until, but_last=self._repeats)
+        self.faults.drop(after, until)
         for condition in self.conditions():
             condition.drop(after, until)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from steadywatch.detectors.durations import HOUR
-from steadywatch.detectors.events import Interim, TagMean, UnitPeriod
+from steadywatch.detectors.events import Interim, TagMean, UnitPeriod, Unsound
 from steadywatch.detectors.tuning import SHORTEST_TICKS
 from steadywatch.detectors.units.means import FEWEST_ROWS
 from steadywatch.detectors.units.members import Member
@@ -182,7 +182,7 @@ class Overlap:
     def _close(self, end: int) -> list[UnitPeriod]:
         periods = self._period(end)
         for member in self.members.values():
-            member.mean = None
+            member.mean = member.coverage = None
         return periods
 
     def _period(self, end: int) -> list[UnitPeriod]:
@@ -203,4 +203,12 @@ class Overlap:
         if last - first < max(shortest, 1):
             return []
         rows = (TagMean(tag, mean.readings, *mean.result()) for tag, mean in sorted(means.items()))
-        return [UnitPeriod(self.unit, first, last, tuple(row for row in rows if math.isfinite(row.mean)))]
+        known = tuple(row for row in rows if math.isfinite(row.mean))
+        return [UnitPeriod(self.unit, first, last, known, unsound=tuple(self._unsound(first, last)))]
+
+    def _unsound(self, start: int, end: int) -> Iterator[Unsound]:
+        """A required tag was steady throughout, so it can only have been flat."""
+        for tag, member in sorted(self.members.items()):
+            if member.coverage:
+                flaws = member.coverage.flaws(tag, start, end, member.silence or UNLEARNED_SILENCE)
+                yield from (flaw for flaw in flaws if flaw.flat or not member.required)

@@ -17,12 +17,16 @@ from steadywatch.detectors.units.gate import Gate
 from steadywatch.detectors.units.means import RunningMean
 from steadywatch.detectors.units.members import Member
 from steadywatch.detectors.units.periods import Overlap
+from steadywatch.detectors.units.soundness import Coverage, FaultLog
 from steadywatch.detectors.units.spans import Spans
 from steadywatch.detectors.units.state import LiveState, Requests
 
 _KIND = "\0"  # the key that marks a built object; no tag has this name
 _BUILDERS: dict[str, Callable[..., Any]] = {
-    **{kind.__name__: kind for kind in (Backlog, Gate, Member, Overlap, Requests, RunningMean, Spans)},
+    **{
+        kind.__name__: kind
+        for kind in (Backlog, Coverage, FaultLog, Gate, Member, Overlap, Requests, RunningMean, Spans)
+    },
     "LiveState": lambda said=None, **rest: LiveState(**{"reported": said} | rest),  # its name in format 2
     "UnitChange": lambda blocking, **rest: UnitChange(blocking=tuple(blocking), **rest),
     "set": lambda items: set(items),

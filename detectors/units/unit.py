@@ -227,8 +227,9 @@ class Unit:
 
     def _follow(self, tag: str, change: StateChange | None) -> None:
         member = self._overlap.members.get(tag)
-        if change and member and not member.window:
-            member.window = change.window
+        if change and member:
+            member.window = member.window or change.window
+            member.faults.follow(change)
         self._live.follow(tag, change)
 
     def _requests(self, tag: str, samples: Rows) -> Iterator[_Moment]:

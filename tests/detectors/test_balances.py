@@ -7,7 +7,7 @@ from scipy import optimize
 from steadywatch.detectors.balances.answers import answer
 from steadywatch.detectors.balances.drift import drifts
 from steadywatch.detectors.durations import DAY
-from steadywatch.detectors.events import TagMean, UnitPeriod
+from steadywatch.detectors.events import TagMean, UnitPeriod, Unsound
 from steadywatch.detectors.options import Tolerance
 from steadywatch.detectors.plan import UnitOptions
 
@@ -16,11 +16,12 @@ NETWORK = ["{a} + {f} = {b}", "{b} = {c} + {d}", "{d} = {e} + {f}", "{c} + {e} =
 FLOWS = {"a": 100.0, "b": 130.0, "c": 60.0, "d": 70.0, "e": 40.0, "f": 30.0, "g": 100.0}
 
 
-def solve(means, errors, balances=(), kpis=None, unmeasured=(), accuracy=None, start=0):
+def solve(means, errors, balances=(), kpis=None, unmeasured=(), accuracy=None, start=0, ranges=None, unsound=()):
     unit = UnitOptions(("*",), kpis=kpis or {}, balances={str(n): text for n, text in enumerate(balances)})
     errors = errors if isinstance(errors, dict) else dict.fromkeys(means, errors)
     period = UnitPeriod("u", start, start + DAY, tuple(TagMean(tag, 9, means[tag], errors[tag]) for tag in means))
-    found = answer(period, unit.equations, unit.formulas, unmeasured, lambda _tag: accuracy)
+    period = period._replace(unsound=unsound)
+    found = answer(period, unit.equations, unit.formulas, unmeasured, lambda _tag: accuracy, ranges)
     return found, {mean.tag: mean for mean in found.means}
 
 
@@ -185,3 +186,107 @@ def test_a_drift_shows_in_a_single_balance_that_it_keeps_open():
     readings = ({"a": 100.0 + day, "b": 60.0, "c": 40.0} for day in range(30))
     periods = [solve(means, 0.5, ["{a} = {b} + {c}"], start=day * DAY)[0] for day, means in enumerate(readings)]
     assert {drift.tag for drift in drifts(periods)} == {"a", "b", "c"}
+
+
+SHARE = Tolerance(0.01, relative=True)
+CHP = {"total": 100.0, "engine": 60.0, "boiler": 40.0, "power": 120.0, "heat": 36.0, "ch4": 0.5}
+CHP_BALANCES = ["{total} = {engine} + {boiler}", "{power} = 4 * {engine} * {ch4}", "{heat} = 1.8 * {boiler} * {ch4}"]
+
+
+def suspected(means):
+    return {tag for tag, mean in means.items() if mean.suspect}
+
+
+@pytest.mark.parametrize("accuracy", [SHARE, Tolerance(0.5)])
+@pytest.mark.parametrize("reading", [0.0, 1e-9, -0.002, 0.05])
+@pytest.mark.parametrize("dead", [*"abcdefg", "ad", "ce"])
+def test_a_dead_meter_is_the_suspect_whatever_its_accuracy_is_a_share_of(dead, reading, accuracy):
+    _, means = solve(FLOWS | dict.fromkeys(dead, reading), 0.0, NETWORK, accuracy=accuracy)
+    assert suspected(means) >= set(dead)
+    for tag, mean in means.items():
+        assert mean.reconciled == pytest.approx(FLOWS[tag]) or (len(dead) > 1 and math.isnan(mean.reconciled))
+    assert len(dead) > 1 or suspected(means) == {dead}
+
+
+@pytest.mark.parametrize("dead", CHP)
+def test_a_dead_meter_in_a_product_leaves_each_figure_right_or_empty(dead):
+    kpis = {f"of_{tag}": f"{{{tag}}}" for tag in CHP}
+    period, means = solve(CHP | {dead: 0.0}, 0.0, CHP_BALANCES, kpis, accuracy=SHARE)
+    assert means[dead].suspect
+    assert all(kpi.reason or kpi.value == pytest.approx(CHP[kpi.name[3:]]) for kpi in period.kpis)
+
+
+def test_one_balance_gives_no_figure_if_a_meter_may_be_dead():
+    period, means = solve({"a": 100.0, "b": 0.0, "c": 40.0}, 0.0, ["{a} = {b} + {c}"], {"x": "{c} / {a}"}, (), SHARE)
+    assert suspected(means) == set("abc")
+    assert all(math.isnan(mean.reconciled) for mean in period.means)
+    assert (period.closure.closes, period.kpis[0].reason) == (False, "the balances don't fix c, a")
+
+
+def test_a_zero_that_leaves_a_balance_without_a_value_reaches_no_kpi():
+    period, _ = solve({"a": 10.0, "b": 0.0}, 0.0, ["{a} / {b} = 2"], {"x": "{b} / {a}"}, accuracy=SHARE)
+    assert period.kpis[0].reason == "b reads zero, and may be dead"
+
+
+def test_a_small_flow_is_held_at_zero_and_keeps_its_error():
+    errors = {"a": 1.0, "b": 1.0, "c": 1.0}
+    period, means = solve({"a": 100.0, "b": 102.0, "c": 0.3}, errors, ["{a} = {b} + {c}"])
+    assert [mean.reconciled for mean in period.means] == [pytest.approx(101), pytest.approx(101), 0]
+    assert means["c"].reconciled_std_error == pytest.approx(math.sqrt(2 / 3))
+    assert (period.closure.closes, period.closure.why) == (True, "c is held at its limit of 0")
+    period, _ = solve({"a": 100.0, "b": 110.0, "c": 0.3}, errors | {"c": 20.0}, ["{a} = {b} + {c}"])
+    assert period.closure.closes is False
+
+
+def test_a_valid_range_holds_and_a_signed_flow_is_free():
+    _, means = solve({"a": 99.9, "b": 101.0}, 1.0, ["{a} = {b}"], ranges={"a": (0, 100)})
+    assert (means["a"].reconciled, means["b"].reconciled) == (100, pytest.approx(100))
+    _, means = solve({"a": 100.0, "b": 102.0, "c": -0.5}, 1.0, ["{a} = {b} + {c}"])
+    assert means["c"].reconciled == pytest.approx(-1)
+
+
+def test_no_flow_that_was_measured_positive_is_reconciled_negative():
+    random = np.random.default_rng(2)
+    for _ in range(150):
+        flows = dict(zip(FLOWS, random.choice([0.01, 0.3, 5, 100], 7), strict=True))
+        errors = dict(zip(FLOWS, random.choice([0.01, 1, 10], 7), strict=True))
+        assert not any(mean.reconciled < 0 for mean in solve(flows, errors, NETWORK)[0].means)
+
+
+@pytest.mark.parametrize(
+    "again",
+    [
+        "0.2778 * {b} = ({c} + {d}) / 3.6",
+        "0.28 * {c} + {d} / 3.6 = 0.278 * {b}",
+        "0.333 * {a} = {g} / 3",  # the sum of all four
+        "0.2778 * {b} / ({c} + {d}) = 1 / 3.6",
+        "{b} = 1.001 * {c} + {d} + 0.001",
+    ],
+)
+@pytest.mark.parametrize("unmeasured", ["", "d", "cd"])
+def test_a_balance_that_is_said_again_with_a_rounded_factor_changes_nothing(again, unmeasured):
+    read = {tag: flow for tag, flow in (FLOWS | {"b": 130.4}).items() if tag not in unmeasured}
+    once, twice = (solve(read, 0.5, NETWORK + more, unmeasured=[*unmeasured])[0] for more in ([], [again]))
+    assert [mean.reconciled for mean in twice.means] == pytest.approx([mean.reconciled for mean in once.means])
+    assert twice.closure[:4] == pytest.approx(once.closure[:4])
+
+
+def test_a_tiny_stream_makes_another_balance():
+    read = {"a": 1000.0, "b": 999.0, "c": 999.0, "tiny": 1.0}
+    assert solve(read, 0.1, ["{a} = {b} + {tiny}", "{a} = {c} + {tiny}"])[0].closure.degrees_of_freedom == 2
+
+
+def test_balances_that_only_zero_can_meet_reconcile_nothing():
+    period, means = solve({"a": 100.0, "b": 60.0, "c": 40.0}, 0.5, ["{a} = {b} + {c}", "0.3 * {a} = ({b} + {c}) / 3.6"])
+    assert [mean.best for mean in period.means] == [100, 60, 40]
+    assert "contradict" in period.closure.why
+    assert not suspected(means)
+
+
+def test_an_unsound_tag_counts_as_unmeasured_and_a_flat_one_only_if_nothing_checks_it():
+    kpis = {"share": "{c} / {a}", "alone": "{z}"}
+    unsound = (Unsound("c", "c was frozen"), Unsound("z", "z was flat", flat=True))
+    period, _ = solve({"a": 10.0, "b": 6.0, "c": 1.0, "z": 0.0}, 0.1, ["{a} = {b} + {c}"], kpis, unsound=unsound)
+    assert (period.kpis[0].value, period.kpis[1].reason) == (pytest.approx(0.4), "z was flat")
+    period, _ = solve({"a": 10.0, "b": 10.0, "z": 0.0}, 0.0, ["{a} = {b} + {z}"], kpis, (), SHARE, unsound=unsound)
+    assert (period.kpis[1].value, period.closure.closes) == (0, True)
