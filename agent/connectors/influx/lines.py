@@ -58,7 +58,12 @@ def tag_value(name: str) -> str:
     >>> print(tag_value("gas flow,1"), tag_value("C:\\"))
     gas\ flow\,1 C:%5C
     """
-    return re.sub("[ ,=]", r"\\\g<0>", _UNWRITABLE.sub(lambda found: f"%{ord(found[0]):02X}", name))
+    return re.sub("[ ,=]", r"\\\g<0>", stored_name(name))
+
+
+def stored_name(name: str) -> str:
+    """The tag value that InfluxDB holds for a name."""
+    return _UNWRITABLE.sub(lambda found: f"%{ord(found[0]):02X}", name)
 
 
 def tag_name(stored: str) -> str:
@@ -141,14 +146,22 @@ def _fields(event: tuple[Any, ...], *keys: str) -> dict[str, Any]:
     return {name: value for name, value in row(event, iso).items() if name not in keys}
 
 
+def series_key(kind: str, names: Mapping[str, str]) -> str:
+    return f"{MEASUREMENT}_{kind}" + "".join(f",{key}={tag_value(name)}" for key, name in sorted(names.items()))
+
+
+def place_of(line: bytes) -> tuple[bytes, int]:
+    """A line's series key, and its time in nanoseconds."""
+    return re.split(rb"(?<!\\) ", line, maxsplit=1)[0], int(line.rpartition(b" ")[2])
+
+
 def _point(kind: str, names: Mapping[str, str], time: int, fields: Mapping[str, Any]) -> str:
-    series = kind + "".join(f",{key}={tag_value(name)}" for key, name in sorted(names.items()))
     written = ",".join(
         f"{name}={_text(value) if isinstance(value, str) else float(value)}"
         for name, value in fields.items()
         if isinstance(value, str) or (value is not None and math.isfinite(value))
     )
-    return f"{MEASUREMENT}_{series} {written} {time}000"
+    return f"{series_key(kind, names)} {written} {time}000"
 
 
 def _text(text: str) -> str:

@@ -73,6 +73,61 @@ def test_a_replay_replaces_the_periods_and_states_of_its_own_tags_and_times(repl
     server.query(f"DROP RETENTION POLICY archive ON {server.bucket}")
 
 
+def plant(config, name="a", more=""):
+    """A unit by a glob, with a KPI. Each plant's has the same name."""
+    table = Path(config[1]).read_text().partition("[influxdb]")[2]
+    unit = f'[units.chp]\ntags = ["{name}/*"]\n{more}[units.chp.kpis]\ntwice = "2 * {{{name}/flow}}"\n'
+    return (*write_settings(f"{unit}[influxdb]{table}"), "--to-influxdb")
+
+
+def everything(server, kinds=("period", "unit", "unit_period", "kpi")):
+    points = ((kind, point) for kind in kinds for point in server.query(f"SELECT * FROM steadywatch_{kind}"))
+    return {(kind, *sorted(point.items())) for kind, point in points}
+
+
+def both(name="a", missing=(), tags=("flow", "heat")):
+    columns = {"flow": flow(), "heat": heat()}
+    holed = {tag: ["" if minute in missing else it for minute, it in enumerate(columns[tag])] for tag in tags}
+    return write_export("in.csv", {f"{name}/{tag}": values for tag, values in (columns | holed).items()})
+
+
+@pytest.mark.parametrize("case", ["other plant", "--tag", "optional lacking", "ends early", "begins late", "hole"])
+def test_a_replay_of_less_deletes_and_overwrites_nothing_that_it_has_no_readings_for(replay, server, config, case):
+    optional = 'optional = ["a/heat"]\n' * (case == "optional lacking")
+    replay(both(), *plant(config, more=optional), *GIVEN)
+    before = everything(server, ("unit_period", "kpi"))
+    missing = {"ends early": range(100, 660), "begins late": range(600), "hole": range(100, 500)}.get(case, ())
+    name, chosen = "b" if case == "other plant" else "a", ("--tag", "a/flow") * (case in ("--tag", "optional lacking"))
+    done = replay(both(name, missing, ["heat"]), *plant(config, name, optional), *GIVEN, *chosen)
+    lost = [dict(point[1:]) for point in before - everything(server)]
+    assert all(point.get("open") for point in lost)  # the first hour's interims are given again
+    assert bool(missing) or not lost
+    assert ("another unit chp" in done.stdout) == (not missing)
+
+
+def test_the_hours_between_two_files_stay(replay, server, config):
+    replay(both(), *plant(config), *GIVEN)
+    states, periods = everything(server, ("state",)), everything(server, ("period", "unit_period"))
+    replay(both(missing=range(200, 500)), *plant(config), *GIVEN)
+    assert periods <= everything(server)
+    between = {point for point in states if dict(point[1:])["state"] == "transient"}
+    assert between
+    assert between <= everything(server, ("state",))
+
+
+def test_other_settings_replace_a_unit_across_short_holes_and_beside_another_plant(replay, server, config):
+    shorter = ("--window", "10min", "--tolerance", "1")
+    replay(both(missing=range(100, 110)), *plant(config), *shorter)
+    alone = everything(server, ("period", "unit_period", "kpi"))
+    server.query("DROP SERIES FROM /.*/")
+    for options in (GIVEN, shorter):
+        replay("in.csv", *plant(config), *options)
+    assert everything(server, ("period", "unit_period", "kpi")) == alone
+    replay(both("b"), *plant(config, "b"), *GIVEN)
+    assert alone < everything(server)
+    assert server.query("SELECT mean FROM steadywatch_unit_period WHERE \"tag\" = 'b/flow'")
+
+
 def test_a_time_range_of_another_programs_measurement(replay, server, config):
     lines = [f"scada,line=A flow={value},heat=80 {1_740_787_200 + 60 * minute}" for minute, value in enumerate(flow())]
     write(server, lines)
