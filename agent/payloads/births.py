@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from steadywatch.detectors.durations import MINUTE
 
-_ROUND = 256
+ROUND = 256
 
 
 @dataclass(slots=True)
@@ -55,8 +55,8 @@ class Node:
 
     def follow(self, seq: int, time: int, hears_all: bool) -> int:
         """Returns how many messages were lost before this one, at the least."""
-        last = (seq - 1) % _ROUND if self.seq is None else self.seq
-        skipped = [(last + step) % _ROUND for step in range(1, (seq - last - 1) % _ROUND + 1)]
+        last = (seq - 1) % ROUND if self.seq is None else self.seq
+        skipped = [(last + step) % ROUND for step in range(1, (seq - last - 1) % ROUND + 1)]
         if skipped and time and 0 <= self.time - time < MINUTE:  # it has come before, or was overtaken
             if self.awaited == [seq]:
                 self.in_doubt = {}
@@ -71,7 +71,7 @@ class Node:
         else:
             self.interrupt()
         self.seq, self.time, self.away = seq, time, False
-        return min(len(skipped), seq or _ROUND) if counts else 0  # a new birth counts from 0
+        return min(len(skipped), seq or ROUND) if counts else 0  # a new birth counts from 0
 
     def doubt(self, missed: list[int]) -> None:
         self.awaited = [] if self.in_doubt else missed

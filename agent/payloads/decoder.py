@@ -12,6 +12,7 @@ from steadywatch.agent.decoded import Decoded, Rejected, Rejection
 from steadywatch.agent.limits import Limits
 from steadywatch.agent.payloads.found import Found
 from steadywatch.agent.payloads.mapping import JsonMapping, parse
+from steadywatch.agent.payloads.reordering import Numbered
 from steadywatch.agent.payloads.subscription import Subscription
 from steadywatch.agent.payloads.values import read_time
 
@@ -92,6 +93,16 @@ class Decoder:
         found.origin = topic
         found.rejections = [Rejection(reason, f"{topic[:200]!r}: {why}") for reason, why in found.rejections]
         return found
+
+    def number(self, topic: str, payload: bytes) -> Numbered | None:
+        """The place of a Sparkplug message among its node's. It changes nothing."""
+        if not self._sparkplug or len(payload) > self._limits.payload_size:
+            return None
+        rule = next((route.rule for route in self._routes if route.topics.fullmatch(topic)), None)
+        try:
+            return self._sparkplug.number(rule, topic, payload) if rule and rule.format == "sparkplug" else None
+        except Rejected:
+            return None
 
     def interrupt(self) -> None:
         """The connection was lost, and messages may have been."""

@@ -14,6 +14,7 @@ from steadywatch.agent.decoded import Rejected, Rejection
 from steadywatch.agent.limits import Limits
 from steadywatch.agent.payloads.births import Birth, Node
 from steadywatch.agent.payloads.found import MOST_READINGS, Found
+from steadywatch.agent.payloads.reordering import Numbered
 from steadywatch.agent.payloads.sparkplug_schema import Payload
 from steadywatch.agent.payloads.subscription import Subscription
 from steadywatch.detectors.durations import MINUTE, SECOND
@@ -60,18 +61,13 @@ class Sparkplug:
 
     def read(self, rule: Subscription, topic: str, payload: bytes, retained: bool, arrived: int) -> Found:
         found = Found()
-        levels = topic.replace("spBv1/0/", f"{NAMESPACE}/", 1).split("/")  # RabbitMQ turns dots into slashes
-        if levels[0] == NAMESPACE and (levels[1:2] == ["STATE"] or levels[2:3] in (["NCMD"], ["DCMD"])):
+        if not (sender := _sender(topic)):
             return found
-        if levels[0] != NAMESPACE or len(levels) < 4 or _LEVELS.get(levels[2]) != len(levels) or not all(levels):
-            raise Rejected("unmapped", f"the topic is not {NAMESPACE}/GROUP/TYPE/NODE[/DEVICE]")
-        kind, address, message = levels[2], _Address(levels[1], *levels[3:]), _parse(payload, self.limits.payload_size)
+        (kind, address), message = sender, _parse(payload, self.limits.payload_size)
         node = self._nodes.get(address.edge) or Node()
         away = node.away
         if not retained and kind not in ("NBIRTH", "NDEATH"):
-            # The numbers run over all of a node's messages, its devices' too.
-            hears_all = rule.topic.endswith("#") and rule.topic.count("/") <= 4
-            found.lost = node.follow(message.seq, message.timestamp * 1000, hears_all)
+            found.lost = node.follow(message.seq, message.timestamp * 1000, _hears_all(rule))
             # A node that can be asked leaves nothing to chance.
             if rule.rebirth and (found.lost or (away and arrived - node.time < _QUEUED)):
                 node.doubt([])
@@ -93,6 +89,14 @@ class Sparkplug:
         if kind.endswith("DATA") and not (found.readings or found.rejections):
             found.rejections.append(Rejection("unreadable", "the message holds no number"))
         return found
+
+    def number(self, rule: Subscription, topic: str, payload: bytes) -> Numbered | None:
+        """None where the numbers say nothing. Raises `Rejected`."""
+        if not (_hears_all(rule) and (sender := _sender(topic))):
+            return None
+        (kind, address), message = sender, _parse(payload, self.limits.payload_size)
+        before = self._nodes.get(address.edge, Node()).seq
+        return Numbered(address.edge, kind, message.seq, message.timestamp, before)
 
     def interrupt(self) -> None:
         for node in self._nodes.values():
@@ -214,6 +218,21 @@ class Sparkplug:
         request = Payload(timestamp=(now := arrived // 1000))
         request.metrics.add(name=b"Node Control/Rebirth", timestamp=now, datatype=_BOOLEAN, boolean_value=True)
         found.requests.append((f"{NAMESPACE}/{address.group}/NCMD/{address.node}", request.SerializeToString()))
+
+
+def _sender(topic: str) -> tuple[str, _Address] | None:
+    """The kind of message, and whose it is. None for a host's."""
+    levels = topic.replace("spBv1/0/", f"{NAMESPACE}/", 1).split("/")  # RabbitMQ turns dots into slashes
+    if levels[0] == NAMESPACE and (levels[1:2] == ["STATE"] or levels[2:3] in (["NCMD"], ["DCMD"])):
+        return None
+    if levels[0] != NAMESPACE or len(levels) < 4 or _LEVELS.get(levels[2]) != len(levels) or not all(levels):
+        raise Rejected("unmapped", f"the topic is not {NAMESPACE}/GROUP/TYPE/NODE[/DEVICE]")
+    return levels[2], _Address(levels[1], *levels[3:])
+
+
+def _hears_all(rule: Subscription) -> bool:
+    """The numbers run over all of a node's messages, its devices' too."""
+    return rule.topic.endswith("#") and rule.topic.count("/") <= 4
 
 
 def _parse(payload: bytes, largest: int) -> Any:

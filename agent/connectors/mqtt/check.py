@@ -9,6 +9,7 @@ from typing import Any
 
 from steadywatch.agent.connectors.mqtt.backlog import QUEUE_CURE
 from steadywatch.agent.connectors.mqtt.connection import Connection, connect
+from steadywatch.agent.connectors.mqtt.handshake import BrokerError
 from steadywatch.agent.connectors.mqtt.settings import MqttSettings
 from steadywatch.agent.connectors.mqtt.wire import Message
 from steadywatch.agent.decoded import Rejected
@@ -33,6 +34,8 @@ def check(broker: MqttSettings, trial: Trial) -> Iterator[str]:
         yield from (f"{lack}." for lack in connection.lacks)
         if connection.version != "5":
             yield "MQTT 3.1.1 keeps a dead agent's states: have their readers heed the `expires` in each."
+        elif topics:
+            yield from _session_shortfall(broker)
         if any(rule.format == "sparkplug" and not rule.rebirth for rule in broker.subscribe):
             yield "Without rebirth = true, an outage can leave a Sparkplug node's aliases unread until its birth."
         if trial.may_publish:
@@ -41,6 +44,18 @@ def check(broker: MqttSettings, trial: Trial) -> Iterator[str]:
             yield f"The broker must keep readings while the agent is away: {QUEUE_CURE}. --measure-queue tries it."
         if topics and trial.messages:
             yield from _first_messages(broker, connection, trial)
+
+
+def _session_shortfall(broker: MqttSettings) -> list[str]:
+    """Only a client that asks for a session is told how long it is kept."""
+    client_id = _client_id()
+    try:
+        with connect(broker, client_id, persistent=True) as connection:
+            shortfall = connection.session_shortfall
+        connect(broker, client_id).close()  # which ends the session
+    except BrokerError as error:
+        return [f"How long the broker keeps a session could not be tried: {error}."]
+    return [f"{shortfall}."] if shortfall else []
 
 
 def _measure_queue(broker: MqttSettings) -> str:

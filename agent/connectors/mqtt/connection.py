@@ -26,10 +26,11 @@ from steadywatch.agent.connectors.mqtt.handshake import (
     WillRefusedError,
     refusal,
     say_hello,
+    session_seconds,
 )
 from steadywatch.agent.connectors.mqtt.settings import MqttSettings
 from steadywatch.agent.connectors.mqtt.wire import DISCONNECT, PING, Message
-from steadywatch.detectors.durations import SECOND
+from steadywatch.detectors.durations import SECOND, format_duration
 
 ANSWER_SECONDS = 10.0
 MOST_IN_FLIGHT = 1_000
@@ -85,6 +86,7 @@ class Connection:
         self._granted: dict[int, list[ReasonCode]] = {}
         self._asked: dict[int, str] = {}
         self._farewell = ""
+        self._session_asked = session_seconds(broker) if hello.persistent else 0
         self._client = client = say_hello(broker, hello, largest)
         client.on_connect, client.on_disconnect = self._connected, self._disconnected
         client.on_subscribe = lambda _client, _data, mid, codes, _properties: self._granted.update({mid: codes})
@@ -171,6 +173,18 @@ class Connection:
             "has no QoS 1, so readings and results that are on their way in an outage are lost": self.confirms,
         }
         return [f"{self.address} {cost}" for cost, has in costs.items() if not has]
+
+    @property
+    def session_shortfall(self) -> str:
+        """A sentence, if the broker has said that it keeps the session for less time than was asked."""
+        granted = getattr(self.limits, "SessionExpiryInterval", self._session_asked)
+        if granted >= self._session_asked:
+            return ""
+        kept, asked = (format_duration(seconds * SECOND) for seconds in (granted, self._session_asked))
+        return (
+            f"{self.address} keeps an absent agent's session for {kept}, not the {asked} of mqtt.session_expiry, "
+            "so the readings of a longer outage are lost: raise the broker's limit"
+        )
 
     @property
     def room(self) -> int:

@@ -42,6 +42,10 @@ class Hello(NamedTuple):
     will: tuple[str, str, int, bool] | None
 
 
+def session_seconds(broker: MqttSettings) -> int:
+    return min(max(broker.session_expiry // SECOND, 1), _FOR_EVER)
+
+
 def say_hello(broker: MqttSettings, hello: Hello, largest: int) -> Wire:
     """An open socket, with the request queued."""
     client = Wire(
@@ -63,7 +67,7 @@ def say_hello(broker: MqttSettings, hello: Hello, largest: int) -> Wire:
         properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
         properties.ReceiveMaximum = MOST_UNACKNOWLEDGED
         if hello.persistent:
-            properties.SessionExpiryInterval = min(max(broker.session_expiry // SECOND, 1), _FOR_EVER)
+            properties.SessionExpiryInterval = session_seconds(broker)
         session = {"clean_start": not hello.persistent, "properties": properties}
     try:
         client.connect(broker.host, broker.port, broker.keepalive // SECOND, **session)

@@ -19,6 +19,7 @@ from steadywatch.agent.decoded import Decoded
 from steadywatch.agent.logs import log
 from steadywatch.agent.payloads.decoder import Decoder, topic_pattern
 from steadywatch.agent.payloads.found import Found
+from steadywatch.agent.payloads.reordering import Reorderer
 from steadywatch.agent.ports import Host, Source, Status
 
 TURN_SECONDS = 0.1
@@ -52,6 +53,8 @@ class MqttSource(Source):
         self._subscribed: list[str] = json.loads(host.store.notes("mqtt/").get("filters", b"[]"))
         self._link = Link("MQTT input", self._dial)
         self._in_hand: list[Message] = []  # received, and not yet read
+        self._reorderer = Reorderer[tuple[Message, int]](host.limits.tags)  # each with its arrival
+        self._received: list[int] = []  # ids, from that of the first message that is held
         self._owed: list[int] = []
         self._most_owed = 0
         self._dropped_once = False
@@ -114,6 +117,9 @@ class MqttSource(Source):
         connection.unsubscribe(filters)
 
     def _greet(self, connection: Connection) -> Iterator[Decoded]:
+        yield from (self._decode(connection, *held) for held in self._reorderer.overdue(math.inf))
+        if shortfall := connection.session_shortfall:
+            log.warning("MQTT input: %s", shortfall)
         if self._forgotten:
             cure = "turn on its persistence, and check mqtt.session_expiry"
             what = f"the broker has lost this agent's session, and any readings that it kept for it: {cure}"
@@ -142,13 +148,28 @@ class MqttSource(Source):
         connection, deadline, count = self._link.connection, time.monotonic() + TURN_SECONDS, 0
         for count, message in enumerate(self._in_hand, 1):  # noqa: B007 - counts those that were read
             if not (self._identifiers and self._is_copy(message.topic, message.sent_for)):
-                yield self._decode(connection, message)
+                arrival = message, time.time_ns() // 1000
+                if not message.retain and (place := self._decoder.number(message.topic, message.payload)):
+                    for due in self._reorderer.put(arrival, place, time.monotonic()):
+                        yield self._decode(connection, *due)
+                else:
+                    yield self._decode(connection, *arrival)
             if message.qos and connection:
-                self._owed.append(message.mid)
+                self._received.append(message.mid)
             if time.monotonic() > deadline:
                 break
         del self._in_hand[:count]
+        if not self._in_hand:  # else what is missing may be among them
+            yield from (self._decode(connection, *held) for held in self._reorderer.overdue(time.monotonic()))
+        self._owe()
         self._host.notes |= {_BIRTHS + sender: saved for sender, saved in self._decoder.save().items()}
+
+    def _owe(self) -> None:
+        """Acknowledgements go in the order of arrival, and none for a message that is still held."""
+        held = {message.mid for message, _ in self._reorderer.held if message.qos}
+        count = next((index for index, mid in enumerate(self._received) if mid in held), None) if held else None
+        self._owed += self._received[:count]
+        del self._received[:count]
 
     def _take_in(self, connection: Connection) -> None:
         if self._asked is not self._broker:
@@ -158,8 +179,7 @@ class MqttSource(Source):
         if self._queued and len(self._in_hand) < FEW and time.monotonic() - self._greeted_at > FIRST_SECONDS:
             self._queued = self.status().stalled and len(self._owed) >= FEW
 
-    def _decode(self, connection: Connection | None, message: Message) -> Decoded:
-        now = time.time_ns() // 1000
+    def _decode(self, connection: Connection | None, message: Message, now: int) -> Decoded:
         decoded = self._decoder.decode(message.topic, message.payload, message.retain, now)
         decoded.resent = "retained" if message.retain else "duplicate" if message.dup else None
         decoded.queued = self._queued
@@ -189,7 +209,7 @@ class MqttSource(Source):
         if self._link.connection:
             self._in_hand += self._link.connection.salvage()
         self._link.lose(cause)
-        self._owed = []
+        self._owed, self._received = [], []
         if self._link.contested and time.monotonic() - self._contested_at > REMINDER_SECONDS:
             self._contested_at = time.monotonic()
             self._host.store.losses.report("shared_client_id", _CONTESTED)

@@ -19,9 +19,10 @@ from paho.mqtt.client import Client, MQTTv5, MQTTv311
 from paho.mqtt.enums import CallbackAPIVersion
 
 from steadywatch.agent.connectors.mqtt.wire import Wire
+from steadywatch.agent.limits import Limits
 from steadywatch.agent.payloads.sparkplug_schema import Payload
 from steadywatch.detectors.durations import SECOND
-from tests.support.agents import Listener, mqtt_settings, publish, retained, running, send
+from tests.support.agents import Listener, mqtt_settings, publish, retained, running, send, settings_in
 from tests.support.servers import HOST, Mosquitto, wait_for
 
 STEADY = '[defaults]\nwindow = "60s"\ntolerance = 1\nstale_after = "1h"\n[units.u]\ntags = ["plant/a"]\n'
@@ -163,6 +164,21 @@ def test_a_broker_that_hangs_up_on_every_message_gets_none_set_aside(tmp_path, m
     ):
         wait_for(lambda: strict.connections >= 6)
         assert agent.health().sinks["mqtt"].refused == 0
+
+
+@pytest.mark.parametrize(("seconds", "told"), [(3600, True), (0, True), (7 * 86400, False)])
+def test_a_session_that_the_broker_shortens_is_reported(tmp_path, mosquitto, caplog, seconds, told):
+    def shorten(data):
+        if data[0] != 0x20:
+            return data
+        return bytes([0x20, data[1] + 5, *data[2:4], data[4] + 5, 0x11]) + seconds.to_bytes(4) + data[5:]
+
+    with relayed(mosquitto, downwards=shorten) as forgetful:
+        with running(tmp_path, mqtt_settings(forgetful)) as agent:
+            wait_for(lambda: not agent.health().problem)
+        broker = settings_in(tmp_path, mqtt_settings(forgetful)).mqtt
+        checked = " ".join(broker.check(SimpleNamespace(limits=Limits(), may_publish=False, messages=0)))
+    assert [text.count("of mqtt.session_expiry") for text in (caplog.text, checked)] == [told, told]
 
 
 def test_a_broker_that_never_owns_to_a_session_has_lost_none(tmp_path, mosquitto):
