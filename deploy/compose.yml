@@ -137,6 +137,12 @@ services:
     environment:
       GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?run new-secrets.sh first}
       ALERT_WEBHOOK_URL: ${ALERT_WEBHOOK_URL:?run new-secrets.sh first}
+      # For a contact point of the type email. Grafana sends none without them.
+      GF_SMTP_ENABLED: ${SMTP_HOST:+true}
+      GF_SMTP_HOST: ${SMTP_HOST:-}
+      GF_SMTP_FROM_ADDRESS: ${SMTP_FROM:-}
+      GF_SMTP_USER: ${SMTP_USER:-}
+      GF_SMTP_PASSWORD: ${SMTP_PASSWORD:-}
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/plant.json
       # No calls out of the plant's network.
       GF_ANALYTICS_REPORTING_ENABLED: "false"

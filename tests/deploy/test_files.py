@@ -150,6 +150,16 @@ def test_grafana_is_given_every_variable_that_its_provisioning_uses(services):
     assert used <= set(services["grafana"]["environment"])
 
 
+def test_a_mail_server_in_the_secrets_switches_on_grafanas_e_mail(services, folder):
+    assert not services["grafana"]["environment"]["GF_SMTP_ENABLED"]
+    given = {"HOST": "mail.example:587", "FROM": "plant@example.com", "USER": "plant", "PASSWORD": "s3cret"}
+    secrets = folder / ".env"
+    secrets.write_text(re.sub(r"SMTP_(\w+)=", lambda found: found[0] + given[found[1]], secrets.read_text()))
+    environment = json.loads(compose_config(folder).stdout)["services"]["grafana"]["environment"]
+    keys = ("ENABLED", "HOST", "FROM_ADDRESS", "USER", "PASSWORD")
+    assert [environment[f"GF_SMTP_{key}"] for key in keys] == ["true", *given.values()]
+
+
 def test_only_influxdb_and_the_token_maker_hold_the_admin_token(services):
     admin = services["influxdb"]["environment"]["DOCKER_INFLUXDB_INIT_ADMIN_TOKEN"]
     assert {name for name, service in services.items() if admin in json.dumps(service)} == {"influxdb", "tokens"}

@@ -3,7 +3,8 @@ contactPoints:
   - orgId: 1
     name: steadywatch-operator  # every rule names it
     receivers:
-      # For e-mail, Telegram, Teams or a pager, change the type and its settings.
+      # For Telegram, Teams or a pager, change the type and its settings.
+      # E-mail also needs SMTP_HOST and SMTP_FROM in .env: see docs/deploy.md.
       - uid: steadywatch-operator
         type: webhook
         settings:
