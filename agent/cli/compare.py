@@ -38,9 +38,10 @@ def compare(
         options = tag_options({"window": window, "tolerance": tolerance})
     except ValueError as error:
         raise UserError(str(error)) from None
-    with read_files(files, replace(reading, true_durations=bool(window))) as history:
-        inputs = [*history.files, *map(truth_path, history.files)]
-        check_outputs([report] if report else [], inputs)
+    outputs = (report,) if report else ()
+    with read_files(files, replace(reading, true_durations=bool(window), outputs=outputs)) as history:
+        inputs = [*files, *history.files, *map(truth_path, history.files)]
+        check_outputs(outputs, inputs)
         tags, states = comparing.usable_tags(history), true_states_of(history)
         left_out = [f"Left out {column}: {why}" for column, why in history.left_out]
         for note in [*history.notes, *left_out]:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -126,7 +127,7 @@ def cloud_volumes(
 
     def work(progress: Progress) -> "Report":
         plan = load(StudySettings, study or example("study"))
-        winds = read_winds(wind, reading, wind_speed, wind_direction) if wind else None
+        winds = read_winds(wind, replace(reading, outputs=(report,)), wind_speed, wind_direction) if wind else None
         return cloud_volumes(plan, runs, draws, winds, seed, progress)
 
     _tell(work, report, study, *(wind or ()))

@@ -48,7 +48,8 @@ def suggest(
 
     out = STANDARD_OUTPUT if out is None or out == Path("-") else out
     check_outputs([out], files)
-    with progress_bar() as progress, read_files(files, replace(reading, true_durations=True)) as history:
+    reading = replace(reading, true_durations=True, outputs=(out,))
+    with progress_bar() as progress, read_files(files, reading) as history:
         found = _suggest(history, progress)
     source = some([file.name for file in history.files])
     text = settings_text(found.tags, found.units, [line.format(files=source) for line in HEADING])

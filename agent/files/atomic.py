@@ -1,11 +1,13 @@
 """Files that are written whole or not at all, and never over an input."""
 
+import filecmp
 import os
 import secrets
 import shutil
+import sys
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from steadywatch.agent.errors import UserError
@@ -22,11 +24,30 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path] = ()) -> None:
         if not _is_stream(output):
             if not output.resolve().parent.is_dir():
                 raise UserError(f"can't write {output}: there is no folder {output.parent}. Create it first")
-            if output.exists() and any(source.exists() and output.samefile(source) for source in sources):
-                raise UserError(f"{output} is also an input, and would be overwritten: choose another name")
+            if output.exists() and any(_is_same(output, source) for source in sources):
+                raise _also_an_input(output)
             if output.resolve() in seen:
                 raise UserError(f"{output} is named for two outputs: give each its own file")
         seen.add(output.resolve())
+
+
+def check_piped(outputs: Iterable[Path], copies: Sequence[Path]) -> None:
+    """A pipe doesn't say which file it comes from, so an output that holds just what it brought is refused."""
+    for output in outputs:
+        with suppress(OSError):
+            if not _is_stream(output) and any(filecmp.cmp(output, copy, shallow=False) for copy in copies):
+                raise _also_an_input(output)
+
+
+def _is_same(output: Path, source: Path) -> bool:
+    try:
+        return os.path.samestat(output.stat(), os.fstat(sys.stdin.fileno()) if str(source) == "-" else source.stat())
+    except (OSError, ValueError, AttributeError):  # no such file, or no standard input
+        return False
+
+
+def _also_an_input(output: Path) -> UserError:
+    return UserError(f"{output} is also an input, and would be overwritten: choose another name")
 
 
 @contextmanager

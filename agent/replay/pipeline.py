@@ -93,7 +93,8 @@ def read_history(
         units = settings.units.values() if settings else ()
         switches = tuple(tag for unit in units for tag in unit.options().switches)
         subscriptions = settings.mqtt.subscribe if settings and settings.mqtt else ()
-        options = replace(request.reading, switches=switches, subscriptions=subscriptions)
+        outputs = tuple(request.outputs.paths)
+        options = replace(request.reading, switches=switches, subscriptions=subscriptions, outputs=outputs)
         if request.window or request.min_period or settings:
             options = replace(options, true_durations=True)
         return read_files(request.files, options, partial(progress, "Reading"), read_groups)

@@ -74,12 +74,12 @@ class WebServer:
             problem = self._health().problem
             status = HTTPStatus.SERVICE_UNAVAILABLE if problem else HTTPStatus.OK
             return Reply(f"{problem or 'ok'}\n".encode(), "text/plain", status)
-        if path == "/metrics":
-            return Reply(self._metrics(), "text/plain; version=0.0.4")
         if path in self._pages:
             return self._pages[path]
         if self._local:
             request.check_host(self._host, self.address)
+        if path == "/metrics":
+            return Reply(self._metrics(), "text/plain; version=0.0.4")
         return self._ask_api(path, dict(parse_qsl(query)))
 
     def _ask_api(self, path: str, query: dict[str, str]) -> Reply:

@@ -8,6 +8,7 @@ from itertools import accumulate, groupby
 from pathlib import Path
 
 from steadywatch.agent.errors import UserError
+from steadywatch.agent.files.atomic import check_piped
 from steadywatch.agent.files.exports.groups import Advance, Contents, FileGroup, read_group
 from steadywatch.agent.files.exports.inputs import Input, find_inputs
 from steadywatch.agent.files.exports.survey import Shared
@@ -44,6 +45,7 @@ def read_files(
         on_error.callback(builder.close)
         notes: list[str] = []
         inputs = find_inputs(paths, stack, notes)
+        check_piped(options.outputs, [it.content for it in inputs if not it.file and isinstance(it.content, Path)])
         done: Counter[Input | None] = Counter()
         total = sum(it.size for it in inputs)
 

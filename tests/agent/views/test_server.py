@@ -2,12 +2,16 @@ import json
 import math
 import socket
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 
 import pytest
+import yaml
 
+from deploy.generate.files import DEPLOY
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.health import Health
+from steadywatch.agent.settings import load_settings
 from steadywatch.agent.views import listener
 from steadywatch.agent.views.board import Board
 from steadywatch.agent.views.server import WebServer
@@ -107,9 +111,24 @@ def test_nothing_can_be_written(site, method):
     assert site.request("api/tags", method)[0] == 501
 
 
-def test_on_loopback_the_api_answers_only_to_its_own_names(site):
+@pytest.mark.parametrize("path", ["api/status", "metrics", "metrics?name=x"])
+def test_on_loopback_the_data_go_only_to_its_own_names(site, path):
     hosts = ["localhost:1", "127.0.0.1", "[::1]:8642", "elsewhere.example:8642"]
-    assert [site.request("api/status", headers={"Host": host})[0] for host in hosts] == [200, 200, 200, 403]
+    assert [site.request(path, headers={"Host": host})[0] for host in hosts] == [200, 200, 200, 403]
+
+
+def test_the_stacks_prometheus_may_scrape_the_agent_by_its_name():
+    [job] = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())["scrape_configs"]
+    [target] = job["static_configs"][0]["targets"]
+    host = load_settings(DEPLOY / "compose.toml").agent.listen.rpartition(":")[0]
+    server = WebServer(f"{host}:0", Board(), Health, lambda: iter([b""]))
+    server.start()
+    try:
+        with closing(HTTPConnection("127.0.0.1", int(server.address.rpartition(":")[2]))) as link:
+            link.request("GET", "/metrics", headers={"Host": target})
+            assert link.getresponse().status == 200
+    finally:
+        server.stop()
 
 
 def test_a_port_in_use_is_named_with_the_cure(site):
