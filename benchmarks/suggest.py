@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.accuracy import UNTOLD, labels
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE, SECOND, parse_duration
 from steadywatch.detectors.options import TagOptions, Tolerance
-from steadywatch.detectors.suggest import Record, suggest
+from steadywatch.detectors.suggest import Recording, suggest
 from steadywatch.sim import historian
 from steadywatch.sim.processes import Process
 from steadywatch.sim.scoring import balanced_error, false_steady
@@ -56,7 +56,7 @@ AWKWARD: dict[str, Kind] = {
 
 
 def suggested(signal: Signal) -> TagOptions:
-    record = Record({"x": ""}, lambda _: (signal.times, signal.values), signal.times[0], signal.times[-1])
+    record = Recording({"x": ""}, lambda _: (signal.times, signal.values), signal.times[0], signal.times[-1])
     settings = {key: it.value for key, it in suggest(record).tags["x"].settings.items()}
     given = {key: parse_duration(it) if isinstance(it, str) else it for key, it in settings.items()}
     return TagOptions(**given | {"tolerance": Tolerance(given["tolerance"]) if "tolerance" in given else None})

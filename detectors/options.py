@@ -55,7 +55,7 @@ class TagOptions:
     unit: the engineering unit, for the sentences that explain a change.
     accuracy: the instrument's error at 95 %, for balances.
     cycle: the tag repeats by design; its mean over one cycle is judged.
-    totaliser: the tag counts up; its rate per hour is judged.
+    totaliser: the tag counts up or down; its rate per hour is judged.
     foresee: whether to estimate the time until steady, which changes no label.
     without: checks to ignore, for ablation. Without the forest a plain gate finds spikes; without "screen", nothing.
     """

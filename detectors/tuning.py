@@ -28,6 +28,10 @@ MOST_PENDING = 1 << 20
 CYCLE_SLOTS = 15  # means in a cycle, of which the median is judged
 CYCLE_JITTER = 0.3  # how far the cycles, or the pulses, of one habit may differ
 RATE_WINDOWS = 0.25  # a totaliser's rate is taken over so much of the window
+REGISTERS = (2.0**16, 2.0**32, 1.0)  # a counter wraps around at one of these, times a power of ten
+JUMP_MISSES = 6.0  # a step back by so many mean misses of the expected gain is no noise
+WRAP_MISSES = 30.0  # ... and a wrap-around is this many times what a gain can be off by
+ZERO_WINDOWS = 4  # a running counter that falls to zero has stopped, once it has lain there for so long
 LONGEST_BEAT = 130 * MINUTE  # a slower cycle may have real plateaus, and slower updates are a set point's
 FEWEST_CYCLES = 2  # that were as long as the one before, for a cycle to be named
 
@@ -121,11 +125,15 @@ DEAD_CODES = (
     *map(float, (-999999, -99999, -9999, -999.9, -999.25, -999, 9999, 99999)),
 )
 DEAD_CODE_DISTANCE = 0.25  # of the code
+WRAP_DISTANCE = 1e-4  # ... and for a counter, from the other end of its register
 SMALL_CHANGE = 0.05  # of the reading
 FEWEST_CHANGES = 12  # before a sensor's ways count as known
 RISES_A_FALL = 1000  # a totaliser's
 NOISY_SPACING = 6.0  # a noisy tag turns at least once in so many samples
 NOISY_WAIT = 3.5  # ... after repeating its value at most about so often
 NOISY_QUANTA = 1.25  # ... and on average it swings by more than so many of its smallest steps
+SATURATED_NOISE = 1 / 20  # of the other plateaus'
+SATURATED_SLACK = 1.1  # ... and this much more ends a saturation
+TOP_NOISES = 2.0  # a level so near the highest reading is at the top
 TURN_MEMORY = 64
 QUANTUM_NOISE = 0.3

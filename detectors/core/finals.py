@@ -127,11 +127,11 @@ def cover(tag: Tag, work: Workspace) -> None:
 
 
 @compiled
-def mark_stuck(state: Queue, queue: Ring[Row], since: int, flat: bool) -> None:
-    """The readings since the sensor stuck only looked steady; or, at zero, are those of a tag that is off or dead."""
+def mark_stuck(state: Queue, queue: Ring[Row], since: int, reason: int) -> None:
+    """The readings since the sensor stuck only looked steady. With no reason, it lay at zero, and is off or dead."""
     for i in range(state.tail, state.cursor):
         row = at(queue, i)
         if row.time >= since and is_judged(row):
-            row.flat = flat
-            if not flat:
-                row.label, row.reason = UNKNOWN, FROZEN
+            row.flat = not reason
+            if reason:
+                row.label, row.reason, row.judged = UNKNOWN, reason, row.judged if reason == FROZEN else math.nan

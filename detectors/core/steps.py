@@ -24,8 +24,10 @@ from steadywatch.detectors.outliers.forest import quick_score, refit
 from steadywatch.detectors.outliers.habit import follow_habit, is_habitual
 from steadywatch.detectors.outliers.screen import is_suspect, learn_sample, measure, pass_through
 from steadywatch.detectors.readings.clock import follow_rate, note_interval, window_is_full
+from steadywatch.detectors.readings.counter import follow_counter, is_dropped, is_overdue
 from steadywatch.detectors.readings.derived import derive, is_derived
 from steadywatch.detectors.readings.rows import is_judged
+from steadywatch.detectors.readings.saturation import follow_quiet, saturated_for
 from steadywatch.detectors.readings.sensor import follow_sensor, is_bad, stuck_for, update_interval
 from steadywatch.detectors.readings.swing import cycle_of
 from steadywatch.detectors.readings.window import expire, fit_line
@@ -106,31 +108,54 @@ def follow_signal(tag: Tag, queue: Ring[Row], row: Row) -> int:
     silent = clock.start != NEVER and row.time - clock.last_good > clock.gap
     reason = GAP if silent or (row.reason == BAD_VALUE and tag.options.longest_silence) else NO_REASON
     if reason and not sensor.frozen:
-        sensor.flat_since = row.time
+        sensor.flat_since = tag.saturation.since = row.time
     if silent or (clock.intervals_seen % tuning.INTERVALS == 0 and tag.queue.cursor == tag.queue.head - 1):
         set_scales(tag)
     if row.reason == BAD_VALUE:
         return reason
     follow_sensor(sensor, clock.window, tag.screen.plain_gate, row.time, row.judged)
-    stuck = stuck_for(sensor, clock, row.time) >= clock.window
-    if stuck and not (sensor.frozen or sensor.flat):
-        mark_stuck(tag.queue, queue, sensor.flat_since, row.judged == 0)
-        reason = WARMING_UP if row.judged != 0 else reason
-    sensor.frozen, sensor.flat = stuck and row.judged != 0, stuck and row.judged == 0
-    return reason
+    follow_quiet(tag, row.time, row.judged)
+    stuck, saturated = stuck_for(sensor, clock, row.time) >= clock.window, saturated_for(tag, row.time) >= clock.window
+    frozen, flat = saturated or (stuck and row.judged != 0), stuck and row.judged == 0
+    if (frozen or flat) and not (sensor.frozen or sensor.flat):
+        since = tag.saturation.since if saturated else sensor.flat_since
+        mark_stuck(tag.queue, queue, since, FROZEN if frozen else NO_REASON)
+        reason = WARMING_UP if frozen else reason
+    sensor.frozen, sensor.flat = frozen, flat
+    return _follow_count(tag, queue, row, reason) if tag.options.totaliser else reason
+
+
+@compiled
+def _follow_count(tag: Tag, queue: Ring[Row], row: Row, reason: int) -> int:
+    """Zeros that last are missing readings, and in the end those of a counter that is off or dead."""
+    count, verdict = tag.derived, tag.verdict
+    own_reason = follow_counter(tag, row.time, row.judged, reason != NO_REASON)
+    if is_overdue(tag, row.time):
+        if verdict.state != UNKNOWN:
+            mark_stuck(tag.queue, queue, count.dropped_at, GAP)
+        verdict.waiting = GAP
+        withhold(verdict, GAP)
+    elif count.dropped_at != NEVER and count.pace and not is_dropped(count, tag.clock, row.time):
+        tag.sensor.flat = True
+    return reason or own_reason
 
 
 @compiled
 def _derive_row(tag: Tag, work: Workspace, row: Row) -> None:
-    """The first mean or rate stands for the rows that made it."""
+    """The first mean or rate stands for the rows that made it, and the last rate for those of a short drop-out."""
     derived = tag.derived
+    if is_dropped(derived, tag.clock, row.time):
+        row.judged = math.nan if derived.since == NEVER or is_overdue(tag, row.time) else derived.judged
+        at(work.raws, tag.queue.cursor).counted = derived.total + derived.pace * (row.time - derived.time)
+        return
     awaited = derived.since != NEVER and math.isnan(derived.judged)
     derive(derived, work.trail, tag.options, tag.clock, row.time, row.judged)
     first = tag.queue.decided if awaited and not math.isnan(derived.judged) else tag.queue.cursor
     at(work.raws, tag.queue.cursor).counted = derived.total
     for i in range(first, tag.queue.cursor + 1):
         raw = at(work.raws, i)
-        at(work.queue, i).judged = math.nan if math.isnan(raw.value) else derived.judged
+        uncounted = math.isnan(raw.value) or at(work.queue, i).time < derived.since
+        at(work.queue, i).judged = math.nan if uncounted else derived.judged
         raw.counted = raw.counted if tag.options.totaliser else derived.mean
 
 

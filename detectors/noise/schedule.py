@@ -8,6 +8,7 @@ from steadywatch.detectors.compiled.memory import at
 from steadywatch.detectors.noise.learner import learn
 from steadywatch.detectors.noise.survey import take_survey
 from steadywatch.detectors.noise.tolerance import given_tolerance, rounding_noise, tolerance_at
+from steadywatch.detectors.readings.saturation import note_plateau
 from steadywatch.detectors.readings.sensor import update_interval
 from steadywatch.detectors.readings.span import span_over
 from steadywatch.detectors.readings.window import recount
@@ -33,6 +34,8 @@ def survey_window(tag: Tag, work: Workspace, time: int) -> None:
     if noise.surveys == 0:  # the gate was a guess until now, and the forest's points are measured in gates
         tag.forest.seen = tag.forest.next_fit = 0
     learn(noise, survey, x, given_tolerance(options, survey.mean))
+    if not noise.misses:
+        note_plateau(tag)
     noise.sigma = max(noise.sigma, rounding_noise(options, tag.sensor))
     noise.span = span_over(tag.span, 1, survey.mean)
     noise.range_factor = noise_range_factor(max(count, clock.window // clock.period))

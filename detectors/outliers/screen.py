@@ -139,6 +139,7 @@ def _is_crowded(recent: int) -> bool:
 def _admit(tag: Tag, work: Workspace, row: Row) -> None:
     """Give a cleaned sample to all that follows the signal."""
     add(tag.window, work.entries, row.time, row.judged, tag.clock.bin)
+    tag.saturation.highest = max(tag.saturation.highest, row.judged)
     ticks = tag.ladder.ticks
     climb(tag.ladder, tick_of(tag.clock), row.time, row.judged)
     follow_span(tag.span, tag.ladder, ticks)

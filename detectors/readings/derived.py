@@ -25,17 +25,6 @@ def reading_at(options: Options, work: Workspace, row: int) -> float:
 
 
 @inlined
-def _increase(derived: Derived, clock: Clock, span: int, time: int, value: float) -> float:
-    """A totaliser's gain. Across a reset, a wrap-around or a drop-out, the rate so far stands in for it."""
-    change, rate = value - derived.value, 0.0 if math.isnan(derived.mean) else derived.mean / HOUR
-    comes_back = change > derived.fall / 2 > 0 and time - derived.fell_at <= tuning.LONGEST_SPIKE * clock.period
-    if comes_back or -change > min(abs(rate) * span, derived.value / 2):
-        derived.fall, derived.fell_at = max(-change, 0.0), time
-        return rate * (time - derived.time)
-    return change
-
-
-@inlined
 def _slope(older: Point, newer: Point) -> float:
     return (newer.total - older.total) / (newer.time - older.time)
 
@@ -85,16 +74,16 @@ def _follow_cycle(derived: Derived, trail: Ring[Point], cycle: int, per: int) ->
 
 @compiled
 def derive(derived: Derived, trail: Ring[Point], options: Options, clock: Clock, time: int, value: float) -> None:
-    """Take a good reading. `judged` is NaN until the trail is long enough."""
+    """Take a good reading, of a totaliser by its `gain`. `judged` is NaN until the trail is long enough."""
     span = options.cycle or int(tuning.RATE_WINDOWS * clock.window)
+    gain = derived.gain if options.totaliser else derived.value * (time - derived.time)
+    derived.time, derived.value = time, derived.value if options.totaliser else value
     if derived.since == NEVER:
-        derived.since, derived.time, derived.value, derived.tail = time, time, value, derived.head
+        derived.since, derived.tail = time, derived.head
         derived.total, derived.slots, derived.mean, derived.judged = 0.0, 0, math.nan, math.nan
         _leave_point(derived, trail, span)
         return
-    gain = _increase(derived, clock, span, time, value) if options.totaliser else derived.value * (time - derived.time)
     derived.total += gain
-    derived.time, derived.value = time, value
     if options.cycle:
         _follow_cycle(derived, trail, span, HOUR if options.totaliser else 1)
     else:

@@ -22,7 +22,11 @@ def _is_dead_code(value: float) -> bool:
 def is_bad(sensor: Sensor, options: Options, value: float) -> bool:
     if not (abs(value) < tuning.LARGEST_VALUE and options.lowest <= value <= options.highest):
         return True
-    return not abs(value - sensor.accepted) <= tuning.DEAD_CODE_DISTANCE * abs(value) and _is_dead_code(value)
+    if abs(value - sensor.accepted) <= tuning.DEAD_CODE_DISTANCE * abs(value):
+        return False
+    # The codes are the ends of registers, and a counter gets there from the other end too.
+    wrapped = min(abs(sensor.accepted), abs(value + sensor.accepted)) <= tuning.WRAP_DISTANCE * abs(value)
+    return _is_dead_code(value) and not (options.totaliser and wrapped)
 
 
 @inlined
@@ -86,6 +90,14 @@ def counting_rate(tag: Tag, time: int) -> float:
 
 
 @inlined
+def is_set(tag: Tag, time: int) -> bool:
+    """Whether `time` lies in a whole window's hold of a set point: a tag that has only ever stepped, far and seldom."""
+    sensor = tag.sensor
+    held = time < sensor.flat_since or tag.clock.last_good - sensor.flat_since >= tag.clock.window
+    return sensor.steps > 0 and held and not (sensor.stirred or is_derived(tag.options))
+
+
+@inlined
 def _note_turn(sensor: Sensor) -> None:
     """The means take clipped values, so that one ramp or stall doesn't change what is normal."""
     sensor.turns += 1
@@ -118,6 +130,9 @@ def follow_sensor(sensor: Sensor, window: int, ordinary: float, time: int, value
         _follow_quantum(sensor, change, time - sensor.flat_since < window // 2)
         _follow_updates(sensor, change, time - sensor.flat_since)
         _follow_climb(sensor, change, time)
+        large = abs(change) > 2 * tuning.SMALL_CHANGE * max(abs(value), abs(sensor.value))
+        sensor.steps += 1
+        sensor.stirred = sensor.stirred or not (large and time - sensor.flat_since >= 2 * window)
         if change * sensor.last_change < 0 and max(abs(change), abs(sensor.last_change)) <= ordinary and not returns:
             _note_turn(sensor)
         sensor.last_change = change
@@ -126,12 +141,16 @@ def follow_sensor(sensor: Sensor, window: int, ordinary: float, time: int, value
 
 
 @inlined
+def is_noisy(sensor: Sensor) -> bool:
+    """It normally turns every few samples, and by more than its last digit."""
+    restless = sensor.turns >= tuning.FEWEST_CHANGES and sensor.turn_spacing <= tuning.NOISY_SPACING
+    return restless and sensor.turn_quanta > tuning.NOISY_QUANTA and sensor.squared_wait <= tuning.NOISY_WAIT**2
+
+
+@inlined
 def stuck_for(sensor: Sensor, clock: Clock, time: int) -> int:
     """How long a normally noisy tag has sat on one value; 0 for any other tag."""
     if sensor.flat_count < tuning.FEWEST_CHANGES or clock.held_until != NEVER:
         return 0
-    restless = sensor.turns >= tuning.FEWEST_CHANGES and sensor.turn_spacing <= tuning.NOISY_SPACING
-    wait = math.sqrt(sensor.squared_wait)
-    by_chance = wait > tuning.NOISY_WAIT or sensor.flat_count < tuning.FEWEST_CHANGES * wait
-    noisy = restless and sensor.turn_quanta > tuning.NOISY_QUANTA and not by_chance
-    return time - sensor.flat_since + clock.period if noisy else 0
+    by_chance = sensor.flat_count < tuning.FEWEST_CHANGES * math.sqrt(sensor.squared_wait)
+    return time - sensor.flat_since + clock.period if is_noisy(sensor) and not by_chance else 0

@@ -85,6 +85,9 @@ class Sensor(Record):
     update: int
     punctual: int
     updated: bool
+    # A set point: how often it has changed, and whether ever by less than a large step after a long hold
+    steps: int
+    stirred: bool
     # A totaliser that nobody declared
     born: int = NEVER
     climbing_since: int
@@ -92,6 +95,20 @@ class Sensor(Record):
     climbed: float
     frozen: bool
     flat: bool
+
+
+class Saturation(Record):
+    """`noise` is that of so many surveys of `plateaus`. The last `count` readings lay close around `level`."""
+
+    highest: float = -math.inf
+    lowest: float = math.inf  # of the plateaus
+    plateaus: int
+    noise: float
+    since: int
+    count: int
+    level: float
+    variance: float
+    away: int
 
 
 class Derived(Record):
@@ -105,11 +122,23 @@ class Derived(Record):
     total: float
     mean: float = math.nan
     judged: float = math.nan
-    fall: float
-    fell_at: int
     slots: int
     next_slot: int
     means: Annotated[Array, ("f8", tuning.CYCLE_SLOTS)]
+    # A totaliser's last gain, and the next one that is expected: by the microsecond, and how far off it tends to be
+    gain: float
+    gains: int
+    heading: float  # a fading sum of them, whose sign is the direction
+    pace: float
+    noise: float
+    largest_miss: float
+    # What the last jumps took from the count, and how many in a row went backward
+    fall: float
+    fell_at: int
+    backward: int
+    # The first and the latest zero after a jump. `value` stays the count before them
+    dropped_at: int = NEVER
+    zero_at: int
 
 
 class Extremes(Record):
@@ -401,6 +430,7 @@ class Tag(Record):
     clock: Clock
     queue: Queue
     sensor: Sensor
+    saturation: Saturation
     derived: Derived
     screen: Screen
     habit: Habit

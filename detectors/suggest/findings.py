@@ -68,7 +68,7 @@ def _kind_settings(study: Study) -> dict[str, Setting]:
         why = "Readings come when the value changes. It holds through a silence of up to this long."
         settings["longest_silence"] = Setting(format_duration(silence), why)
     if study.kind.get("totaliser"):
-        settings["totaliser"] = Setting(True, "It only counts up, so its rate per hour is judged.")
+        settings["totaliser"] = Setting(True, "It only counts one way, so its rate per hour is judged.")
     if cycle := study.kind.get("cycle"):
         why = f"It repeats every {format_duration(cycle)} all through the record, so its mean over a cycle is judged."
         settings["cycle"] = Setting(format_duration(cycle), why)

@@ -1,13 +1,13 @@
-"""Signs that a tag counts up, repeats its last result, or is sent only when it changes."""
+"""Signs that a tag counts, repeats its last result, or is sent only when it changes."""
 
 import re
 
 import numpy as np
-from scipy.ndimage import median_filter
+from scipy.ndimage import binary_dilation
 
 from steadywatch.detectors.blocks import Times, Values
 from steadywatch.detectors.durations import HOUR
-from steadywatch.detectors.suggest.trace import SPIKE_REACH, Trace
+from steadywatch.detectors.suggest.trace import SPIKE_REACH, Mask, Trace, runs
 
 _AMOUNT = re.compile(r"[ns]?m[3³]n?|[kmg]?wh|[kmg]j|k?g|t|l|h|gal|s?cf|ft[3³]", re.IGNORECASE)
 _COUNTER = re.compile(r"total|count|cumul|z(ä|ae)hl|\bf?qi?\d", re.IGNORECASE)
@@ -16,17 +16,39 @@ PARTS = 20
 COUNTS_A_STEP = 40  # readings are pooled until a count more or less hardly shows
 
 
-def counts_up(name: str, unit: str, values: Values) -> bool:
-    """It never falls, but for resets. A temperature can do that too, so unit, name or shape must agree."""
-    changes = np.diff(values)
-    rises, resets = np.count_nonzero(changes > 0), (changes < 0) & (values[1:] < 0.5 * values[:-1])
-    slips = np.count_nonzero((changes < 0) & ~resets)
-    if rises < FEWEST_RISES or slips > 0.01 * rises or resets.sum() > 0.2 * rises or np.quantile(values, 0.01) < 0:
+def is_counter(name: str, unit: str, values: Values) -> bool:
+    """It goes one way, but for single jumps. A temperature can do that too, so unit, name or shape must agree."""
+    values = values[~_dropped(values)]
+    steps, counted = _steps(values)
+    moves, rises = steps[steps != 0], steps[counted]
+    slips = np.count_nonzero((steps < 0) & (steps > -0.5 * np.ptp(values)))
+    falls = np.count_nonzero((moves[1:] < 0) & (moves[:-1] < 0))
+    if np.count_nonzero(rises) < FEWEST_RISES or falls > 0.01 * len(moves) or slips > 0.1 * len(moves):
+        return False
+    if slips > 0.01 * len(moves) and _is_measured(rises):
         return False
     if unit:
         return bool(_AMOUNT.fullmatch(unit))
-    steps = np.maximum(np.diff(_without_spikes(values)), 0)
-    return bool(_COUNTER.search(name)) or (_keeps_climbing(steps) and not _is_measured(steps))
+    return bool(_COUNTER.search(name)) or (_keeps_climbing(rises) and not _is_measured(rises))
+
+
+def _dropped(counts: Values) -> Mask:
+    """The zeros after which the count is back."""
+    dropped = np.zeros(len(counts), bool)
+    for start, end in runs(counts == 0):
+        if start and end < len(counts):
+            dropped[start:end] = 0.5 < abs(counts[end] / counts[start - 1]) < 2
+    return dropped
+
+
+def _steps(counts: Values) -> tuple[Values, Mask]:
+    """The changes, positive in the usual direction; and which of them lie clear of any jump, and of its return."""
+    changes = np.diff(counts)
+    steps = changes if np.sign(changes).sum() >= 0 else -changes
+    forward = steps[steps > 0]
+    sudden = steps > 10 * (np.median(forward) if len(forward) else 0)
+    jumps = (steps < 0) | (sudden & (2 * np.abs(counts[1:]) < np.abs(counts[:-1])))
+    return steps, ~binary_dilation(jumps, iterations=SPIKE_REACH // 2)
 
 
 def _is_measured(rises: Values) -> bool:
@@ -50,14 +72,10 @@ def _keeps_climbing(rises: Values) -> bool:
     return bool(climbing.mean() >= 0.7 and climbing[:2].any() and climbing[-2:].any() and not slowing)
 
 
-def _without_spikes(counts: Values) -> Values:
-    return np.asarray(median_filter(counts, SPIKE_REACH, mode="nearest"))
-
-
 def rate(counts: Trace) -> tuple[Trace, float]:
-    """A totaliser's rate per hour, and what one count more in a step adds to it. A reset keeps the rate before it."""
-    rises, trusted = np.diff(counts.values), counts.values == _without_spikes(counts.values)
-    known = (rises >= 0) & trusted[1:] & trusted[:-1] & (np.diff(counts.times) == counts.step)
+    """A totaliser's rate per hour, unsigned, and what one count more in a step adds. A jump keeps the last rate."""
+    (rises, counted), dropped = _steps(counts.values), _dropped(counts.values)
+    known = counted & ~dropped[1:] & ~dropped[:-1] & (np.diff(counts.times) == counts.step)
     rises = rises[np.maximum.accumulate(np.where(known, np.arange(len(known)), known.argmax()))]
     count = _count(rises)
     pooled = int(np.clip(COUNTS_A_STEP * count / max(rises.mean(), np.finfo(float).tiny), 1, 1 + len(rises) // 200))

@@ -85,7 +85,7 @@ def study(name: str, unit: str, times: Times, values: Values) -> Study:
     if wait := kinds.longest_wait(times, values):
         kind["longest_silence"] = int(WINDOWS[WINDOWS[:-1].searchsorted(1.5 * wait)])
     trace, count = even(times, values, kind.get("longest_silence")), 0.0
-    if kinds.counts_up(name, unit, values):
+    if kinds.is_counter(name, unit, values):
         kind["totaliser"] = True
         trace, count = kinds.rate(trace)
     if len(trace.values) < FEWEST_POINTS:

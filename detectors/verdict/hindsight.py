@@ -16,7 +16,7 @@ from steadywatch.detectors.numerics import clamp
 from steadywatch.detectors.readings.clock import tick_of
 from steadywatch.detectors.readings.ladder import RUNGS, climb, pass_time, restart, summarise
 from steadywatch.detectors.readings.rows import is_judged
-from steadywatch.detectors.readings.sensor import counting_rate
+from steadywatch.detectors.readings.sensor import counting_rate, is_set
 from steadywatch.detectors.state.layout import NEVER, Row, Tag
 from steadywatch.detectors.state.workspace import Cell, Workspace
 from steadywatch.detectors.tuning import AHEAD_RUNGS, BEHIND_RUNGS, SWITCH_COST, WINDOW_RUNG
@@ -107,6 +107,7 @@ def _weigh_cell(tag: Tag, work: Workspace, cell: Cell, high: float, low: float) 
     odds += tuning.PRIOR_ODDS[int(tag.options.window > 0)]
     # Where the live network stayed sure through nearly all that followed, it is a second opinion.
     odds += tuning.SURE_ODDS * max(cell.sure_share - _NEARLY_ALL, 0.0) / (1 - _NEARLY_ALL)
+    odds = max(odds, tuning.SURE_ODDS) if high == low and is_set(tag, last) else odds
     quieter = min(behind[tuning.SHORTEST_RUNG].summary.deviation, cell.ahead[tuning.SHORTEST_RUNG].deviation)
     too_loud = quieter > tuning.DEVIATION_LIMITS[1] * given > 0
     return -math.inf if too_loud or counting_rate(tag, tag.clock.last_good) else odds

@@ -9,7 +9,8 @@ from steadywatch.detectors.events import NO_REASON, STEADY, TRANSIENT, UNKNOWN
 from steadywatch.detectors.noise.tolerance import given_tolerance
 from steadywatch.detectors.readings.clock import tick_of
 from steadywatch.detectors.readings.ladder import RUNGS, summarise
-from steadywatch.detectors.readings.sensor import counting_rate, stuck_for
+from steadywatch.detectors.readings.saturation import saturated_for
+from steadywatch.detectors.readings.sensor import counting_rate, is_set, stuck_for
 from steadywatch.detectors.state.layout import NEVER, Tag, Verdict
 from steadywatch.detectors.state.workspace import Workspace
 from steadywatch.detectors.verdict.exact import is_exact
@@ -68,6 +69,8 @@ def _fitted_state(tag: Tag, work: Workspace, time: int, full: bool) -> int:
         newest = tag.ladder.rungs[tuning.SHORTEST_RUNG].summary
         level, deviation, window = newest.mean, newest.deviation, shortest
         calm = deviation <= given and abs(tag.screen.level - level) <= tuning.SPREAD_LIMITS[0] * given
+    if is_set(tag, time):
+        verdict.odds = max(verdict.odds, tuning.SURE_ODDS)
     # What the user gives is a promise, and a count is no level.
     if (not calm and (given or _step_in_given_window(tag, time))) or counting_rate(tag, time):
         verdict.odds = min(verdict.odds, -tuning.SURE_ODDS)
@@ -92,7 +95,7 @@ def give_verdict(tag: Tag, work: Workspace, time: int, full: bool) -> None:
     if state == STEADY and verdict.state != STEADY:
         verdict.steady_since = time
         # A sensor that stuck during a ramp must not pass for a plateau while it waits to be called frozen.
-        if tag.sensor.value != 0 and stuck_for(tag.sensor, tag.clock, time):
+        if (tag.sensor.value != 0 and stuck_for(tag.sensor, tag.clock, time)) or saturated_for(tag, time):
             state, verdict.odds = verdict.state, min(verdict.odds, -tuning.SURE_ODDS)
     verdict.state, verdict.reason = state, verdict.waiting if state == UNKNOWN else NO_REASON
     verdict.judged_until = NEVER if state == UNKNOWN else time

@@ -1,3 +1,3 @@
 """Steady, transient or outlier, for every sensor sample. The library is `steadywatch.detectors`."""
 
-__version__ = "0.3.0.dev1"
+__version__ = "0.3.0.dev2"

@@ -7,7 +7,7 @@ from benchmarks.suggest import AWKWARD, errors
 from steadywatch.detectors import Detector, TagOptions, Tolerance
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE, SECOND, parse_duration
 from steadywatch.detectors.events import STEADY, TRANSIENT
-from steadywatch.detectors.suggest import Record, make_steady, suggest
+from steadywatch.detectors.suggest import Recording, make_steady, suggest
 from steadywatch.sim import START, Simulation
 
 ROWS = np.arange(6000)
@@ -21,7 +21,7 @@ def noise(seed=0, size=ROWS.size):
 
 
 def advise(signals, times=TIMES, unit=""):
-    return suggest(Record(dict.fromkeys(signals, unit), lambda tag: (times, signals[tag]), times[0], times[-1]))
+    return suggest(Recording(dict.fromkeys(signals, unit), lambda tag: (times, signals[tag]), times[0], times[-1]))
 
 
 def settings_of(values, times=TIMES, unit=""):
