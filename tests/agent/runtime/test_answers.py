@@ -30,9 +30,9 @@ kpis = { "<b>share" = "{plant/chp} / {plant/in}", never = "1 / ({plant/in} - {pl
 
 
 def test_every_output_has_the_kpis_of_a_replay_also_for_the_open_period(tmp_path, mosquitto, influxdb, page):
-    random, times = np.random.default_rng(0), now() // MINUTE * MINUTE - np.arange(600)[::-1] * MINUTE
+    random, times = np.random.default_rng(0), now() // MINUTE * MINUTE - np.arange(660)[::-1] * MINUTE
     levels = {"plant/in": [100, 200], "plant/chp": [60, 150], "plant/flare": [40, 60]}
-    columns = {tag: np.repeat(each, 300) * random.normal(1, 0.002, 600) for tag, each in levels.items()}
+    columns = {tag: np.repeat(each, 330) * random.normal(1, 0.002, 660) for tag, each in levels.items()}
     readings = [(tag, int(time), float(columns[tag][row])) for row, time in enumerate(times) for tag in columns]
     (tmp_path / "plant.toml").write_text(PLANT)
     table = pd.DataFrame(columns, times.astype("M8[us]"))
