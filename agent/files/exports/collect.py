@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from steadywatch.agent.errors import UserError
-from steadywatch.agent.files.exports.cells import Kind, as_text
+from steadywatch.agent.files.exports.cells import MONTHS, Kind, as_text
 from steadywatch.agent.files.exports.columns import ExportColumn
 from steadywatch.agent.files.exports.layout import SignalColumns
 from steadywatch.agent.files.exports.numbers import Flags, Numbers, as_switch, plain_numbers, read_numbers
@@ -24,7 +24,9 @@ from steadywatch.agent.files.history import MOST_TAGS, HistoryBuilder
 from steadywatch.detectors.blocks import Times
 
 _MARKER = re.compile(r"\$RT_.*\$")  # WinCC's, for the start and stop of its logging
-_PLAIN_SHEETS = ("", "sheet", "tabelle", "foglio", "feuil", "hoja", "data")
+# A sheet that is named by default, or after a stretch of time, names no sensor.
+_PLAIN_WORDS = "|".join(["sheet|tabelle|foglio|feuil|hoja|data|day|week|kw|q|run|part", *MONTHS])
+_PLAIN_SHEET = re.compile(rf"(?i)({_PLAIN_WORDS}|\d+[-._ ] ?|(19|20)\d\d)+[-._ \d]*")
 _NO_TIME = "left out for want of a time that can be read"
 _NO_TAG = "left out for want of a tag"
 _SHIFTED = "read as bad, for cells that the header doesn't name (add any names it lacks)"
@@ -70,10 +72,8 @@ class Collector:
         """Each signal's parts and their rows; the rows that name no tag; and those that are the logger's markers."""
         wanted: dict[SignalColumns, list[tuple[Part, Rows]]] = {}
         nameless, markers = np.zeros((2, batch.cells.height), np.bool_)
-        empty, layout = batch.cells.null_count().row(0), self.survey.layout
-        signals = [
-            it for it in layout.signals if it.column.name or layout.long or empty[it.column.index] < len(markers)
-        ]
+        empty, layout = [it == len(markers) for it in batch.cells.null_count().row(0)], self.survey.layout
+        signals = [it for it in layout.signals if it.column.name or layout.long or not empty[it.column.index]]
         for signal, (file, key, rows) in product(signals, self._groups(batch)):
             if key and not any(key):
                 nameless[rows] = True
@@ -123,11 +123,8 @@ class Collector:
 
     def _groups(self, batch: RowBatch) -> Iterator[tuple[int, list[str], Rows]]:
         """The rows of each file and key."""
-        if not (keys := [str(it.index) for it in self.survey.layout.keys]):
-            rows_of = np.split(np.arange(len(batch.files)), np.flatnonzero(np.diff(batch.files)) + 1)
-            yield from ((batch.files[its[0]], [], its) for its in rows_of)
-            return
-        rows = batch.cells.select(*keys, file=batch.files).with_row_index("row")
+        keys = [str(it.index) for it in self.survey.layout.keys]
+        rows = batch.cells.select(*keys, file=pl.Series(batch.files)).with_row_index("row")
         groups = rows.group_by("file", *keys, maintain_order=True).agg("row")
         ends = np.cumsum(groups["row"].list.len().to_numpy(), dtype=np.int64)
         rows_of = np.split(groups["row"].explode().to_numpy().astype(np.int64), ends[:-1])
@@ -171,8 +168,11 @@ class Collector:
             yield f"sensors are told apart by {' and '.join(guessed)} (if not, give --tag-column)"
         if timing.form == "number":
             yield f"{table.columns[timing.columns[0]].label} is read as {timing.scale.meaning}"
-        if not timing.dated:
-            yield "the times have no date, so they count from 1970-01-01"
+        if timing.start or not timing.dated:
+            when = "1970-01-01" + " (for the stated start, give --date-order)" * (
+                "start" in str(table.header.above).lower()
+            )
+            yield "the times have no date, so they count from " + ("the stated start" if timing.start else when)
         elif not table.options.timezone and self._zone_in_header(timing):
             yield "the header gives an offset from UTC; times stay as written unless --timezone is given"
 
@@ -180,10 +180,11 @@ class Collector:
 def _origins(survey: TableSurvey, several: bool) -> Iterator[Origin]:
     table, layout, sheet = survey.table, survey.layout, survey.table.grid.sheet
     values = sum(it.column.kind is not Kind.TEXT and bool(it.column.filled or it.column.name) for it in layout.signals)
+    own = "" if _PLAIN_SHEET.fullmatch(sheet) else sheet
     titled = table.top or (table.is_nameless and table.header.title and table.is_followed())
     for source in table.sources:
-        short = source.stem if several or sheet.rstrip("0123456789 ").lower() in _PLAIN_SHEETS else sheet
+        short = source.stem if several or not own else own
         full = "/".join(filter(None, (source.path.parent.name if several and not sheet else "", source.stem, sheet)))
         if titled:
             short, full = table.header.title.rpartition(": ")[2] or short, f"{full} (row {table.top + 1})"
-        yield Origin(short, full, values == 1, [it.identity(table.columns) for it in layout.keys])
+        yield Origin(short, full, values == 1, [it.identity(table.columns) for it in layout.keys], own * (not titled))

@@ -83,6 +83,7 @@ class ExportColumn:
     @property
     def counts_rows(self) -> bool:
         named = self.key in words.COUNTER or self.name == "#" or (self.index == 0 and not self.name)
+        named |= self.key == "tag" and len(self.numbers) > 9 and bool(np.all(np.diff(self.numbers) > 0))  # German: day
         return named and len(self.numbers) > 1 and bool(np.mean(np.abs(np.diff(self.numbers)) == 1) > 0.9)
 
 
@@ -95,9 +96,8 @@ def find_labels(columns: list[ExportColumn], groups: list[str] | None) -> None:
     counts = [it for it in columns if it.kind is Kind.NUMBER and (words.names_time(it.name) or not it.index)]
     dated = [it for it in columns if it.kind in (Kind.DATE, Kind.STAMP)]
     for column in columns:
-        is_date = words.names_time(column.name) or Kind.CLOCK in (
-            it.kind for it in columns[column.index + 1 : column.index + 2]
-        )
+        following = [it.kind for it in columns[column.index + 1 : column.index + 2]]
+        is_date = words.names_time(column.name) or Kind.CLOCK in following
         if not is_date and 2 * sum(bool(ADDRESS.fullmatch(it)) for it in column.filled[:50]) > len(column.filled[:50]):
             times = " ".join(it.filled[0] for it in counts + dated if it is not column)
             ends = {re.sub(r".*\D", "", it) for it in column.filled}

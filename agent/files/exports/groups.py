@@ -54,10 +54,9 @@ class Contents:
 def read_group(group: FileGroup, builder: HistoryBuilder, advance: Advance) -> Contents:
     """Files that start alike are read as one table, which is far quicker. If that fails, each is read alone."""
     if len(group.inputs) > 1:
-        with suppress(UserError), Workbooks() as workbooks:
-            return _GroupReader(group, builder, advance, workbooks, together=True).run()
-    with Workbooks() as workbooks:
-        return _GroupReader(group, builder, advance, workbooks, together=False).run()
+        with suppress(UserError):
+            return _GroupReader(group, builder, advance, together=True).run()
+    return _GroupReader(group, builder, advance, together=False).run()
 
 
 @contextmanager
@@ -77,24 +76,17 @@ class _OwnResultError(NoTableError):
 
 
 class _GroupReader:
-    def __init__(
-        self, group: FileGroup, builder: HistoryBuilder, advance: Advance, books: Workbooks, together: bool
-    ) -> None:
-        self._group, self._builder, self._advance, self._books, self._together = (
-            group,
-            builder,
-            advance,
-            books,
-            together,
-        )
-        self._inputs, self._contents = deque(group.inputs), Contents()
+    def __init__(self, group: FileGroup, builder: HistoryBuilder, advance: Advance, together: bool) -> None:
+        self._group, self._builder, self._advance, self._together = group, builder, advance, together
+        self._inputs, self._contents, self._books = deque(group.inputs), Contents(), Workbooks()
         self._waiting: list[tuple[TableSurvey, list[str], list[Part]]] = []
 
     def run(self) -> Contents:
         contents = self._contents
         contents.shared.add(self._group.shared or Shared())
-        while self._inputs:
-            self._read_input(self._inputs.popleft())
+        with self._books:
+            while self._inputs:
+                self._read_input(self._inputs.popleft())
         contents.is_open = not (self._group.shared or all(it.is_settled(contents.shared) for it, _, _ in self._waiting))
         for waiting in [] if contents.is_open else self._waiting:
             self._collect(*waiting)
@@ -125,16 +117,15 @@ class _GroupReader:
         if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
             return self._books.sheets(source, options.sheet)
         text = Text(source, options.encoding)
-        return [
-            MessageGrid.of(text, options) or LabviewGrid.of(text, options) or LogGrid.of(text) or DelimitedGrid(text)
-        ]
+        special = MessageGrid.of(text, options) or LabviewGrid.of(text, options) or LogGrid.of(text)
+        return [special or DelimitedGrid(text)]
 
     def _read_grid(self, source: Input, grid: Grid) -> None:
         name, top = f"{source.name}, sheet {grid.sheet}" if grid.sheet else source.name, 0
         for _ in range(MOST_TABLES):
             try:
                 with _about(f"{name}, from row {top + 1}" if top else name):
-                    table = ExportTable(source, grid, self._group.options, top)
+                    table = ExportTable(source, name, grid, self._group.options, top)
                     if source.in_folder and any(table.header.names[: len(it)] == it for it in _OWN_RESULTS):
                         raise _OwnResultError("it holds the results of a replay")
                     while self._together and self._inputs and table.take_in(self._inputs[0]):

@@ -11,6 +11,7 @@ from steadywatch.agent.files.exports.cells import ADDRESS, TIMES, Kind, kind_of,
 from steadywatch.agent.files.exports.inputs import NoRowsError, NoTableError
 
 Row = list[str]
+_BARE = re.compile(r"^-$|^\(None\)$|^[\[(] *(.*?) *[\])]$")
 
 
 @dataclass
@@ -26,6 +27,13 @@ class Header:
     def row(self, *labels: str) -> Row | None:
         """The one that starts with such a word, as `Tag name, FT101, TT201` does above a row of descriptions."""
         return next((row for row in self.others if words.key(row[0]) in labels), None)
+
+    def qualifier(self, columns: list[int], first: int) -> tuple[Row, bool]:
+        """What the row that best tells these columns apart calls them, and whether it stands below the names."""
+        rows = [row for row in self.others if sum(map(bool, row)) > 1 or row[columns[0]] or not (first or row[0])]
+        found = [([_spanning(row, it, first) for it in columns], row) for row in rows]
+        cells, row = max(found, key=lambda it: len(set(it[0]) - {""}), default=([""] * len(columns), []))
+        return cells, row in self.above and self.written in self.above[: self.above.index(row)]
 
     @cached_property
     def legend(self) -> dict[str, str]:
@@ -44,19 +52,28 @@ def find_header(rows: list[Row]) -> Header:
     used = [index for index in range(len(blank)) if any(row[index] for row in rows[start:])]
     numeric, beside = ([it for it in columns if it not in head.anchors] for columns in (head.numeric, used))
     values = numeric or beside or used
-    if not (above := [place for place in range(start) if head.may_name(place, values)]):
+    labelled = head.labelled_names(start, values)
+    if not (above := [place for place in range(start) if head.may_name(place, values) or place in labelled]):
         return Header(start, blank, [*blank], [], [], above=rows[:start])
-    place = _names_row(rows, above, values, used)
+    place = _names_row(rows, above, labelled, values, used)
     near = [it for it in sorted(range(start), key=lambda it: abs(it - place - 0.1)) if it != place and it > place - 12]
-    units = next((it for it in near if _is_units_row(rows[it], values, below=it - place)), None)
+    said = [it for it in near if words.UNIT & set(words.words(rows[it][0])) and not words.names_time(rows[it][0])]
+    said += [it for it in near if -1 <= it - place <= 3 and _mostly_units(rows[it], values)]
+    units = next((it for it in said if any(rows[it][index] for index in values)), None)
+    names = [" ".join(cell.split()) for cell in rows[place]]
+    if place in labelled:  # then a label stands above each column of times, and a channel's number fills in for a name
+        time = next((rows[it][0] for it in near if it > place and words.names_only_time(rows[it][0])), "elapsed time")
+        filled = (next(filter(None, cells), "") for cells in zip(names, *(rows[it] for it in labelled), strict=True))
+        names = [name if name != names[0] else time if 0 in head.anchors else "" for name in filled]
     # Rows of numbers under the names are readings whose time can't be read. They are counted, not passed over.
-    while place < start - 1 != units and head.has_numbers(start - 1, values) and not _has_unit(rows[start - 1]):
+    while not labelled and place < start - 1 != units and head.has_numbers(start - 1, values):
+        if any(map(words.is_unit, set(rows[start - 1]) - {"1", "-"})):
+            break
         start -= 1
     others = [rows[it] for it in near if it != units and it < start and any(rows[it])]
     title = next((cell for row in rows[:place][::-1][:2] for cell in reversed(row) if cell), "")
-    names = [" ".join(cell.split()) for cell in rows[place]]
     names[0] = re.sub(r"^([#;] ?|%)(?=\w)", "", names[0])
-    bare = blank if units is None else [re.sub(r"^-$|^[\[(] *(.*?) *[\])]$", r"\1", it) for it in rows[units]]
+    bare = blank if units is None else [_BARE.sub(r"\1", it) for it in rows[units]]
     return Header(start, names, bare, others, rows[place], title, rows[:start])
 
 
@@ -72,7 +89,7 @@ class _Head:
         self.marks = TIMES if most_times and 3 * most_times >= most_numbers else (Kind.NUMBER,)
         self.anchors = [at for at, count in enumerate(times) if 2 * count > most_times]
         if self.marks != TIMES:
-            self.anchors = [at for at in self.numeric if 2 * numbers[at] > most_numbers][:1]
+            self.anchors = [at for at in self.numeric if 4 * numbers[at] > most_numbers][:1]
         if not self.anchors and sum(map(any, rows)) <= 3:
             raise NoRowsError("it has no rows of readings: export it again")
         if not self.anchors:
@@ -98,6 +115,12 @@ class _Head:
     def has_numbers(self, place: int, columns: list[int]) -> bool:
         return 2 * sum(self.kinds[place][index] is Kind.NUMBER for index in columns) >= max(1, len(columns))
 
+    def labelled_names(self, start: int, values: list[int]) -> list[int]:
+        """In a header with a row for each property, the rows whose first cell says that they hold names."""
+        full = [at for at in range(start) if 2 * sum(bool(self.rows[at][it]) for it in values) > len(values)]
+        labels = {at: words.key(row[0]) for at in full[::-1] if (row := self.rows[at])[self.anchors[0]] in ("", row[0])}
+        return [at for label in words.NAMES_ROW for at in labels if labels[at] == label and len(full) > 1]
+
     def _is_all_names(self, place: int) -> bool:
         row, kinds, columns = self.rows[place], self.kinds[place], {*self.anchors, *self.numeric}
         named = sum(kinds[index] is Kind.TEXT and not words.BAD_TEXT.match(row[index]) for index in columns)
@@ -115,22 +138,31 @@ class _Head:
         return timed or paired or filled or 2 * named >= len(values)
 
 
-def _has_unit(row: Row) -> bool:
-    return any(words.is_unit(cell) for cell in row if cell not in ("", "1", "-"))
-
-
-def _names_row(rows: list[Row], above: list[int], values: list[int], used: list[int]) -> int:
-    def merit(place: int) -> tuple[bool, bool, bool, int, int]:
+def _names_row(rows: list[Row], above: list[int], labelled: list[int], values: list[int], used: list[int]) -> int:
+    def merit(place: int) -> tuple[int, ...]:
         row, first_above = rows[place], rows[place - 1][used[0]]
         covers = 2 * sum(bool(row[index]) for index in used) > len(used)
-        timed = any(words.names_time(row[index]) for index in used[:50])
+        # `Time zone` and `Sample time` may be labels too.
+        is_last = not labelled or (place == above[-1] and Kind.NUMBER not in kinds_of(row))
+        cells = [row[index] for index in used[:50] if not labelled or index not in values]
+        timed = any(map(words.names_time if is_last else words.names_only_time, cells))
         # `time, T, flow` holds names, though T could be tonnes.
         letters = timed and all(len(row[it]) < 2 and row[it].isalpha() for it in values if words.is_unit(row[it]))
         letters &= not any(words.names_only_time(rows[place - 1][index]) for index in used[:50]) or not place
         # Units stand under names, and not under details such as `Site, North`.
         led = len(used) > 2 or not first_above or words.names_time(first_above) or words.key(first_above) in words.TAG
-        units = not letters and _mostly_units(row, values) and place - 1 in above and led
-        return not units, covers and timed, covers, 0 if timed else len({row[index] for index in values}), place
+        units = not letters and _mostly_units(row, values) and led
+        types = all(words.DATA_TYPE.fullmatch(row[it]) or (labelled and row[it] == "Value") for it in values)
+        other = words.key(row[0]) in words.OTHER_ROW and (bool(labelled) or not timed)
+        is_names = not ((units or types or other) and place - 1 in above)
+        return (
+            is_names,
+            covers and timed,
+            [place] == labelled[:1],
+            covers,
+            len({row[it] for it in values if not timed}),
+            place,
+        )
 
     return max(above, key=merit)
 
@@ -141,17 +173,7 @@ def _mostly_units(row: Row, values: list[int]) -> bool:
     return bool(cells) and not details and (2 * sum(map(words.is_unit, cells)) >= len(cells) or row[:2] == ["TS", "RN"])
 
 
-def _is_units_row(row: Row, values: list[int], below: int) -> bool:
-    says_so = bool(words.UNIT & set(words.words(row[0]))) or (-1 <= below <= 3 and _mostly_units(row, values))
-    return says_so and not row[0].startswith(("#group", "#default")) and any(row[index] for index in values)
-
-
-def qualified(header: Header, column: int, group_start: int) -> str:
-    """What the other rows call a column. A name that spans merged cells stands in the first of them."""
-    for row in header.others:
-        if sum(map(bool, row)) < 2 and (group_start or row[0]) and not row[column]:
-            continue
-        found = next((row[index] for index in range(column, group_start - 1, -1) if row[index]), "")
-        if kind_of(found) in (Kind.TEXT, Kind.NUMBER) and words.key(found) not in words.VALUE:
-            return found
-    return ""
+def _spanning(row: Row, column: int, first: int) -> str:
+    """A name that spans merged cells stands in the first of them."""
+    found = next((row[index] for index in range(column, first - 1, -1) if row[index]), "")
+    return found if kind_of(found) in (Kind.TEXT, Kind.NUMBER) and words.key(found) not in words.VALUE else ""

@@ -17,24 +17,26 @@ _NAMING = words.TAG | words.SOURCE
 _LAST_IN_A_NAME = ("field", "measurename", "metric", "parameter", "variable")
 
 
-def with_keys(table: ExportTable, order: DateOrder) -> Layout:
-    """The table's layout, with the columns that its rows show to tell series apart."""
-    layout, sample = table.layout, _Sample(_some_rows(table, order), [*table.layout.keys])
+def with_keys(table: ExportTable, order: DateOrder, elsewhere: set[str]) -> Layout:
+    """The table's layout, with the columns that its rows show to tell series apart. Other tables list `elsewhere`."""
+    layout = table.layout
     generic = any(words.key(it.name) in words.VALUE and it.column.kind is not Kind.TEXT for it in layout.signals)
+    sample = _Sample(_some_rows(table, order), [*layout.keys], layout.long, generic)
     # In a long table, a text beside a value says whose it is, unless it is a remark.
     long = (layout.long or generic) and not table.grid.unpivoted
     texts = [it for it in layout.maybe_keys if it.kind is not Kind.NUMBER]
     naming = [it for it in texts if (long or it.key in words.PLACE) and not sample.is_remark(it)]
     sure = [it for it in layout.maybe_keys if it.names_source or it in naming]
     most = max(2, sample.rows.height / 2)
+    sample.keys += [it for it in layout.maybe_keys if it.varies and sample.is_roster(it, elsewhere)][: not sample.keys]
     candidates = [it for it in layout.maybe_keys if it.declared or sample.cells(it).n_unique() <= most]
     rank = {it: (it in texts + sure, sample.moments(it), it.key in _NAMING, it in sure) for it in candidates}
     for column in sorted(candidates, key=rank.__getitem__, reverse=True):
         if (series := sample.series(column)) > sample.series() and (
             column.declared
-            or (column in sure and series <= most)
             or sample.explains_repeats(column, [it for it in candidates if it in texts])
-            or (series <= max(2, most / 2) and sample.takes_turns(column, layout.long, generic))
+            or (series <= most and column.names_source)
+            or (series <= (most if column in sure else max(2, most / 2)) and sample.takes_turns(column, column in sure))
         ):
             sample.keys.append(column)
     keys, fixed = sample.keys, [it for it in sure if sample.series(it) == sample.series()]
@@ -69,6 +71,8 @@ def _some_rows(table: ExportTable, order: DateOrder) -> pl.DataFrame:
 class _Sample:
     rows: pl.DataFrame
     keys: list[ExportColumn]
+    long: bool
+    generic: bool  # its values are called `Value` or the like
 
     def cells(self, column: ExportColumn) -> pl.Series:
         return self.rows[str(column.index)]
@@ -88,34 +92,39 @@ class _Sample:
 
     def is_remark(self, column: ExportColumn) -> bool:
         """By its name, or because it is often empty or tells a state, such as `Running`."""
-        cells, last_word = self.cells(column).str.to_lowercase(), set(words.words(column.name)[-1:])
-        named = bool(last_word & (words.REMARK | words.VALUE | words.UNIT)) or words.names_time(column.name)
-        return named or (cells == "").sum() > len(cells) / 10 or cells.is_in(list(words.STATES)).sum() > len(cells) / 3
+        cells = self.cells(column).str.to_lowercase()
+        said = [it for it in words.words(column.name) if it not in ("name", "id", "no", "nr", "number", "code")]
+        named = bool(set(said[-1:]) & (words.REMARK | words.VALUE | words.UNIT)) or words.names_time(column.name)
+        states = cells.is_in(list(words.STATES)) | cells.str.contains(r"^(pt\d+[hms]|\d+ ?min)$")
+        return named or (cells == "").sum() > len(cells) / 10 or states.sum() > len(cells) / 3
 
-    def takes_turns(self, column: ExportColumn, long: bool, generic: bool) -> bool:
-        """Whether its labels behave as sensors do that share no times, and not as states or counts."""
-        if self.cells(column).str.to_lowercase().is_in(list(words.STATES)).any() or column.key.endswith("value"):
-            return False
+    def is_roster(self, column: ExportColumn, elsewhere: set[str]) -> bool:
+        """Each sheet or file has a row or two for each sensor, and the next one lists the same again."""
+        cells, label = self.cells(column), str(column.index)
+        again = self.rows.select(pl.col("file").n_unique().over(label) > 1).to_series() | cells.is_in(list(elsewhere))
+        brief = self.rows.n_unique(["file", label]) * (4 if column.kind is Kind.TEXT else 1) >= len(cells)
+        named = column.kind is Kind.TEXT or column.key in words.SOURCE | words.PLACE or column.names_source
+        return named and brief and 2 * again.sum() > len(cells) and not self.is_remark(column)
+
+    def takes_turns(self, column: ExportColumn, likely: bool) -> bool:
+        """Whether its labels behave as sensors do that share no times, and not as steps, states or counts."""
         group, label = ["file", *(str(it.index) for it in self.keys)], str(column.index)
-        move = pl.col("value").diff().abs()
-        turn, step = (pl.col(label) != pl.col(label).shift()).over(group), pl.col("time").diff().over(group).sign()
-        turns, once, starts_again, jumps = self.rows.select(
+        move, step = pl.col("value").diff().abs(), pl.col("time").diff().over(group)
+        turn = (pl.col(label) != pl.col(label).shift()).over(group)
+        turns, once, starts_again, jumps, in_step = self.rows.select(
             turns=turn.mean().fill_null(0),
             once=turn.sum() < pl.struct(*group, label).n_unique(),
-            starts_again=step.filter(turn).mean() * step.filter(~turn).mean() < -0.5,
+            starts_again=step.sign().filter(turn).mean() * step.sign().filter(~turn).mean() < -0.5,
             jumps=move.over(group).filter(turn).mean() > 3 * move.over(*group, label).mean(),
+            in_step=(step.filter(turn) / step.filter(~turn).median()).is_between(0, 4, "right").mean() > 0.7,
         ).row(0)
-        remark = self.is_remark(column)
+        if likely:  # unless they come in stretches, and neither the time nor the value notices a change
+            return not (turns < 0.25 and in_step and not jumps)
+        if self.cells(column).str.to_lowercase().is_in(list(words.STATES)).any() or column.key.endswith("value"):
+            return False
         # `time,value,description`: each text has one stretch, and nothing else says whose the value is.
-        if (
-            generic
-            and not self.keys
-            and column.key in words.DESCRIPTION
-            and once
-            and turns
-            and self.cells(column).min()
-        ):
-            return True
-        if column.kind is Kind.TEXT and not remark:
+        if self.generic and not self.keys and column.key in words.DESCRIPTION and once and self.cells(column).min():
+            return bool(turns)
+        if not (remark := self.is_remark(column)) and column.kind is Kind.TEXT:
             return bool(starts_again or turns > 0.95 or (jumps and turns > 0.1))
-        return bool(starts_again or (jumps and (turns > 0.6 or (long and once and not remark))))
+        return bool(starts_again or (jumps and (turns > 0.6 or (self.long and once and not remark))))

@@ -48,10 +48,8 @@ class LabviewGrid(Grid):
     def _channels(self, cells: pl.DataFrame) -> Iterator[tuple[Values, str, Values, str]]:
         """The times, name, values and unit of each channel in each segment."""
         texts = cells.select(pl.all().str.strip_chars().replace("", None).str.replace(",", "."))
-        numbers, filled = (
-            texts.cast(pl.Float64, strict=False).to_numpy(),
-            texts.select(pl.all().is_not_null()).to_numpy(),
-        )
+        numbers = texts.cast(pl.Float64, strict=False).to_numpy()
+        filled = texts.select(pl.all().is_not_null()).to_numpy()
         is_header = cells[:, 0].str.contains("^[A-Za-z*]") & ~cells[:, 0].is_in(["NaN", "Inf"])
         for above, end in pairwise([-1, *is_header.arg_true(), cells.height]):
             if above >= 0:

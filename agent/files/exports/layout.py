@@ -1,14 +1,15 @@
 """The part that each column plays. Wide, long, and a time column per tag are all lists of signals."""
 
 import re
-from collections import Counter
+from bisect import bisect
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 from steadywatch.agent.files.exports import words
 from steadywatch.agent.files.exports.cells import TIMES, Kind
 from steadywatch.agent.files.exports.columns import ExportColumn, named
-from steadywatch.agent.files.exports.header import Header, qualified
+from steadywatch.agent.files.exports.header import Header
 from steadywatch.agent.files.exports.inputs import NoTableError
 from steadywatch.agent.files.exports.quality import OPC_DA, code_of, is_verdict
 from steadywatch.agent.files.exports.time_columns import check_time_of_day, find_timings
@@ -48,17 +49,19 @@ class Layout:
 def find_layout(columns: list[ExportColumn], header: Header, options: ReadOptions) -> Layout:
     wanted = [named(columns, name, "--value-column") for name in options.value_columns]
     keys = [named(columns, name, "--tag-column") for name in options.tag_columns if name.lower() != "none"]
-    timings = find_timings([it for it in columns if it not in wanted + keys and not it.declared], options)
-    timed = {index for timing in timings for index in timing.all_columns}
+    preamble = "\n".join(" ".join(row)[:300] for row in header.above)
+    timings = find_timings([it for it in columns if it not in wanted + keys and not it.declared], preamble, options)
+    timed = {index for it in timings for index in (*it.columns, it.year, it.milliseconds)}
     rest = [it for it in columns if it.index not in timed and it not in keys]
     left_out = {it: why for it in rest if it not in wanted and (why := _no_signal(it))}
     rest = [it for it in rest if it not in left_out]
     qualities = _quality_columns(columns, [it for it in rest if it not in wanted and not it.declared], options)
     rest = [it for it in rest if it not in qualities]
     timings = _in_use(timings, columns, rest)
-    in_use = {index for timing in timings for index in timing.all_columns}
+    in_use = {index for it in timings for index in (*it.columns, it.year, it.milliseconds)}
     left_out |= {it: "another time" for it in columns if it.index in timed - in_use}
-    check_time_of_day(timings[0], columns, rest, options)
+    if len(timings[0].columns) == 1 and not options.time_columns:
+        check_time_of_day(columns[timings[0].columns[0]], rest)
     units = [it for it in rest if it.key in words.UNIT and it.kind is not Kind.NUMBER]
     times = list(zip(*(columns[index].cells for index in timings[0].columns), strict=True))
     maybe_long = len(set(times)) < 0.7 * len(times) or any(it.key in words.VALUE - _ALSO_READINGS for it in rest)
@@ -71,6 +74,8 @@ def find_layout(columns: list[ExportColumn], header: Header, options: ReadOption
     if main and not options.tag_columns and (main.key in words.VALUE or not main.name or alone):
         keys = _tag_column(maybe_keys, main)
     long = bool(main and keys)
+    if main and main.key in words.VALUE - _ALSO_READINGS and len(units) == 1:  # a row is a reading, with its codes
+        values = [it for it in values if it is main or len(set(it.filled)) > 3 or not "".join(it.filled).isdigit()]
     signals = [SignalColumns(it, _timing_of(it, timings, rest)) for it in ([main] if main and long else values)]
     if not signals:
         raise NoTableError("it has times, but no column of values: export it again with them")
@@ -91,10 +96,10 @@ def find_layout(columns: list[ExportColumn], header: Header, options: ReadOption
 
 
 def _no_signal(column: ExportColumn) -> str:
-    if column.kind in TIMES:
-        return "another time"
-    if column.kind is not Kind.NUMBER or column.counts_rows:
-        return "row numbers" if column.kind is Kind.NUMBER else ""
+    if column.kind is not Kind.NUMBER:
+        return "another time" if column.kind in TIMES else ""
+    if column.counts_rows:
+        return "row numbers"
     is_time = words.names_only_time(column.name) and not words.TIME.isdisjoint({column.key, *words.words(column.name)})
     is_time &= column.key not in words.ALSO_READINGS
     elapsed = column.key in ("seconds", "secs", "unix") or is_time
@@ -129,11 +134,10 @@ def _in_use(timings: list[Timing], columns: list[ExportColumn], rest: list[Expor
 
 
 def _timing_of(column: ExportColumn, timings: list[Timing], rest: list[ExportColumn]) -> Timing:
-    if len(timings) == 1:
-        return timings[0]
-    if any(it.index < min(timings[0].columns) and it.kind is Kind.NUMBER for it in rest):
-        return next((it for it in timings if min(it.columns) > column.index), timings[-1])
-    return next((it for it in reversed(timings) if min(it.columns) < column.index), timings[0])
+    """The one before it or, where the values come first, after it."""
+    starts = [min(it.columns, default=0) for it in timings]
+    values_first = any(it.index < starts[0] and it.kind is Kind.NUMBER for it in rest)
+    return timings[min(max(bisect(starts, column.index) - (not values_first), 0), len(timings) - 1)]
 
 
 def _may_name_tags(column: ExportColumn, maybe_long: bool = False) -> bool:
@@ -209,7 +213,9 @@ def _attach(columns: list[ExportColumn], signals: list[SignalColumns], options: 
         return dict.fromkeys(columns, "quality, ignored as asked")
     left_over = {}
     interleaved = len(columns) > 1 and any(columns[0].index < it.column.index < columns[-1].index for it in signals)
-    for column in sorted(columns, key=_trust, reverse=True):
+    worded = {it for it in columns if any(map(words.GOOD_TEXT.match, set(it.filled)))}
+    trust = {it: (bool(_subject(it)), it.key == "opcquality", it in worded, "192" in it.filled) for it in columns}
+    for column in sorted(columns, key=lambda it: (*trust[it], it.key not in words.TRUE_IS_BAD), reverse=True):
         subject = _subject(column)
         its = [it for it in signals if subject and subject in (it.column.key, _own_key(it.column))]
         if not its and interleaved and len(signals) > 1:
@@ -225,17 +231,8 @@ def _attach(columns: list[ExportColumn], signals: list[SignalColumns], options: 
     return left_over
 
 
-def _trust(column: ExportColumn) -> tuple[bool, ...]:
-    about_one, worded = bool(_subject(column)), any(map(words.GOOD_TEXT.match, set(column.filled)))
-    return about_one, column.key == "opcquality", worded, "192" in column.filled, column.key not in words.TRUE_IS_BAD
-
-
 def _name_signals(signals: list[SignalColumns], columns: list[ExportColumn], header: Header, paired: bool) -> None:
-    tags = (
-        header.row("tag", "tags", "tagname", "tagid")
-        if len(signals) > 1 or signals[0].column.key not in words.VALUE
-        else None
-    )
+    tags = header.row(*words.TAGS_ROW) if len(signals) > 1 or signals[0].column.key not in words.VALUE else None
     for signal in signals:
         column = signal.column
         signal.name, unit = words.split_unit((tags and tags[column.index]) or column.name)
@@ -245,8 +242,8 @@ def _name_signals(signals: list[SignalColumns], columns: list[ExportColumn], hea
             own = re.sub(r"(?i)[ _.:-]+(value ?y?|wert)$", "", signal.name)
             if not own or words.key(own) in words.VALUE:
                 stem = re.sub(r"(?i)(^|[ _.:-]+)(time ?stamp|date ?time|time|date|zeit)$", "", time.name)
-                stem = "" if words.names_only_time(stem) else stem
-                own = stem or qualified(header, column.index, min(column.index, time.index)) or own
+                [above], _ = header.qualifier([column.index], min(column.index, time.index))
+                own = ("" if words.names_only_time(stem) else stem) or above or own
             signal.name, unit = words.split_unit(own)
             signal.unit = signal.unit or unit
     _tell_apart(signals, header)
@@ -254,13 +251,14 @@ def _name_signals(signals: list[SignalColumns], columns: list[ExportColumn], hea
 
 def _tell_apart(signals: list[SignalColumns], header: Header) -> None:
     """No two columns may become one tag."""
-    first = signals[0].column.index
-    counts = Counter(it.name for it in signals)
-    for signal in signals:
-        if (counts[signal.name] > 1 and signal.name) or (not signal.name and signal.column.filled):
-            group, unit = words.split_unit(qualified(header, signal.column.index, first))
-            own = "" if group and words.key(signal.name) in words.VALUE else signal.name
-            signal.name, signal.unit = f"{group} {own}".strip(), signal.unit or unit
+    namesakes = defaultdict(list)
+    for signal in (it for it in signals if it.name or it.column.filled):
+        namesakes[signal.name].append(signal)
+    for name, its in (it for it in namesakes.items() if len(it[1]) > 1 or not it[0]):
+        cells, below = header.qualifier([it.column.index for it in its], signals[0].column.index)
+        for signal, (group, unit) in zip(its, map(words.split_unit, cells), strict=True):
+            own = "" if group and words.key(name) in words.VALUE else name
+            signal.name, signal.unit = (f"{own} {group}" if below else f"{group} {own}").strip(), signal.unit or unit
     counts = Counter(it.name for it in signals)
     siblings = Counter(words.stem(it.column.name) for it in signals)  # `Pump (A)` is no current beside `Pump (B)`
     written = Counter(it.column.name for it in signals)

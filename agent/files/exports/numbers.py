@@ -17,7 +17,6 @@ from steadywatch.agent.files.read_options import DecimalMark
 from steadywatch.detectors.blocks import Values
 
 Flags = NDArray[np.bool_]
-Picked = NDArray[np.int64] | slice
 
 _EXPONENT = "(?:[eE][-+]?[0-9]+)?"
 _PARTS = re.compile(rf"'?([-+]? ?(?=[.,]?[0-9])(?:[0-9.,]|[ '][0-9]{{3}})+{_EXPONENT})(-?) ?({UNIT_IN_CELL})?")
@@ -36,7 +35,7 @@ class Numbers(NamedTuple):
     units: NDArray[np.int64] | None = None  # places in `unit_names`
     unit_names: tuple[str, ...] = ()
 
-    def take(self, rows: Picked) -> "Numbers":
+    def take(self, rows: NDArray[np.int64] | slice) -> "Numbers":
         units = None if self.units is None else self.units[rows]
         return Numbers(self.values[rows], self.filled[rows], self.text[rows], units, self.unit_names)
 
@@ -76,7 +75,7 @@ class MarkEvidence:
 
     comma_separated: bool
     seen: dict[int, set[DecimalMark]] = field(default_factory=dict)
-    in_doubt: dict[int, str] = field(default_factory=dict)  # a cell of the column that can be read both ways
+    in_doubt: bool = False  # some cell can be read both ways
 
     @property
     def marks(self) -> set[DecimalMark]:
@@ -88,12 +87,10 @@ class MarkEvidence:
             shapes = set(text.translate(_ALIKE).split("\0")) if "." in text or "," in text else set()
             marks = {shape: set(meanings) for shape in shapes if len(meanings := _meanings(shape)[0]) == 1}
             grouped = any("." in shape for shape, its in marks.items() if its == {"comma"})
-            for shape in filter(_is_open, shapes):
-                if self.comma_separated and "." in shape and not grouped:
-                    marks[shape] = {"point"}
-                elif index not in self.in_doubt:
-                    self.in_doubt[index] = next(filter(_is_open, text.split("\0")))
-            self.seen.setdefault(index, set()).update(*marks.values())
+            either = set(filter(_is_open, shapes))
+            pointed = {shape for shape in either if self.comma_separated and "." in shape and not grouped}
+            self.seen.setdefault(index, set()).update(*marks.values(), ["point"] if pointed else [])
+            self.in_doubt |= either != pointed
 
     def mark(self, column: int, given: DecimalMark | None, elsewhere: set[DecimalMark]) -> Mark:
         marks = {given} if given else self.seen.get(column) or self.marks or elsewhere
@@ -135,7 +132,8 @@ def _careful(cells: pl.Series, mark: Mark) -> Numbers:
     if mark.decimal is None or (mark.inferred and any(ways and mark.decimal not in ways for ways, _ in meanings)):
         for cell in filter(_is_open, cells):
             if not (mark.point_is_decimal and "." in cell):
-                raise undecided_mark(cell)
+                cure = "give --decimal point or --decimal comma"
+                raise UserError(f"nothing in it shows whether {cell!r} has a decimal mark or a thousands mark: {cure}")
     errors = {unit for unit in {unit for _, unit in meanings} if BAD_TEXT.match(unit)}
     values, codes, names = np.full(len(cells), math.nan), np.zeros(len(cells), np.int64), {"": 0}
     for row, (ways, unit) in enumerate(meanings):
@@ -152,11 +150,6 @@ def as_switch(numbers: Numbers, cells: pl.Series) -> Numbers:
     states = as_text(cells).str.to_lowercase().replace_strict(SWITCH, default=None, return_dtype=pl.Float64).to_numpy()
     others = np.isnan(states)
     return numbers._replace(values=np.where(others, numbers.values, states), text=numbers.text & others)
-
-
-def undecided_mark(cell: str) -> UserError:
-    cure = "give --decimal point or --decimal comma"
-    return UserError(f"nothing in it shows whether {cell!r} has a decimal mark or a thousands mark: {cure}")
 
 
 def usual_unit(numbers: Numbers) -> str:

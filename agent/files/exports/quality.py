@@ -38,26 +38,22 @@ class Quality:
     column: int
     name: str
     keys: list[int]  # those that may name a row's tag
-    given: tuple[str, ...] = ()  # the user's good codes
-    demanded: bool = False  # the user named the column
-    values: list[int] = field(default_factory=list)  # the columns that it speaks of
+    given: tuple[str, ...]  # the user's good codes
+    demanded: bool  # the user named the column
+    values: list[int]  # the columns that it speaks of
     counts: Counter[str] = field(default_factory=Counter)
+    codes: Counter[int] = field(default_factory=Counter)
     moving: set[int | None] = field(default_factory=set)  # codes under which a tag has more than two values
     good: range = range(0)
 
     def gather(self, batch: pl.DataFrame) -> None:
         for cell, count in as_text(batch.to_series(self.column)).value_counts(name="n").head(1000).iter_rows():
             self.counts[cell.lower()] += count
+            self.codes.update({} if (code := code_of(cell.lower())) is None else {code: count})
         if not self.certain and self._usual not in (None, *self.moving):
             most = pl.max_horizontal(pl.col(str(it)).n_unique() for it in self.values)
             groups = batch.group_by(pl.col(str(it)).alias(f"by {it}") for it in {self.column, *self.keys}).agg(n=most)
             self.moving.update(map(code_of, as_text(groups.filter(pl.col("n") > 2)[f"by {self.column}"]).unique()))
-
-    @property
-    def codes(self) -> Counter[int]:
-        return sum(
-            (Counter({code: n}) for it, n in self.counts.items() if (code := code_of(it)) is not None), Counter()
-        )
 
     @property
     def kind(self) -> str:
@@ -66,8 +62,7 @@ class Quality:
 
     @property
     def _usual(self) -> int | None:
-        codes = self.codes
-        return next((it for it in USUAL_GOOD_CODES if codes[it] >= 0.75 * codes.total() > 0), None)
+        return next((it for it in USUAL_GOOD_CODES if self.codes[it] >= 0.75 * self.codes.total() > 0), None)
 
     @property
     def shown_good(self) -> int | None:
@@ -115,7 +110,8 @@ class Quality:
 
     def bad(self, batch: pl.DataFrame) -> Flags:
         cells = as_text(batch.to_series(self.column))
-        return cells.is_in([text for text in cells.unique() if text and not self._is_good(text.lower())]).to_numpy()
+        texts = cells.unique() if self.good or self.given else ()  # otherwise it tells no quality
+        return cells.is_in([text for text in texts if text and not self._is_good(text.lower())]).to_numpy()
 
     def _is_good(self, text: str) -> bool:
         code = code_of(text := unicodedata.normalize("NFKC", text))

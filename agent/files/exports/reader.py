@@ -34,12 +34,6 @@ def read_files(
 ) -> History:
     """Read files, folders or `-`. `progress` is told the bytes done and the bytes in all."""
     options = options or ReadOptions()
-    try:
-        "".encode(options.encoding or "utf-8")
-    except LookupError:
-        raise UserError(
-            f"--encoding {options.encoding!r} is unknown: give a name such as cp1250 or shift_jis"
-        ) from None
     span, zone, builder = TimeRange.of(options), parse_zone(options.timezone), HistoryBuilder()
     with ExitStack() as stack, ExitStack() as on_error:
         on_error.callback(builder.close)
@@ -69,10 +63,8 @@ def read_files(
 
 def _groups(inputs: list[Input], options: ReadOptions) -> list[FileGroup]:
     ends = zip(inputs, accumulate(it.size for it in inputs), strict=True)
-    groups = [
-        [it for it, _ in its]
-        for _, its in groupby(ends, key=lambda it: (it[1] // GROUP_BYTES, it[0].size > GROUP_BYTES))
-    ]
+    runs = groupby(ends, key=lambda it: (it[1] // GROUP_BYTES, it[0].size > GROUP_BYTES))
+    groups = [[it for it, _ in run] for _, run in runs]
     return [FileGroup(group, options, len(inputs) > 1, Shared() if len(groups) == 1 else None) for group in groups]
 
 
@@ -81,9 +73,8 @@ def _read_all(groups: list[FileGroup], read: Callable[[list[FileGroup]], Iterabl
     all_contents, shared = list(read(groups)), Shared()
     for contents in all_contents:
         shared.add(contents.shared)
-    again = iter(
-        read([replace(group, shared=shared) for group, it in zip(groups, all_contents, strict=True) if it.is_open])
-    )
+    reopened = [replace(group, shared=shared) for group, it in zip(groups, all_contents, strict=True) if it.is_open]
+    again = iter(read(reopened))
     return [next(again) if it.is_open else it for it in all_contents]
 
 

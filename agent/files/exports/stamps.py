@@ -136,12 +136,10 @@ def dates_in(cells: pl.Series) -> list[tuple[str, int, int]]:
     groups = _by_shape(cells, stamp_form)
     clocks, found = _clocks(groups, len(cells)), []
     for alike in groups:
-        (dates, which), valid = alike.texts("date"), clocks[alike.rows] != NO_TIME
-        earliest, latest = np.full(len(dates), 2 * DAY), np.full(len(dates), -1)
-        np.minimum.at(earliest, which[valid], clocks[alike.rows][valid])
-        np.maximum.at(latest, which[valid], clocks[alike.rows][valid])
-        order = np.roll(np.arange(len(dates)), -which[0])
-        found += [(dates[at], int(earliest[at]), int(latest[at])) for at in order if latest[at] >= 0]
+        dates, which = alike.texts("date")
+        rows = pl.DataFrame({"date": which, "clock": clocks[alike.rows]}).filter(pl.col("clock") != NO_TIME)
+        ends = rows.group_by("date", maintain_order=True).agg(low=pl.min("clock"), high=pl.max("clock"))
+        found += [(dates[at], low, high) for at, low, high in ends.rows()]
     return found
 
 

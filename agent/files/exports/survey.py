@@ -7,18 +7,18 @@ import numpy as np
 import polars as pl
 
 from steadywatch.agent.files.exports.cells import Kind, as_text
-from steadywatch.agent.files.exports.columns import ExportColumn
 from steadywatch.agent.files.exports.dates import OrderEvidence, order_in_header, readings
 from steadywatch.agent.files.exports.keys import with_keys
-from steadywatch.agent.files.exports.numbers import Mark, MarkEvidence, read_numbers, undecided_mark
+from steadywatch.agent.files.exports.numbers import Mark, MarkEvidence, read_numbers
 from steadywatch.agent.files.exports.quality import Quality
 from steadywatch.agent.files.exports.stamps import dates_in
-from steadywatch.agent.files.exports.table import ExportTable
+from steadywatch.agent.files.exports.table import HEAD_ROWS, ExportTable
 from steadywatch.agent.files.exports.timing import calendar_of
 from steadywatch.agent.files.read_options import DateOrder, DecimalMark
 from steadywatch.detectors.durations import DAY
 
 GLANCE = 1000  # rows that usually settle everything
+_NO_QUALITY = "text; to read it as quality, give --good-quality"
 
 
 @dataclass
@@ -28,11 +28,13 @@ class Shared:
     dates: OrderEvidence = field(default_factory=OrderEvidence)
     marks: set[DecimalMark] = field(default_factory=set)
     good: set[tuple[str, int | None]] = field(default_factory=set)  # a kind of quality column, and its good code
+    rosters: dict[str, set[str]] = field(default_factory=dict)  # by table, the texts that may each name a row's sensor
 
     def add(self, other: "Shared") -> None:
         self.dates.add((text, *clocks) for text, clocks in other.dates.days.items())
         self.marks |= other.marks
         self.good |= other.good
+        self.rosters |= other.rosters
 
 
 class TableSurvey:
@@ -44,15 +46,16 @@ class TableSurvey:
         self.order: DateOrder | None = options.date_order or (None if self._stamps else "ymd")
         keys = [it.index for it in layout.keys + layout.maybe_keys if it.names_source or it.kind is Kind.TEXT]
         given = options.good_quality, bool(options.quality_column)
-        self.qualities: dict[ExportColumn, Quality] = {}
-        for signal in layout.signals:
-            if column := signal.quality:
-                quality = self.qualities.setdefault(column, Quality(column.index, column.label, keys, *given))
-                quality.values.append(signal.column.index)
+        columns = dict.fromkeys(it.quality for it in layout.signals if it.quality)
+        judged = {it: [its.column.index for its in layout.signals if its.quality is it] for it in columns}
+        self.qualities = {it: Quality(it.index, it.label, keys, *given, values) for it, values in judged.items()}
         self.notes: list[str] = []
         self.left_out: dict[str, str] = {}
         self._look()
-        shared.add(Shared(self._dates, self._marks.marks, {(it.kind, it.shown_good) for it in self.qualities.values()}))
+        lists = [set(it.filled) for it in layout.maybe_keys if 4 * len(set(it.filled)) >= len(it.cells) < HEAD_ROWS]
+        self._roster, good = set[str]().union(*lists), {(it.kind, it.shown_good) for it in self.qualities.values()}
+        rosters = {f"{table.name} {table.top}": self._roster} if lists else {}
+        shared.add(Shared(self._dates, self._marks.marks, good, rosters))
 
     def _look(self) -> None:
         numeric = [it.column.index for it in self.layout.signals]
@@ -63,9 +66,8 @@ class TableSurvey:
                     self._look_at_dates(cells)
                 if not self._mark_known:
                     self._marks.add(cells, numeric)
-                for quality in self.qualities.values():
-                    if not quality.certain:
-                        quality.gather(cells)
+                for quality in (it for it in self.qualities.values() if not it.certain):
+                    quality.gather(cells)
                 if self.order and self._mark_known and all(it.certain for it in self.qualities.values()):
                     return
 
@@ -107,24 +109,20 @@ class TableSurvey:
         """Whether it needs nothing from any other tables than these."""
         dates = self.order or not self._dates.example() or by.dates.order in self._dates.candidates()
         marks = self._mark_known or not self._marks.in_doubt
-        return bool(dates and marks) and all(it.certain or not it.codes for it in self.qualities.values())
+        codes = all(it.certain or not it.codes for it in self.qualities.values())
+        return bool(dates and marks and codes and not self._roster)
 
     def conclude(self) -> None:
         """Settle what is still open, or refuse."""
         self.order = self.order or self._last_word_on_order()
-        for index, cell in self._marks.in_doubt.items():
-            if self.mark(index).decimal is None:
-                raise undecided_mark(cell)
         if self.layout.maybe_keys:
-            self.layout = with_keys(self.table, self.order)
+            others = (its & self._roster for its in self._shared.rosters.values() if its is not self._roster)
+            self.layout = with_keys(self.table, self.order, set[str]().union(*others))
         left_out = {} if self.table.grid.unpivoted else self.layout.left_out
         self.left_out = {it.label: why for it, why in left_out.items() if it.name or it.filled}
-        for column, quality in list(self.qualities.items()):
-            if rule := quality.settle({code for kind, code in self._shared.good if kind == quality.kind}):
-                self.left_out[column.label] = f"quality; read with {rule}"
-            else:
-                self.left_out[column.label] = "text; to read it as quality, give --good-quality"
-                del self.qualities[column]
+        for column, quality in self.qualities.items():
+            rule = quality.settle({code for kind, code in self._shared.good if kind == quality.kind})
+            self.left_out[column.label] = f"quality; read with {rule}" if rule else _NO_QUALITY
 
     def _last_word_on_order(self) -> DateOrder:
         own, together, candidates = self._dates, self._shared.dates, self._dates.candidates()

@@ -1,10 +1,11 @@
 """One table in a grid: its header, its layout, and where it ends."""
 
 import re
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from statistics import mode
 
 import numpy as np
 import polars as pl
@@ -33,10 +34,9 @@ class RowBatch:
 
 
 class ExportTable:
-    def __init__(self, source: Input, grid: Grid, options: ReadOptions, top: int = 0) -> None:
+    def __init__(self, source: Input, name: str, grid: Grid, options: ReadOptions, top: int) -> None:
         """`top` is its first row in the grid, titles included."""
-        self.sources, self.grid, self.options, self.top = [source], grid, options, top
-        self.name = f"{source.name}, sheet {grid.sheet}" if grid.sheet else source.name
+        self.sources, self.name, self.grid, self.options, self.top = [source], name, grid, options, top
         self.following: int | None = None  # where another table starts; known once all is read
         head = self._head()
         rows = _text_rows(head.head(HEAD_ROWS))
@@ -46,11 +46,6 @@ class ExportTable:
         if not body:
             raise NoRowsError("it has no rows of readings: export it again")
         _align(header, body, grid.separator)
-        self._spaced = grid.separator == " "
-        ends = Counter(len(_trimmed(row)) for row in body)
-        self._usual_width = ends.most_common(1)[0][0]
-        if self._spaced and len(_trimmed(header.names)) not in (0, *ends):
-            raise UserError("its columns are split at spaces, and the names don't match them: export it with tabs")
         self.width = min(self._width(body), head.width)
         self.columns = [
             ExportColumn(index, header.names[index], header.units[index], list(cells), head[header.start :, index])
@@ -71,7 +66,7 @@ class ExportTable:
 
     def take_in(self, source: Input) -> bool:
         """Add the rows of another file, if it has the same header and its times need no rows before them."""
-        plain = all(it.dated and not (it.clock_digits or it.clock_size) for it in self.layout.timings)
+        plain = all(it.dated and not (it.clock_digits or it.clock_size or it.start) for it in self.layout.timings)
         if plain and self.header.written and not self.top and isinstance(self.grid, DelimitedGrid):
             with suppress(UserError, OSError, EOFError):
                 if self.grid.append(Text(source, self.options.encoding), self.header.start):
@@ -93,7 +88,10 @@ class ExportTable:
         """Cells past the header's end are columns without a name, unless commas in numbers may have made them."""
         named = len(_trimmed(self.header.names))
         ends = [len(_trimmed(row)) for row in body]
-        if self._spaced:
+        self._usual_width = mode(ends)
+        if self.grid.separator == " ":
+            if named not in (0, *ends):
+                raise UserError("its columns are split at spaces, and the names don't match them: export it with tabs")
             return named or self._usual_width
         if self.grid.separator != "," or not named or max(ends) <= named:
             return max(named, *ends)
@@ -146,7 +144,7 @@ class ExportTable:
     def overflowing(self, cells: pl.DataFrame) -> Flags:
         """Rows whose cells may have shifted: with readings past the last column, or a hole that only spaces mark."""
         rows = np.zeros(cells.height, np.bool_)
-        if self._spaced:
+        if self.grid.separator == " ":
             rows |= (as_text(cells.to_series(self._usual_width - 1)) == "").to_numpy()
         for column in (it for it in cells[:, self.width :] if it.null_count() < cells.height):
             rows |= as_text(column).str.contains(r"(?i)^(#?[-+]?[0-9][0-9.,]*|nan|#n/?a)$").to_numpy()
@@ -154,16 +152,12 @@ class ExportTable:
 
 
 def _text_rows(cells: pl.DataFrame) -> list[Row]:
-    if any(kind != pl.String for kind in cells.dtypes):
-        cells = pl.DataFrame(list(map(as_text, cells)))
+    cells = cells.with_columns(as_text(column) for column in cells if column.dtype != pl.String)
     return [[cell.strip() if cell else "" for cell in row] for row in cells.rows()]
 
 
 def _trimmed(row: Row) -> Row:
-    end = len(row)
-    while end and not row[end - 1]:
-        end -= 1
-    return row[:end]
+    return row[: next((end for end in range(len(row), 0, -1) if row[end - 1]), 0)]
 
 
 def _is_data(row: Row) -> bool:

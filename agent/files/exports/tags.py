@@ -5,7 +5,6 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
@@ -16,9 +15,10 @@ from steadywatch.agent.files.exports.zones import RepeatedHour
 from steadywatch.agent.files.history import HistoryBuilder, Shelf
 from steadywatch.agent.files.read_options import ReadOptions
 from steadywatch.detectors.blocks import Values
-from steadywatch.detectors.plan import matches
+from steadywatch.detectors.plan import matches, matches_any, unmet
 
 _DATE_IN_NAME = re.compile(r"(?:^|[-_ .]+)(?:19|20)\d\d[-_.]?[01]\d(?:[-_.T ]?\d\d){0,4}(?=$|[-_ .])")
+_SENSOR = re.compile(rf"^[AFLPQT][EIT]C?[-_ ]?\d|(?i:\b({'|'.join(words.PLACE | words.SOURCE)}|sensor)(\b|[\d_]))")
 
 
 @dataclass(eq=False)
@@ -29,8 +29,9 @@ class Origin:
     full: str
     single: bool  # it has one value column
     keys: list[str]  # the columns that tell its tags apart
+    sheet: str  # if that may be a sensor's name
 
-    @cached_property
+    @property
     def undated(self) -> str:
         """`FT101_2025-03` and `FT101_2025-04` are one tag."""
         return _DATE_IN_NAME.sub("", self.short).strip("-_ .")
@@ -60,7 +61,7 @@ class Part:
     def choose(self, options: ReadOptions) -> None:
         """Other tables have a say in its name, so --tag must keep whatever may become the tag that it asks for."""
         if options.tags or options.switches:
-            by_origin, name = (self.origin.short, self.origin.undated, self.origin.full), self.name()
+            by_origin, name = (self.origin.short, self.origin.undated, self.origin.full, self.origin.sheet), self.name()
             names = {name, self.name(self.labels), *(self.name([key]) for key in self.labels)}
             names |= {f"{it}/{name}" for it in by_origin} | set(by_origin * self.origin.single)
             names |= {words.split_unit(it)[0] for it in names}
@@ -83,7 +84,7 @@ class Part:
 
 
 def is_wanted(tag: str, options: ReadOptions) -> bool:
-    return not options.tags or any(matches(tag, pattern) for pattern in options.tags)
+    return not options.tags or matches_any(tag, options.tags)
 
 
 @dataclass
@@ -97,7 +98,10 @@ class Joiner:
 
     def join(self, parts: list[Part]) -> None:
         by_name: dict[str, list[Part]] = defaultdict(list)
-        telling = _telling_columns(parts)
+        telling, sheets = _telling_columns(parts), {it.origin for it in parts if it.origin.sheet}
+        books = Counter(it.short for it in sheets)
+        for origin in (it for it in sheets if books[it.short] > 1):  # a sheet goes on in the next workbook
+            origin.short = origin.sheet
         for part in parts:
             by_name[part.name(telling)].append(part)
         tags: dict[str, list[Part]] = defaultdict(list)
@@ -108,18 +112,14 @@ class Joiner:
                     tags[tag].append(part)
             elif its and (why != "empty" or not its[0].origin.keys):  # a header that comes again names no tag
                 self.left_out[name] = why
-        for pattern in self.options.tags:
-            if not any(matches(tag, pattern) for tag in tags):
-                raise self._no_match(pattern, [*tags, *by_name])
+        for pattern in unmet(self.options.tags, tags):
+            why = next((f" ({name} is {why})" for name, why in self.left_out.items() if matches(name, pattern)), "")
+            known = [name for name in {**tags, **by_name} if name not in self.left_out]
+            cure = f"choose from {', '.join(known[:20])}" if known else "check --value-column"
+            raise UserError(f"no tag with readings matches --tag {pattern!r}{why}: {cure}")
         for tag, its in tags.items():
             if is_wanted(tag, self.options):
                 self._hand_over(tag, its)
-
-    def _no_match(self, pattern: str, tags: list[str]) -> UserError:
-        why = next((f" ({name} is {why})" for name, why in self.left_out.items() if matches(name, pattern)), "")
-        known = [name for name in dict.fromkeys(tags) if name not in self.left_out]
-        cure = f"choose from {', '.join(known[:20])}" if known else "check --value-column"
-        return UserError(f"no tag with readings matches --tag {pattern!r}{why}: {cure}")
 
     def _no_tag(self, name: str, parts: list[Part]) -> str:
         numbers, texts = sum(it.numbers for it in parts), sum(it.texts + it.foreign for it in parts)
@@ -134,7 +134,11 @@ class Joiner:
         """Tables that share a name continue one tag, unless the name is only `Value` or they tell different stories."""
         generic = words.key(name) in words.VALUE | words.STATISTIC
         single = all(it.origin.single and not it.origin.keys for it in parts) or name == "value"
-        if alone or not ((single and generic) or not is_wanted(name, self.options) or self._conflict(parts)):
+        sheets = list(dict.fromkeys(it.origin.sheet for it in parts if it.origin.sheet))
+        sensors = (single and generic) or (len(sheets) > 1 and all(map(_SENSOR.search, sheets)))
+        if alone or not (sensors or not is_wanted(name, self.options) or self._conflict(parts)):
+            if len(sheets) > 1 and not self.notes:
+                self.notes.append(f"the sheets {' and '.join(sheets[:2])} hold the same tags (if not, give --sheet)")
             yield from ((name, part) for part in parts)
             return
         by_origin: dict[str, list[Part]] = defaultdict(list)
@@ -148,13 +152,13 @@ class Joiner:
                 part.unit = part.unit or unit
                 yield (label or name) if single else f"{label}/{name}".lstrip("/"), part
         if not single and not self.notes:
-            self.notes.append("several tables have different values for the same tag and times, so each names its own")
+            self.notes.append("several tables have other sensors under the same names, so each names its own")
 
     def _conflict(self, parts: list[Part]) -> bool:
         """Whether two of them cover mostly the same time with other readings. Exports that overlap agree."""
         (first, last, reach), *later = sorted(((*it.span(), it) for it in parts), key=lambda it: it[:2])
         for start, end, part in later:
-            overlaps = 2 * (min(end, last) - start) > min(end - start, last - first)
+            overlaps = (10 if part.origin.sheet else 2) * (min(end, last) - start) > min(end - start, last - first)
             if overlaps and self._differ(reach, part, start, min(end, last)):
                 return True
             if end > last:

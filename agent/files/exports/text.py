@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from itertools import chain, islice
 
 import numpy as np
@@ -31,7 +31,10 @@ _WRAPPED = re.compile(r'(?m)^"([^"\n]*(?:""[^"\n]*)*)"[;,]*$')  # a spreadsheet 
 class Text:
     def __init__(self, source: Input, encoding: str | None) -> None:
         self._source, self._encoding = source, encoding or _encoding_of(source)
-        self.first, self.share = next(self._read(), ("", 1.0))
+        try:
+            self.first, self.share = next(self._read(CHUNK), ("", 1.0))
+        except LookupError:
+            raise UserError(f"--encoding {encoding!r} is unknown: give a name such as cp1250 or shift_jis") from None
         if not (line := re.search(r"\S.{0,2000}", self.first)):
             raise NoRowsError("it is empty: export it again")
         if re.match(r"(?i)<\?xml|<!doctype|<html|%PDF|(.*?[\x01-\x08]){3}", line[0]):
@@ -44,21 +47,19 @@ class Text:
 
     def chunks(self) -> Iterator[tuple[str, float]]:
         """Whole rows, with the share of the file that is then done."""
-        return chain([(self.first, self.share)], islice(self._read(), 1, None) if self.share < 1 else ())
+        return chain([(self.first, self.share)], islice(self._read(CHUNK), 1, None) if self.share < 1 else ())
 
     def join(self, most: int) -> None:
         """Make it one chunk."""
-        for chunk, _ in islice(self.chunks(), 1, None):
-            if len(self.first) > most:
-                raise UserError(f"it must be read in one piece, and is over {most >> 20} MB: save a message a line")
-            self.first += chunk
-        self.share = 1
+        self.first, self.share = next(self._read(most))
+        if self.share < 1:
+            raise UserError(f"it must be read in one piece, and is over {most >> 20} MB: save a message a line")
 
-    def _read(self) -> Iterator[tuple[str, float]]:
+    def _read(self, size: int) -> Iterator[tuple[str, float]]:
         with self._source.open() as (content, file), io.TextIOWrapper(content, self._encoding, newline="") as text:
             try:
-                while chunk := text.read(CHUNK):
-                    last, lines, quotes = len(chunk) < CHUNK, [chunk], '"' in chunk and chunk.count('"')
+                while chunk := text.read(size):
+                    last, lines, quotes = len(chunk) < size, [chunk], '"' in chunk and chunk.count('"')
                     while len(lines) == 1 or (quotes % 2 and len(lines) < 50):  # a cell in quotes may span lines
                         lines.append(text.readline(LONGEST_LINE))
                         quotes += lines[-1].count('"')
@@ -156,9 +157,7 @@ class DelimitedGrid(Grid):
         yield from ((it, share) for chunk, share in islice(self._text.chunks(), 1, None) for it in self._split(chunk))
 
     def _split(self, chunk: str) -> list[pl.DataFrame]:
-        for edit in self._edits:
-            chunk = edit(chunk)
-        return list(split(chunk, self.separator))
+        return list(split(reduce(lambda text, edit: edit(text), self._edits, chunk), self.separator))
 
 
 def _is_usual(pattern: re.Pattern[str], lines: list[str]) -> bool:

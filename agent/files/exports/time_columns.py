@@ -14,34 +14,55 @@ from steadywatch.agent.files.exports.columns import ExportColumn, named
 from steadywatch.agent.files.exports.dates import readings
 from steadywatch.agent.files.exports.inputs import NoTableError
 from steadywatch.agent.files.exports.numbers import read_numbers
-from steadywatch.agent.files.exports.stamps import offset_of
-from steadywatch.agent.files.exports.timing import SERIAL, Scale, Timing, calendar_of, choose_scale, counts_in
+from steadywatch.agent.files.exports.stamps import LOCAL, Stamps, offset_of, read_durations
+from steadywatch.agent.files.exports.stated import stated_period, stated_start, stated_unit
+from steadywatch.agent.files.exports.timing import SERIAL, Scale, Timing, calendar_of, choose_scale
+from steadywatch.agent.files.exports.zones import parse_zone, to_utc
 from steadywatch.agent.files.read_options import ReadOptions
-from steadywatch.detectors.durations import DAY, HOUR, parse_duration
+from steadywatch.detectors.durations import DAY, HOUR, MINUTE, SECOND, parse_duration
 
 
-def find_timings(columns: list[ExportColumn], options: ReadOptions) -> list[Timing]:
-    """Every way to time the rows, from left to right."""
-    if options.time_columns:
-        chosen = [named(columns, name, "--time-column") for name in options.time_columns]
-        found = _days(chosen, demanded=True) or (_parts(chosen, by_place=True) if len(chosen) > 2 else [])
-        found = found or _written(chosen, options, demanded=True) or _counted(chosen, options)
-        if not found:
-            raise UserError(f"the column {chosen[0].label!r} holds no times that can be read: check --time-column")
+def find_timings(columns: list[ExportColumn], preamble: str, options: ReadOptions) -> list[Timing]:
+    """Every way to time the rows, from left to right. `preamble` is the text above them."""
+    timings = _chosen(columns, preamble, options) if options.time_columns else _found(columns, preamble, options)
+    if timings[0].dated or timings[0].form == "days" or not (start := stated_start(preamble, options.date_order)):
+        return timings
+    clock = (start.times + start.offsets * (start.offsets != LOCAL)) % DAY
+    first = [it.filled[0] for it in columns if it.kind is Kind.CLOCK and it.index in timings[0].columns]
+    if first and 2 * read_durations(pl.Series(first))[0] > clock[0]:  # times of the day, which lack only its date
+        start = start._replace(times=start.times - clock)
+    elif zone := parse_zone(options.timezone):  # elapsed time knows no change of the clocks
+        start = Stamps(to_utc(start, zone)[0], np.zeros(1, np.int64))
+    return [replace(it, start=start) for it in timings]
+
+
+def _chosen(columns: list[ExportColumn], preamble: str, options: ReadOptions) -> list[Timing]:
+    chosen = [named(columns, name, "--time-column") for name in options.time_columns]
+    found = _days(chosen, demanded=True) or (_parts(chosen, by_place=True) if len(chosen) > 2 else [])
+    if found := found or _written(chosen, options, demanded=True) or _counted(chosen, preamble, options):
         return found
+    raise UserError(f"the column {chosen[0].label!r} holds no times that can be read: check --time-column")
+
+
+def _found(columns: list[ExportColumn], preamble: str, options: ReadOptions) -> list[Timing]:
     found = _written(columns, options)
     if not any(timing.dated for timing in found):
-        numeric = _counted(_numeric_times(columns), options)
+        numeric = _counted(_numeric_times(columns), preamble, options)
         dated = _parts(columns) or [timing for timing in numeric if timing.dated] or _days(columns)
         yearless = "" if dated else _yearless(columns)
         if yearless and not options.sample_period:
             raise UserError(f"{yearless} have no year: export them with it, or give --sample-period or --time-column")
-        found = [] if yearless else dated or found or _clock_in_parts(columns) or numeric
+        hours = [(it.index, *_minutes_and_seconds(it, columns)) for it in columns if it.key in words.DATE_PARTS[3]]
+        found = [] if yearless else dated or found or [Timing("clock", it) for it in hours if it[1:]][:1] or numeric
     if found:
         return found
-    if options.sample_period:
-        return [_by_rows(options.sample_period)]
     example = next((f" (not {it.filled[0][:40]!r})" for it in columns if it.key in words.TIME and it.filled), "")
+    try:
+        given = options.sample_period and parse_duration(options.sample_period)
+    except ValueError as error:
+        raise UserError(f"--sample-period: {error}") from error
+    if period := given or (not example and stated_period(preamble)):
+        return [Timing("rows", (), Scale("rows", period, dated=False))]
     cure = "name it with --time-column, or give --sample-period if the rows have no times"
     raise NoTableError(f"no column holds times that can be read{example}: {cure}")
 
@@ -55,27 +76,15 @@ def _yearless(columns: list[ExportColumn]) -> str:
     return ""
 
 
-def check_time_of_day(
-    timing: Timing, columns: list[ExportColumn], rest: list[ExportColumn], options: ReadOptions
-) -> None:
+def check_time_of_day(date: ExportColumn, rest: list[ExportColumn]) -> None:
     """Dates that repeat beside a time of day that can't be read: every reading would land on midnight."""
-    if options.time_columns or timing.form != "stamp" or len(timing.columns) > 1:
-        return
-    date = columns[timing.columns[0]]
     if date.kind is not Kind.DATE or len(set(date.filled)) > len(date.filled) / 2:
         return
-    for column in rest:
+    for column in (it for it in rest if _time_unit(it) != DAY):
         if column.key in words.TIME - words.ALSO_READINGS and column.varies and re.search(r"\d", column.filled[0]):
             cure = f"export it as hh:mm:ss, or give --time-column {date.index + 1} to use the dates alone"
             cell = column.filled[0][:40]
             raise UserError(f"the time of day {cell!r} in the column {column.label!r} can't be read: {cure}")
-
-
-def _by_rows(period: str) -> Timing:
-    try:
-        return Timing("rows", (), Scale("rows", parse_duration(period), dated=False))
-    except ValueError as error:
-        raise UserError(f"--sample-period: {error}") from error
 
 
 def _is_compact_date(column: ExportColumn, demanded: bool) -> bool:
@@ -132,6 +141,7 @@ def _clock_for(date: ExportColumn, columns: list[ExportColumn], demanded: bool) 
             return column
         is_named |= follows and _counts_hours(column)
         daily = len(set(date.filled)) == len(date.filled) > 2  # then `Hours` is a reading
+        daily |= _time_unit(column) == DAY and column.numbers.max(initial=0) > 1  # a logbook's running day
         if is_named and not daily and column.kind is Kind.NUMBER and column.numbers.max(initial=0) <= 240_000:
             return column
         if is_named and follows and column.kind is Kind.STAMP and not _is_date_only(column):
@@ -139,12 +149,17 @@ def _clock_for(date: ExportColumn, columns: list[ExportColumn], demanded: bool) 
     return None
 
 
+def _time_unit(column: ExportColumn) -> float:
+    unit = column.unit or words.split_unit(column.name)[1] or column.key
+    return words.size_in(unit) if unit.isalpha() else 0
+
+
 def _with_clock(timing: Timing, clock: ExportColumn) -> Timing:
     """Say how a time of day that is written as a number counts: `2230`, `22.30`, `22.5` or `0.9375`."""
     if clock.kind is not Kind.NUMBER:
         return timing
-    if size := counts_in(f"{clock.name} {clock.unit}"):
-        return replace(timing, clock_size=size)
+    if (sizes := set(map(words.size_in, words.words(f"{clock.name} {clock.unit}"))) - {0}) in ({SECOND}, {MINUTE}):
+        return replace(timing, clock_size=int(*sizes))
     cells = as_text(clock.series)
     cells = cells.filter(cells.str.contains(r"^[0-9]"))
     if cells.str.contains(r"^[0-9]+(\.0)?$").all():
@@ -194,16 +209,12 @@ def _counts_hours(column: ExportColumn) -> bool:
     return set(column.numbers) in (set(range(24)), set(range(1, 25))) and np.median(np.diff(column.numbers)) in (0, 1)
 
 
-def _clock_in_parts(columns: list[ExportColumn]) -> list[Timing]:
-    hours = [(it.index, *_minutes_and_seconds(it, columns)) for it in columns if it.key in words.DATE_PARTS[3]]
-    return [Timing("clock", parts) for parts in hours if len(parts) > 1][:1]
-
-
 def _parts(columns: list[ExportColumn], by_place: bool = False) -> list[Timing]:
     """Year, month, day, hour, minute and second, each in a column."""
     found: list[ExportColumn] = []
     for names in words.DATE_PARTS:
         free = [it for it in columns if it not in found and it.kind not in TIMES]
+        free.sort(key=lambda it: bool(found) and it.index != found[-1].index + 1)  # not a running `Day` further off
         if not (part := next((it for it in free if by_place or it.key in names), None)):
             break
         found.append(part)
@@ -218,39 +229,35 @@ def _parts(columns: list[ExportColumn], by_place: bool = False) -> list[Timing]:
 def _numeric_times(columns: list[ExportColumn]) -> list[ExportColumn]:
     numeric = [it for it in columns if it.kind is Kind.NUMBER]
     by_name = [it for it in numeric if words.names_time(it.name)]
-    dated = [it for it in by_name if calendar_of(it.numbers)]
-    if _is_day_and_share(by_name) or dated:
-        return by_name if _is_day_and_share(by_name) else dated
+    if dated := by_name if _is_day_and_share(by_name) else [it for it in by_name if calendar_of(it.numbers)]:
+        return dated
     # `T` is a temperature as often as a time, and `Run time` a reading: they must at least run one way.
     sure = [it for it in by_name if it.key in words.TIME or (words.names_only_time(it.name) and it.runs_one_way)]
     paired = [it for it in by_name if it.runs_one_way]
     if len(paired) > 1 and 2 * len(paired) == len(numeric):
         return paired
     if sure:
-        best = max(sure, key=lambda it: (it.runs_one_way, it.key not in words.ALSO_READINGS))
+        best = max(sure, key=lambda it: (it.runs_one_way, it.key not in words.ALSO_READINGS, _time_unit(it) != DAY))
         return [it for it in sure if it.key == best.key]
     ends = [it for it in numeric[:2] + numeric[-1:] if it.runs_one_way and len(numeric) + len(columns) > 2]
-    first = [it for it in ends if it is columns[0] and (not it.name or it in by_name or _has_time_unit(it))]
+    first = [it for it in ends[:1] if it is columns[0] and (not it.name or it in by_name or _time_unit(it))]
     return ([it for it in ends if calendar_of(it.numbers)] or first)[:1]
 
 
 def _is_day_and_share(columns: list[ExportColumn]) -> bool:
     """A spreadsheet's date and its time of day, both left as numbers."""
-    if len(columns) != 2 or not all(len(it.numbers) for it in columns):
-        return False
-    return bool(columns[1].numbers.max() <= 1 and 25_000 < columns[0].numbers.min() < 75_000)
+    numbers = [it.numbers for it in columns if len(it.numbers)]
+    return bool(len(numbers) == len(columns) == 2 and numbers[1].max() <= 1 and 25_000 < numbers[0].min() < 75_000)
 
 
-def _has_time_unit(column: ExportColumn) -> bool:
-    return (column.unit or words.split_unit(column.name)[1]).lower() in ("s", "sec", "ms", "min", "h", "d")
-
-
-def _counted(columns: list[ExportColumn], options: ReadOptions) -> list[Timing]:
+def _counted(columns: list[ExportColumn], preamble: str, options: ReadOptions) -> list[Timing]:
     columns = [it for it in columns if it.kind is Kind.NUMBER and len(it.numbers)]
     if _is_day_and_share(columns):
         return [Timing("number", (columns[0].index, columns[1].index), SERIAL)]
     if options.sample_period and not options.time_columns and all(it.counts_rows for it in columns):
         return []
-    names = (f"{it.name} {it.unit} {re.findall('[a-zµ]*$', it.filled[-1])[0]}" for it in columns)  # or in each cell
-    scales = (choose_scale(name, it.numbers, options) for name, it in zip(names, columns, strict=True))
+    stated = stated_unit(preamble), stated_period(preamble)
+    names = {it: f"{it.name} {it.unit} {re.findall('[a-zµ]*$', it.filled[-1])[0]}" for it in columns}  # or in each cell
+    scales = [choose_scale(name, it.numbers, *stated, options) for it, name in names.items()]
+    scales = scales[:1] * len(scales) if stated[1] else scales  # the first period is that of the first column
     return [Timing("number", (it.index,), scale) for it, scale in zip(columns, scales, strict=True)]

@@ -12,7 +12,7 @@ from steadywatch.agent.errors import UserError
 from steadywatch.agent.files.exports.cells import FIRST_DAY, MIDNIGHT, as_text
 from steadywatch.agent.files.exports.numbers import POINT, Mark, read_numbers
 from steadywatch.agent.files.exports.stamps import EARLIEST, LATEST, LOCAL, NO_TIME, Stamps, read_durations, read_stamps
-from steadywatch.agent.files.exports.words import words
+from steadywatch.agent.files.exports.words import TIME_UNITS, size_in
 from steadywatch.agent.files.read_options import DateOrder, ReadOptions
 from steadywatch.detectors.blocks import Times, Values
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE, SECOND
@@ -31,17 +31,6 @@ class Scale:
 
 SERIAL = Scale("spreadsheet days", DAY, -25_569 * DAY)
 _MATLAB = Scale("days, as MATLAB counts", DAY, -719_529 * DAY)
-_SPELLINGS = {
-    "ns nanoseconds": 1e-3,
-    "us µs micros microseconds": 1,
-    "ms msec millis milliseconds": 1000,
-    "s sec secs second seconds sek sekunden secondi": SECOND,
-    "min mins minute minutes minuten minuti": MINUTE,
-    "h hr hrs hour hours std stunden ore": HOUR,
-    "d day days tage giorni": DAY,
-}
-_SIZES = {spellings.split()[0]: size for spellings, size in _SPELLINGS.items()}
-_UNITS = {word: spellings.split()[0] for spellings in _SPELLINGS for word in spellings.split()}
 # Numbers so large that their size tells what they count.
 _BY_SIZE = (
     (6e8, 3e9, Scale("seconds since 1970", SECOND, zoned=True)),
@@ -55,55 +44,47 @@ _BY_SIZE = (
 )
 
 
-def scale_by_size(numbers: Values) -> Scale | None:
+def _by_size(numbers: Values) -> Scale | None:
     middle = np.median(numbers) if len(numbers) else 0
     return next((scale for low, high, scale in _BY_SIZE if low <= middle < high), None)
 
 
-def looks_serial(numbers: Values) -> bool:
-    steps = np.diff(np.unique(numbers))
-    return bool(len(numbers) and 25_000 < np.median(numbers) < 75_000 and (not len(steps) or np.median(steps) < 0.05))
+def _step(numbers: Values) -> float:
+    return float(np.median(steps)) if len(steps := np.diff(np.unique(numbers))) else 0.0
+
+
+def _looks_serial(numbers: Values) -> bool:
+    return bool(len(numbers) and 25_000 < np.median(numbers) < 75_000 and _step(numbers) < 0.05)
 
 
 def calendar_of(numbers: Values) -> Scale | None:
-    return scale_by_size(numbers) or (SERIAL if looks_serial(numbers) else None)
+    return _by_size(numbers) or (SERIAL if _looks_serial(numbers) else None)
 
 
-def counts_in(name: str) -> int:
-    """Seconds or minutes, if a name such as `Time (min)` says so and is no pattern such as `hh:mm:ss`."""
-    units = {_UNITS[word] for word in words(name) if word in _UNITS}
-    return SECOND if units == {"s"} else MINUTE if units == {"min"} else 0
-
-
-def _odd_step(numbers: Values) -> float:
-    """The usual step, if it is long and no whole number of minutes: such a count is more likely of milliseconds."""
-    steps = np.diff(np.unique(numbers))
-    step = float(np.median(steps)) if len(steps) else 0.0
-    return step if step >= 100 and round(step) % 60 else 0.0
-
-
-def choose_scale(name: str, numbers: Values, options: ReadOptions) -> Scale:
+def choose_scale(name: str, numbers: Values, stated: float, period: float, options: ReadOptions) -> Scale:
     if (given := options.time_unit) == "excel":
         return SERIAL
-    if given and given not in _UNITS:
-        raise UserError(f"--time-unit {given!r} is unknown: give one of {', '.join(_SIZES)} or excel")
-    unit = _UNITS[given] if given else next((_UNITS[it] for it in reversed(words(name)) if it in _UNITS), None)
-    by_size = scale_by_size(numbers)
-    if by_size and (unit is None or by_size.size == _SIZES[unit] or (not given and not by_size.zoned)):
+    if given and not (given.isalpha() and size_in(given)):
+        raise UserError(f"--time-unit {given!r} is unknown: give one of ns, us, ms, s, min, h, d or excel")
+    size, by_size, step = size_in(given or name), _by_size(numbers), _step(numbers)
+    if by_size and (size in (0, by_size.size) or not (given or by_size.zoned)):
         return by_size
-    if unit in (None, "d") and not given and looks_serial(numbers):
+    if size in (0, DAY) and not given and _looks_serial(numbers):
         return SERIAL
-    if unit is None and looks_serial(numbers + (_MATLAB.origin - SERIAL.origin) // DAY):
+    if not size and _looks_serial(numbers + (_MATLAB.origin - SERIAL.origin) // DAY):
         return _MATLAB
-    if unit is None and len(numbers) and 25_000 < numbers.min() < 75_000:
+    # Times that lie one period apart count some unit, or else the samples.
+    fitting = (it for it in TIME_UNITS if abs(it * step - period) < 0.1 * period)
+    if size := size or stated or next(fitting, period * (step == 1)):
+        return Scale(f"{TIME_UNITS.get(size, ['samples'])[0]} since the start", size, dated=False)
+    if 25_000 < numbers.min() < 75_000:
         if re.search("dat[eu]", name.lower()):
             return SERIAL
         raise UserError(f"the time {numbers[0]:g} may be days or seconds: give --time-unit excel or --time-unit s")
-    if unit is None and options.true_durations and (step := _odd_step(numbers)):
+    if options.true_durations and step >= 100 and round(step) % 60:  # more likely milliseconds
         cure = "give --time-unit ms, s, min or h"
         raise UserError(f"its times go up by {step:g}, which is unlike seconds, and a window depends on that: {cure}")
-    meaning = f"{unit} since the start" if unit else "seconds since the start (if not, give --time-unit)"
-    return Scale(meaning, _SIZES[unit or "s"], dated=False)
+    return Scale("seconds since the start (if not, give --time-unit)", SECOND, dated=False)
 
 
 @dataclass
@@ -120,17 +101,15 @@ class Timing:
     clock_size: int = 0  # the microseconds that it counts instead, as `22.5` counts hours
     year: int | None = None
     milliseconds: int | None = None  # a column to add
+    start: Stamps | None = None  # from which times without a date count
     _date: str = ""
     _clock: tuple[int, int] | None = None
     _rows: int = 0
 
     @property
     def dated(self) -> bool:
-        return self.year is not None if self.form == "days" else self.form != "clock" and self.scale.dated
-
-    @property
-    def all_columns(self) -> list[int]:
-        return [index for index in (*self.columns, self.year, self.milliseconds) if index is not None]
+        own = self.year is not None if self.form == "days" else self.form != "clock" and self.scale.dated
+        return own or self.start is not None
 
     def rewind(self) -> None:
         self._date, self._clock, self._rows = "", None, 0
@@ -171,21 +150,20 @@ class Timing:
         return (since // HOUR).cast(pl.String) + (since % HOUR * 1000).cast(pl.Time).dt.to_string(":%M:%S%.3f")
 
     def read(self, batch: pl.DataFrame, order: DateOrder, mark: Mark = POINT) -> Stamps:
-        offsets = np.full(batch.height, 0 if self.scale.zoned else LOCAL)
+        offsets = np.full(batch.height, self.start.offsets[0] if self.start else 0 if self.scale.zoned else LOCAL)
         if self.form == "number":
-            stamps = Stamps(self._from_numbers(batch, mark), offsets)
+            times = self._from_numbers(batch, mark)
         elif self.form == "clock":
-            stamps = Stamps(self._from_clock(as_text(self.text(batch))), offsets)
+            times = self._from_clock(as_text(self.text(batch)))
         elif self.form == "rows":
             self._rows += batch.height
-            stamps = Stamps(np.arange(self._rows - batch.height, self._rows) * int(self.scale.size), offsets)
+            times = np.rint(np.arange(self._rows - batch.height, self._rows) * self.scale.size).astype(np.int64)
         else:
-            stamps = read_stamps(self.text(batch), order)
-        if self.milliseconds is None:
-            return stamps
-        extra = np.nan_to_num(read_numbers(batch.to_series(self.milliseconds)).values).clip(0, 999)
-        whole = (stamps.times != NO_TIME) & (stamps.times % SECOND == 0)
-        return stamps._replace(times=stamps.times + whole * (extra * 1000).astype(np.int64))
+            times, offsets = read_stamps(self.text(batch), order)
+        if self.milliseconds is not None:
+            extra = np.nan_to_num(read_numbers(batch.to_series(self.milliseconds)).values).clip(0, 999)
+            times = times + ((times != NO_TIME) & (times % SECOND == 0)) * (extra * 1000).astype(np.int64)
+        return Stamps(times + (times != NO_TIME) * self.start.times[0] if self.start else times, offsets)
 
     def _from_numbers(self, batch: pl.DataFrame, mark: Mark) -> Times:
         cells = [batch.to_series(index) for index in self.columns]

@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+from steadywatch.detectors.durations import DAY, HOUR, MINUTE, SECOND
+
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -21,14 +23,15 @@ TAG = _words("""tag tags tagname tagpath tagid tagindex name varname variable va
     item itemid itemname path topic nodeid series seriesname key measurename attribute messstelle messpunkt datenpunkt
     variabile datasource nome nombre nom kanal sensor sensorid sensorname""")
 SOURCE = _words("""device deviceid devicename station stationid stationname machine machineid asset assetid host node
-    moteid meter meterid logger loggerid sourcekey equipment id""")
+    moteid meter meterid logger loggerid sourcekey equipment id well wellid borehole""")
 # These name a sensor where they hold text: under `Tank` or `Room`, numbers may be readings.
 PLACE = _words("location site plant building room tank vessel reactor digester standort anlage raum behälter")
 # These may say whose a reading is, where nothing else does.
 DESCRIPTION = _words("""label labels description desc descr text beschreibung comment comments note notes remark
     remarks bemerkung kommentar hinweis info""")
 REMARK = DESCRIPTION | _words("""mode state status phase step stage batch lot operator user shift class event events
-    alarm marker live truth reason weekday crew team trend direction message msg""")
+    alarm marker live truth reason weekday crew team trend direction message msg recipe program cycle segment interval
+    modus betriebsart schritt schicht rezept programm charge wochentag fase passo turno modo étape etape état etat""")
 VALUE = _words("""value values val v y valuey varvalue tagvalue pv reading measurement measurevalue result wert
     messwert istwert valore valor valeur waarde state floatvalue intvalue doublevalue realvalue numericvalue
     valuefloat valueint datavalue processvalue iptrendvalue 值 値 значение""")
@@ -50,11 +53,25 @@ DATE_PARTS = (
     _words("minute minutes min mn mi mm minuto"),
     _words("second seconds sec ss s sekunde secondo"),
 )
+TIME_UNITS = {
+    1e-3: ("ns", "nanoseconds"),
+    1: ("us", "µs", "micros", "microseconds"),
+    1000: ("ms", "msec", "millis", "milliseconds"),
+    SECOND: ("s", "sec", "secs", "second", "seconds", "sek", "sekunden", "secondi"),
+    MINUTE: ("min", "mins", "minute", "minutes", "minuten", "minuti"),
+    HOUR: ("h", "hr", "hrs", "hour", "hours", "std", "stunden", "ore"),
+    DAY: ("d", "day", "days", "tage", "giorni"),
+}
 DAY_OF_YEAR = _words("doy dayofyear yday yearday jday julian julianday juliandate jd")
 SWITCH = dict.fromkeys(_words("on true yes run running open opened active ein an wahr ja acceso marcia"), 1.0)
 SWITCH |= dict.fromkeys(_words("off false no stop stopped closed inactive aus falsch nein spento fermo"), 0.0)
 STATES = _words("""idle standby auto automatic manual hand good bad ok okay normal fault error steady transient outlier
-    anomaly""").union(SWITCH)
+    anomaly mon monday tue tuesday wed wednesday thu thursday fri friday""").union(SWITCH)
+# What the first cell calls a row of the header that holds names, the surest first; and one that holds none.
+TAGS_ROW = ("tag", "tags", "tagname", "tagid")
+NAMES_ROW = (*TAGS_ROW, "name", "signal", "signalname", "variable", "channelname", "channel", "ch", "kanal")
+OTHER_ROW = _words("type datatype typ kind format range mode input")
+DATA_TYPE = re.compile(r"(?i)(l?real|float|double|[usdl]{0,2}int|bool|d?word|analog|digital|counter)(8|16|32|64)?")
 
 GOOD_TEXT = re.compile(r"(good|ok\b|okay|valid|normal|gut\b|gültig|buon|bon\b|bonne|buen|no ?error|pass)", re.I)
 BAD_TEXT = re.compile(
@@ -99,6 +116,11 @@ def names_only_time(name: str) -> bool:
     """True of `Time (s)` and `time_ms`, but not of `Retention time`."""
     allowed = TIME | ELAPSED | {"utc", "local", "stamp", "us", "ns", "in", "since", "start", "rel", "relative", "excel"}
     return names_time(name) and (key(name) in TIME | ELAPSED or allowed.issuperset(words(stem(name))))
+
+
+def size_in(name: str) -> float:
+    """The microseconds that a name such as `Time (min)` counts; 0 if it names no unit."""
+    return next((size for word in words(name)[::-1] for size, its in TIME_UNITS.items() if word in its), 0)
 
 
 def is_unit(text: str) -> bool:

@@ -79,10 +79,8 @@ class Workbooks(ExitStack):
             asks.flush()
             answer = pickle.load(answers)
         except (BrokenPipeError, EOFError, pickle.UnpicklingError):
-            raise UserError(
-                f"it is damaged, or its cells need more than {memory_for(len(data)) / 2**30:.1f} GB of memory: "
-                "delete any cells that lie far from the table, or save it as CSV"
-            ) from None
+            cause = f"it is damaged, or its cells need more than {memory_for(len(data)) / 2**30:.1f} GB of memory"
+            raise UserError(f"{cause}: delete any cells that lie far from the table, or save it as CSV") from None
         if isinstance(answer, UserError):
             raise answer
         return [FrameGrid(cells.lazy(), name) for name, cells in answer]
@@ -121,12 +119,11 @@ def _sheets(data: bytes, wanted: str | None) -> Iterator[tuple[str, pl.DataFrame
 
 
 def _chosen(names: list[str], wanted: str | None) -> list[str]:
-    if wanted is None:
-        return names
-    named = [it for it in names if it == wanted] or [it for it in names if it.casefold() == wanted.casefold()]
-    if not (found := named or [it for number, it in enumerate(names, 1) if str(number) == wanted]):
-        raise UserError(f"it has no sheet {wanted!r}: give --sheet one of {', '.join(names)}")
-    return found[:1]
+    if wanted is None or wanted in names:
+        return [wanted] if wanted else names
+    for name in (it for number, it in enumerate(names, 1) if wanted.casefold() in (it.casefold(), str(number))):
+        return [name]
+    raise UserError(f"it has no sheet {wanted!r}: give --sheet one of {', '.join(names)}")
 
 
 def _cells(text: pl.Series, number: pl.Series, flag: pl.Series) -> pl.Series:

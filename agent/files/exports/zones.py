@@ -40,15 +40,12 @@ def to_utc(stamps: Stamps, zone: tzinfo) -> tuple[Times, Times]:
         return early, early
     clock = pl.Series(stamps.times[local]).cast(pl.Datetime("us"))
     in_zone = partial(clock.dt.replace_time_zone, str(zone), non_existent="null")
-    if not (sure := in_zone(ambiguous="null")).has_nulls():
-        early[local] = sure.dt.epoch("us").to_numpy()
-        return early, early
     first, last = (in_zone(ambiguous=way).dt.epoch("us") for way in ("earliest", "latest"))
     for skipped in clock.filter(first.is_null()).head(1):
         cure = "If the logger keeps no summer time, give its offset, such as --timezone +01:00"
         raise UserError(f"the time {skipped:%FT%T} doesn't exist in {zone}, where the clocks went forward. {cure}")
     early[local], late[local] = first.to_numpy(), last.to_numpy()
-    return early, late
+    return early, early if first.equals(last) else late
 
 
 @dataclass

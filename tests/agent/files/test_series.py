@@ -4,9 +4,11 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from tests.agent.files.test_inputs import workbook
+
 START = datetime(2025, 3, 14, 10)
-ONE, TWO = [38.05 + n * 7 % 5 / 10 for n in range(12)], [38.15 + n * 3 % 5 / 10 for n in range(12)]
-FAR = [value + 14 for value in TWO]
+ONE, TWO = ([round(low + n * step % 5 / 10, 2) for n in range(12)] for low, step in ((38.05, 7), (38.15, 3)))
+FAR = [round(value + 14, 2) for value in TWO]
 # When the second sensor's readings come, in minutes after the first's, and whether the rows are sorted by time.
 TIMINGS = {
     "at the same times": (0, True),
@@ -155,3 +157,104 @@ def test_factorytalk_names_its_tags_in_a_table_above(read):
     head += ";Date,Time,Millitm,TagIndex,Value,Status,Marker,Internal"
     text = export(head, "{t:%m/%d/%Y,%X},250,    {n},   {v}, , ,  -1,", "ab", "by turns")
     assert read(text).numbers == {"Line\\Wall": ONE, "Line\\Roof": TWO}
+
+
+def rounds(name, wells, days, visits=1):
+    """A table a day, with a row for each visit to a well."""
+    return {
+        f"R{314 + day}": [[name, "Time", "level", "amps"]]
+        + [
+            [well, START + timedelta(days=day, minutes=7 * at), 20.5 + at % len(wells), 3]
+            for at, well in enumerate(wells * visits)
+        ]
+        for day in range(days)
+    }
+
+
+def as_files(sheets):
+    return {f"{name}.csv": "".join(",".join(map(str, row)) + "\n" for row in rows) for name, rows in sheets.items()}
+
+
+@pytest.mark.parametrize("saved", [lambda sheets: workbook(**sheets), as_files], ids=["sheets", "files"])
+@pytest.mark.parametrize(
+    ("name", "wells", "days", "visits"),
+    [("Pozzo", ["Q1", "Q2", "Q3"], 2, 1), ("Sensor", ["a", "b", "c", "d"], 5, 2), ("Well", [11, 12, 17], 3, 1)],
+)
+def test_a_table_a_day_with_a_row_for_each_sensor(read, saved, name, wells, days, visits):
+    numbers = read(saved(rounds(name, wells, days, visits))).numbers
+    assert [numbers[f"{well}/level"] for well in wells] == [[20.5 + at] * days * visits for at in range(len(wells))]
+
+
+def test_files_that_are_read_apart_still_show_their_sensors(read, monkeypatch):
+    monkeypatch.setattr("steadywatch.agent.files.exports.reader.GROUP_BYTES", 10)
+    assert read(as_files(rounds("Pozzo", ["Q1", "Q2", "Q3"], 2))).numbers["Q2/level"] == [21.5, 21.5]
+
+
+def test_a_text_for_each_row_names_no_sensor(read):
+    sheets = rounds("Probe", ["a", "b", "c"], 3)
+    for name, rows in sheets.items():
+        for row in rows[1:]:
+            row[0] += name
+    assert list(read(workbook(**sheets))) == ["level", "amps"]
+    assert list(read(as_files(rounds("Giorno", ["Mon", "Tue", "Wed"], 3)))) == ["level", "amps"]
+
+
+def sheet(column, values, delay):
+    return [["Time", column], *([START + timedelta(minutes=delay + n), value] for n, value in enumerate(values))]
+
+
+@pytest.mark.parametrize(
+    ("names", "column", "delay"),
+    [(("North", "South"), "Temp", 0), (("North", "South"), "Temp", 8), (("North", "South"), "Value", 60)]
+    + [(names, "Temp", 60) for names in (("TT101", "TT102"), ("Tank 1", "Tank 2"), ("Sensor_A", "Sensor_B"))],
+)
+def test_a_sheet_for_each_sensor(read, names, column, delay):
+    book = workbook(**{names[0]: sheet(column, ONE, 0), names[1]: sheet(column, FAR, delay)})
+    assert read(book).numbers == dict(zip(names, [ONE, FAR], strict=True))
+
+
+@pytest.mark.parametrize("column", ["Temp", "Value"])
+@pytest.mark.parametrize("names", [("Mar", "April 2025"), ("14.03", "15.03"), ("Week 11", "Week 12"), ("2024", "2025")])
+def test_a_sheet_for_each_stretch_of_time(read, names, column):
+    book = workbook(**{names[0]: sheet(column, ONE, 0), names[1]: sheet(column, TWO, 60)})
+    assert list(read(book).numbers.values()) == [ONE + TWO]
+
+
+def test_sheets_that_may_be_either_are_joined_and_told(read):
+    result = read(workbook(North=sheet("Temp", ONE, 0), South=sheet("Temp", TWO, 60)))
+    assert result.numbers == {"Temp": ONE + TWO}
+    assert "North and South" in result.notes
+    assert "--sheet" in result.notes
+
+
+def test_a_sensors_sheet_goes_on_in_the_next_workbook(read):
+    books = {
+        f"{name}.xlsx": workbook(North=sheet("Value", ONE, delay), South=sheet("Value", FAR, delay))
+        for name, delay in (("early", 0), ("late", 60))
+    }
+    assert read(books).numbers == {"North": ONE * 2, "South": FAR * 2}
+    assert read(books, tags=("South",)).numbers == {"South": FAR * 2}
+
+
+@pytest.mark.parametrize("head", ["time,value,{}", "time,tag,value,{}"])
+@pytest.mark.parametrize(
+    ("column", "texts", "rise"),
+    [
+        ("Stufe", ["Füllen", "Heizen", "Halten"], 0),
+        ("Regime", ["low", "high", "low"], 0),
+        ("Step name", ["fill", "heat", "hold"], 9),
+        ("Betriebsart", ["Sommer", "Winter", "Sommer"], 9),
+        ("Pas", ["PT10M", "PT30M", "PT10M"], 9),
+    ],
+)
+def test_a_step_or_a_mode_splits_no_sensor(read, head, column, texts, rise):
+    values = [value + rise * at for at in range(3) for value in ONE]
+    tag = "temp," * ("tag" in head)
+    rows = [f"{START + timedelta(minutes=n)},{tag}{value},{texts[n // 12]}" for n, value in enumerate(values)]
+    result = read("\n".join([head.format(column), *rows]))
+    assert (list(result.numbers.values()), result.left_out) == ([values], {column: "text"})
+
+
+def test_the_codes_beside_a_value_and_its_unit_are_no_tags(read):
+    text = export("Zähler,time,Wert,Einheit,Güte,air", "4711,{t},{v},W,{n},{v}", "ab", "one after the other")
+    assert read(text).numbers == {"Wert": ONE + TWO, "air": ONE + TWO}
