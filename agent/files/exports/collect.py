@@ -156,10 +156,8 @@ class Collector:
         rows = {it: f"{faults[it]:,} row{'s' * (faults[it] > 1)} (the first is {at})" for it, at in self._first.items()}
         strict = table.grid.separator in (",", " ") or len(table.sources) > 1  # each file may still be sound alone
         if strict and faults[_SHIFTED] > max(2, 0.05 * self._rows.min()):
-            raise UserError(
-                f"{rows[_SHIFTED]} have more cells than the header, or fewer. If numbers hold commas, "
-                "export them in quotes or with semicolons between them; otherwise name every column"
-            )
+            cure = "If numbers hold commas, export them in quotes or between semicolons; or else name every column"
+            raise UserError(f"{rows[_SHIFTED]} have more cells than the header, or fewer. {cure}")
         if faults[_NO_TIME] > self._rows.sum() or (faults[_NO_TIME] and not self._rows.all()):
             raise UserError(f"the time can't be read in {rows[_NO_TIME]}: check --time-column and --date-order")
         yield from (f"{fault}: {which}" for fault, which in rows.items())
@@ -169,9 +167,8 @@ class Collector:
         if timing.form == "number":
             yield f"{table.columns[timing.columns[0]].label} is read as {timing.scale.meaning}"
         if timing.start or not timing.dated:
-            when = "1970-01-01" + " (for the stated start, give --date-order)" * (
-                "start" in str(table.header.above).lower()
-            )
+            stated = "start" in str(table.header.above).lower()
+            when = "1970-01-01" + " (for the stated start, give --date-order)" * stated
             yield "the times have no date, so they count from " + ("the stated start" if timing.start else when)
         elif not table.options.timezone and self._zone_in_header(timing):
             yield "the header gives an offset from UTC; times stay as written unless --timezone is given"

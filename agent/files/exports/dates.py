@@ -63,10 +63,9 @@ def start_of_day(text: str, order: DateOrder) -> int | None:
 
 def order_in_header(name: str) -> DateOrder | None:
     """From a name such as `Date (dd/mm/yyyy)`."""
-    match = re.search(r"\b(dd|tt|gg|mm|yy|jj|aa)[yja]{0,2}[-/.](dd|mm|tt|gg)[-/.]", name.lower())
-    if not match or (match[1] == "jj" and "jjjj" not in name.lower()):
-        return "dmy" if match and "aa" in name.lower() else None
-    return "mdy" if match[1] == "mm" else "dmy" if match[1] in ("dd", "tt", "gg") else "ymd"
+    firsts: dict[DateOrder, str] = {"mdy": "mm", "dmy": "dd|tt|gg|jj(?=.*aa)", "ymd": "yy|aa|jj(?=jj)"}
+    pattern = r"\b({})[yja]?[yja]?[-/.](dd|mm|tt|gg)[-/.]"
+    return next((order for order, first in firsts.items() if re.search(pattern.format(first), name.lower())), None)
 
 
 @dataclass

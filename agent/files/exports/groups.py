@@ -12,8 +12,8 @@ import polars as pl
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.files.exports.collect import Collector
 from steadywatch.agent.files.exports.inputs import Grid, Input, NoRowsError, NoTableError
-from steadywatch.agent.files.exports.labview import LabviewGrid
-from steadywatch.agent.files.exports.lines import LogGrid, MessageGrid
+from steadywatch.agent.files.exports.labview import labview_grid
+from steadywatch.agent.files.exports.lines import log_grid, message_grid
 from steadywatch.agent.files.exports.survey import Shared, TableSurvey
 from steadywatch.agent.files.exports.table import ExportTable
 from steadywatch.agent.files.exports.tags import Part
@@ -117,8 +117,7 @@ class _GroupReader:
         if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
             return self._books.sheets(source, options.sheet)
         text = Text(source, options.encoding)
-        special = MessageGrid.of(text, options) or LabviewGrid.of(text, options) or LogGrid.of(text)
-        return [special or DelimitedGrid(text)]
+        return [message_grid(text, options) or labview_grid(text, options) or log_grid(text) or DelimitedGrid(text)]
 
     def _read_grid(self, source: Input, grid: Grid) -> None:
         name, top = f"{source.name}, sheet {grid.sheet}" if grid.sheet else source.name, 0

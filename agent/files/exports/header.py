@@ -155,14 +155,8 @@ def _names_row(rows: list[Row], above: list[int], labelled: list[int], values: l
         types = all(words.DATA_TYPE.fullmatch(row[it]) or (labelled and row[it] == "Value") for it in values)
         other = words.key(row[0]) in words.OTHER_ROW and (bool(labelled) or not timed)
         is_names = not ((units or types or other) and place - 1 in above)
-        return (
-            is_names,
-            covers and timed,
-            [place] == labelled[:1],
-            covers,
-            len({row[it] for it in values if not timed}),
-            place,
-        )
+        distinct = 0 if timed else len({row[index] for index in values})
+        return is_names, covers and timed, [place] == labelled[:1], covers, distinct, place
 
     return max(above, key=merit)
 

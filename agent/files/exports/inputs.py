@@ -9,8 +9,7 @@ import tempfile
 import unicodedata
 import zipfile
 import zlib
-from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -36,16 +35,14 @@ class NoRowsError(NoTableError):
     """Empty, or only a header."""
 
 
-class Grid(ABC):
-    sheet = ""
+@dataclass
+class Grid:
+    batches: Callable[[], Batches]  # all the rows from the first
     names: Sequence[str] = ()  # where the format keeps them apart from the rows
-    separator = ""
-    unpivoted = False  # a row of the file is several here
+    sheet: str = ""
+    separator: str = ""
+    unpivoted: bool = False  # a row of the file is several here
     notes: Sequence[str] = ()  # complete once all is read
-
-    @abstractmethod
-    def batches(self) -> Batches:
-        """All the rows from the first."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Self
 
 import numpy as np
 import polars as pl
@@ -21,24 +20,21 @@ _TIMING = ("Date", "Time", "X0", "Delta_X")
 _SINCE_1904 = 1e9  # seconds: a greater X is a moment, not a time since the start
 
 
-class LabviewGrid(Grid):
-    names = ("time", "tag", "value", "unit")
+def labview_grid(text: Text, options: ReadOptions) -> Grid | None:
+    head = re.match(r"(?s)LabVIEW Measurement.*?\nDate.\d{4}/\d\d/\d\d.*?\nX_Value([\t,;])", text.first[:100_000])
+    if not head or options.time_columns or options.value_columns:
+        return None
+    return Grid(lambda: _Segments().read(text, head[1]), ("time", "tag", "value", "unit"))
 
-    def __init__(self, text: Text) -> None:
-        self._text, self._between = text, text.first[text.first.index("\nX_Value") + 8]
 
-    @classmethod
-    def of(cls, text: Text, options: ReadOptions) -> Self | None:
-        head = re.match(r"(?s)LabVIEW Measurement.*?\nDate.\d{4}/\d\d/\d\d.*?\nX_Value[\t,;]", text.first[:100_000])
-        return cls(text) if head and not (options.time_columns or options.value_columns) else None
-
-    def batches(self) -> Batches:
+class _Segments:
+    def read(self, text: Text, separator: str) -> Batches:
         self._header: dict[str, list[str]] = {}
         self._counts: Counter[int] = Counter()  # of each column's readings under this header
         self._zeros: dict[int, tuple[float, float]] = {}  # each column's latest stamp, and the X that it stands for
-        for chunk, share in self._text.chunks():
+        for chunk, share in text.chunks():
             chunk = re.sub(r"(?s)\*\*\*Start_Special.*?End_Special\*\*\*", "", chunk)
-            if found := [it for cells in split(chunk, self._between) for it in self._channels(cells)]:
+            if found := [it for cells in split(chunk, separator) for it in self._channels(cells)]:
                 times, tags, values, units = zip(*found, strict=True)
                 which = np.repeat(np.arange(len(found)), list(map(len, times)))
                 moments = pl.Series(np.concatenate(times)).cast(pl.Int64, strict=False).cast(pl.Datetime("us"))

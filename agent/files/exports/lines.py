@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from copy import copy
 from itertools import tee
-from typing import TYPE_CHECKING, Self
 
 import polars as pl
 
@@ -14,9 +13,6 @@ from steadywatch.agent.files.exports.inputs import Batches, Grid, NoTableError
 from steadywatch.agent.files.exports.text import LEAD, Text
 from steadywatch.agent.files.read_options import ReadOptions
 
-if TYPE_CHECKING:
-    from steadywatch.agent.payloads.recorded import MessageLog
-
 LARGEST_JSON = 256 << 20  # where messages have several lines
 _WORD = r"[^\W\d][\w./%°()\[\]-]{0,60}"
 _LABEL = re.compile(rf"(?<![^\s,;|])({_WORD}(?: (?:{_WORD}|[(\[][^\s=:]{{1,20}})){{0,5}}) ?[=:] *")
@@ -25,58 +21,45 @@ _LIST = re.compile(r"[\[(]([^,]+(?:, ?[^,]+)+)[\])]")
 _BETWEEN = " \t,;|"
 
 
-class MessageGrid(Grid):
-    unpivoted = True
+def message_grid(text: Text, options: ReadOptions) -> Grid | None:
+    if "{" not in (start := text.first[:100_000]):
+        return None
+    from steadywatch.agent.payloads import recorded
 
-    def __init__(self, text: Text, recording: "MessageLog") -> None:
-        self.names = ["time", "device id", "tag", "value", *recording.labels]
-        self._batches = self._read(text, recording)
-
-    @classmethod
-    def of(cls, text: Text, options: ReadOptions) -> Self | None:
-        if "{" not in (start := text.first[:100_000]):
-            return None
-        from steadywatch.agent.payloads import recorded
-
-        if recorded.is_indented(start):
-            text.join(LARGEST_JSON)
-        return cls(text, recorded.MessageLog(text.first, options.subscriptions)) if recorded.holds_json(start) else None
-
-    def batches(self) -> Batches:
-        self._batches, again = tee(self._batches)  # mapping is too slow to be done in each pass
-        return again
-
-    def _read(self, text: Text, recording: "MessageLog") -> Batches:
-        schema = {str(at): pl.Float64 if at == 3 else pl.String for at in range(len(self.names))}
+    def read() -> Batches:
+        schema = {str(at): pl.Float64 if at == 3 else pl.String for at in range(len(grid.names))}
         for number, (chunk, share) in enumerate(text.chunks()):
-            cells, self.notes = pl.DataFrame(list(recording.rows(chunk)), schema, orient="row"), recording.notes
+            cells, grid.notes = pl.DataFrame(list(recording.rows(chunk)), schema, orient="row"), recording.notes
             if not number and not cells.height:
-                raise NoTableError(f"its JSON gives no reading ({'; '.join(self.notes)}): export it as CSV")
+                raise NoTableError(f"its JSON gives no reading ({'; '.join(grid.notes)}): export it as CSV")
             if not number and (cells["0"] == "").all():
                 raise NoTableError("its messages have no times: record them with mosquitto_sub -F %j")
             yield cells, share
 
+    if recorded.is_indented(start):
+        text.join(LARGEST_JSON)
+    if not recorded.holds_json(start):
+        return None
+    recording = recorded.MessageLog(text.first, options.subscriptions)
+    [kept] = tee(read(), 1)  # mapping is too slow to be done in each pass
+    grid: Grid = Grid(lambda: copy(kept), ["time", "device id", "tag", "value", *recording.labels], unpivoted=True)
+    return grid
 
-@dataclass
-class LogGrid(Grid):
-    text: Text
-    names = ("time", "tag", "value")
 
-    @classmethod
-    def of(cls, text: Text) -> Self | None:
-        """Where many lines are a time and then readings such as `Temp=21.5` or `Flow: 3 l/min`."""
-        lines = text.lines
-        if any(map(words.names_only_time, re.split("[,;\t]", lines[0])[:20])):
-            return None  # a header
-        some = [list(_readings(line[:2000])) for line in lines[:: 1 + len(lines) // 24]]
-        numbers = [rows for rows in some if 2 * sum(bool(_ONE_NUMBER.fullmatch(it[2])) for it in rows) >= len(rows) > 0]
-        timed = sum(kind_of(rows[0][0]) in TIMES for rows in numbers)
-        return cls(text) if 2 * timed > len(some) - some.count([]) / 2 else None
+def log_grid(text: Text) -> Grid | None:
+    """Where many lines are a time and then readings such as `Temp=21.5` or `Flow: 3 l/min`."""
+    if any(map(words.names_only_time, re.split("[,;\t]", text.lines[0])[:20])):
+        return None  # a header
+    some = [list(_readings(line[:2000])) for line in text.lines[:: 1 + len(text.lines) // 24]]
+    numbers = [rows for rows in some if 2 * sum(bool(_ONE_NUMBER.fullmatch(it[2])) for it in rows) >= len(rows) > 0]
+    timed = sum(kind_of(rows[0][0]) in TIMES for rows in numbers)
+    return Grid(lambda: _logged(text), ("time", "tag", "value")) if 2 * timed > len(some) - some.count([]) / 2 else None
 
-    def batches(self) -> Batches:
-        for chunk, share in self.text.chunks():
-            rows = [row for line in chunk.split("\n") for row in _readings(line)]
-            yield pl.DataFrame(rows, schema=dict.fromkeys("012", pl.String), orient="row"), share
+
+def _logged(text: Text) -> Batches:
+    for chunk, share in text.chunks():
+        rows = [row for line in chunk.split("\n") for row in _readings(line)]
+        yield pl.DataFrame(rows, schema=dict.fromkeys("012", pl.String), orient="row"), share
 
 
 def _readings(line: str) -> Iterator[tuple[str, str, str]]:

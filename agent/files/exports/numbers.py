@@ -74,12 +74,13 @@ class MarkEvidence:
     """What a table shows of its decimal mark. `1.234` alone shows nothing; `1.23` or `1.234,5` does."""
 
     comma_separated: bool
+    given: DecimalMark | None
     seen: dict[int, set[DecimalMark]] = field(default_factory=dict)
     in_doubt: bool = False  # some cell can be read both ways
 
     @property
     def marks(self) -> set[DecimalMark]:
-        return set().union(*self.seen.values())
+        return {self.given} if self.given else set().union(*self.seen.values())
 
     def add(self, batch: pl.DataFrame, columns: list[int]) -> None:
         texts = [index for index in columns if batch.to_series(index).dtype == pl.String]
@@ -92,10 +93,10 @@ class MarkEvidence:
             self.seen.setdefault(index, set()).update(*marks.values(), ["point"] if pointed else [])
             self.in_doubt |= either != pointed
 
-    def mark(self, column: int, given: DecimalMark | None, elsewhere: set[DecimalMark]) -> Mark:
-        marks = {given} if given else self.seen.get(column) or self.marks or elsewhere
+    def mark(self, column: int, elsewhere: set[DecimalMark]) -> Mark:
+        marks = self.seen.get(column) or self.marks or elsewhere
         decimal = next(iter(marks)) if len(marks) == 1 else None
-        return Mark(decimal, not given, self.comma_separated and decimal != "comma")
+        return Mark(decimal, not self.given, self.comma_separated and decimal != "comma")
 
 
 def plain_numbers(cells: pl.DataFrame, mark: Mark) -> pl.DataFrame:

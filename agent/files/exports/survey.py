@@ -42,7 +42,7 @@ class TableSurvey:
         self.table, self.layout, self._shared = table, table.layout, shared
         layout, options = table.layout, table.options
         self._stamps = [it for it in layout.timings if it.form == "stamp"]
-        self._dates, self._marks = OrderEvidence(), MarkEvidence(table.grid.separator == ",")
+        self._dates, self._marks = OrderEvidence(), MarkEvidence(table.grid.separator == ",", options.decimal)
         self.order: DateOrder | None = options.date_order or (None if self._stamps else "ymd")
         keys = [it.index for it in layout.keys + layout.maybe_keys if it.names_source or it.kind is Kind.TEXT]
         given = options.good_quality, bool(options.quality_column)
@@ -64,11 +64,11 @@ class TableSurvey:
             for cells in filter(len, (batch.cells.head(GLANCE), batch.cells.slice(GLANCE))):
                 if self.order is None:
                     self._look_at_dates(cells)
-                if not self._mark_known:
+                if not self._marks.marks:
                     self._marks.add(cells, numeric)
                 for quality in (it for it in self.qualities.values() if not it.certain):
                     quality.gather(cells)
-                if self.order and self._mark_known and all(it.certain for it in self.qualities.values()):
+                if self.order and self._marks.marks and all(it.certain for it in self.qualities.values()):
                     return
 
     def _look_at_dates(self, cells: pl.DataFrame) -> None:
@@ -98,19 +98,14 @@ class TableSurvey:
                     return near[0]
         return None
 
-    @property
-    def _mark_known(self) -> bool:
-        return bool(self.table.options.decimal or self._marks.marks)
-
     def mark(self, column: int) -> Mark:
-        return self._marks.mark(column, self.table.options.decimal, self._shared.marks)
+        return self._marks.mark(column, self._shared.marks)
 
     def is_settled(self, by: Shared) -> bool:
         """Whether it needs nothing from any other tables than these."""
         dates = self.order or not self._dates.example() or by.dates.order in self._dates.candidates()
-        marks = self._mark_known or not self._marks.in_doubt
         codes = all(it.certain or not it.codes for it in self.qualities.values())
-        return bool(dates and marks and codes and not self._roster)
+        return bool(dates and (self._marks.marks or not self._marks.in_doubt) and codes and not self._roster)
 
     def conclude(self) -> None:
         """Settle what is still open, or refuse."""

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from statistics import mode
 
 import numpy as np
@@ -167,16 +168,11 @@ def _is_data(row: Row) -> bool:
 
 def _second_table(rows: list[Row]) -> int:
     """Where another header with the same name for the time stands, below rows of data."""
-    first: tuple[int, str] | None = None
-    for place, row in enumerate(rows):
-        if first is None:
-            name = next((cell for cell in row[:8] if words.key(cell) in words.TIME), None)
-            if name and place + 1 < len(rows) and not _is_data(row) and _is_data(rows[place + 1]):
-                first = place, name
-            elif place > 50:
-                break
-        elif first[1] in row and not _is_data(row) and row != rows[first[0]]:
-            return place if Kind.NUMBER in map(kind_of, rows[first[0] + 1]) else len(rows)
+    for first, (header, below) in enumerate(pairwise(rows[:53])):
+        name = next((cell for cell in header[:8] if words.key(cell) in words.TIME), None)
+        if name and not _is_data(header) and _is_data(below):
+            others = (at for at, row in enumerate(rows) if at > first and name in row and row != header)
+            return next((at for at in others if not _is_data(rows[at]) and Kind.NUMBER in kinds_of(below)), len(rows))
     return len(rows)
 
 

@@ -134,7 +134,7 @@ class DelimitedGrid(Grid):
             self._edits.append(partial(_WRAPPED.sub, lambda row: row[1].replace('""', '"')))
             lines = list(map(self._edits[-1], lines))
         has_leads = _is_usual(LEAD, lines)
-        self.separator = _separator([LEAD.sub("", line) for line in lines] if has_leads else lines)
+        super().__init__(self._rows, separator=_separator([LEAD.sub("", it) for it in lines] if has_leads else lines))
         if has_leads:
             self._edits.append(partial(LEAD.sub, lambda lead: f'"{lead[1] or lead[2]}"{self.separator}'))
         elif self.separator == " " and (headings := _headings(lines)):
@@ -151,7 +151,7 @@ class DelimitedGrid(Grid):
             self._first = []
         return fits
 
-    def batches(self) -> Batches:
+    def _rows(self) -> Batches:
         self._first = self._first or self._split(f"{NEXT_FILE}\n".join(self._appended))
         yield from ((cells, self._text.share) for cells in self._first)
         yield from ((it, share) for chunk, share in islice(self._text.chunks(), 1, None) for it in self._split(chunk))

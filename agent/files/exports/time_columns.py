@@ -61,7 +61,7 @@ def _found(columns: list[ExportColumn], preamble: str, options: ReadOptions) -> 
         given = options.sample_period and parse_duration(options.sample_period)
     except ValueError as error:
         raise UserError(f"--sample-period: {error}") from error
-    if period := given or (not example and stated_period(preamble)):
+    if period := given or (all(it.kind is not Kind.TEXT for it in columns) and stated_period(preamble)):
         return [Timing("rows", (), Scale("rows", period, dated=False))]
     cure = "name it with --time-column, or give --sample-period if the rows have no times"
     raise NoTableError(f"no column holds times that can be read{example}: {cure}")

@@ -11,7 +11,7 @@ import resource
 import sys
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from functools import partial
 from subprocess import DEVNULL, PIPE, Popen
@@ -26,15 +26,11 @@ CELLS_AT_ONCE = 1_000_000
 LONGEST_CELL = 1000  # bytes. A longer text counts as none, since one copy in the file can stand for millions
 
 
-class FrameGrid(Grid):
-    def __init__(self, cells: pl.LazyFrame, sheet: str = "", names: Sequence[str] = ()) -> None:
-        self._cells, self.sheet, self.names = cells, sheet, names
-
-    def batches(self) -> Batches:
-        rows = self._cells.select(pl.len()).collect().item()
-        step = max(200, CELLS_AT_ONCE // max(1, len(self._cells.collect_schema())))
-        for start in range(0, rows, step):
-            yield self._cells.slice(start, step).collect(), min(1, (start + step) / rows)
+def _slices(cells: pl.LazyFrame) -> Batches:
+    rows = cells.select(pl.len()).collect().item()
+    step = max(200, CELLS_AT_ONCE // max(1, len(cells.collect_schema())))
+    for start in range(0, rows, step):
+        yield cells.slice(start, step).collect(), min(1, (start + step) / rows)
 
 
 def parquet_grid(source: Input) -> Grid:
@@ -46,7 +42,7 @@ def parquet_grid(source: Input) -> Grid:
         for name, kind in schema.items()
     ]
     columns = (_plain(pl.nth(index), kind).alias(str(index)) for index, kind in enumerate(schema.values()))
-    return FrameGrid(table.select(columns), names=names)
+    return Grid(partial(_slices, table.select(columns)), names)
 
 
 def _plain(column: pl.Expr, kind: pl.DataType) -> pl.Expr:
@@ -83,7 +79,7 @@ class Workbooks(ExitStack):
             raise UserError(f"{cause}: delete any cells that lie far from the table, or save it as CSV") from None
         if isinstance(answer, UserError):
             raise answer
-        return [FrameGrid(cells.lazy(), name) for name, cells in answer]
+        return [Grid(partial(_slices, cells.lazy()), sheet=name) for name, cells in answer]
 
 
 def serve() -> None:
