@@ -22,13 +22,19 @@ _SHOWN = 12  # lines about one message
 
 
 def check_up(
-    settings: Settings, messages: int, seconds: float, *, offline: bool = False, may_publish: bool = False
+    settings: Settings,
+    messages: int,
+    seconds: float,
+    *,
+    offline: bool = False,
+    may_publish: bool = False,
+    notify: bool = False,
 ) -> list[str]:
     """Print each stage's findings, and return the stages that failed. One that fails doesn't stop the others."""
     stages: dict[str, Callable[[], Iterator[str]]] = {"settings": partial(_settings, settings)}
     if not offline:
         stages |= {"state_dir": partial(_state_dir, settings), "listen": partial(_listen, settings)}
-        trial = _Trial(settings, messages, seconds, may_publish)
+        trial = _Trial(settings, messages, seconds, may_publish, notify)
         stages |= {name: partial(connector.check, trial) for name, connector in settings.connectors.items()}
     failed = []
     for name, stage in stages.items():
@@ -75,9 +81,9 @@ def _listen(settings: Settings) -> Iterator[str]:
 
 
 class _Trial:
-    def __init__(self, settings: Settings, messages: int, seconds: float, may_publish: bool) -> None:
+    def __init__(self, settings: Settings, messages: int, seconds: float, may_publish: bool, notify: bool) -> None:
         self._settings, self.limits, self.messages, self.seconds = settings, settings.limits, messages, seconds
-        self.state_dir, self.may_publish = settings.agent.state_dir, may_publish
+        self.state_dir, self.may_publish, self.may_notify = settings.agent.state_dir, may_publish, notify
         self._declared: dict[str, Mapping[str, Any]] = {}
         self._plan = settings.plan(declared=self._declared.get)
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from steadywatch.agent.losses import Loss
 
+STARTING = "starting"  # as a `problem`
+
 
 @dataclass(frozen=True, slots=True)
 class SinkHealth:

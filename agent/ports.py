@@ -11,6 +11,8 @@ from steadywatch.agent.decoded import Decoded
 from steadywatch.agent.fields import Table
 from steadywatch.agent.limits import Limits
 from steadywatch.agent.present import Staleness
+from steadywatch.detectors.alerts.standing import Alert
+from steadywatch.detectors.durations import MINUTE
 from steadywatch.detectors.events import Event, Sample, StateChange, UnitChange
 from steadywatch.detectors.options import TagOptions
 
@@ -46,7 +48,8 @@ class HeldSample(Sample):
     __slots__ = ()
 
 
-News = Event | Result | Gone
+News = Event | Result | Gone | Alert
+LATE = 15 * MINUTE  # a reading or an alert that is older is part of a backlog
 
 
 class Readable(Protocol):
@@ -180,6 +183,7 @@ class Trial(Protocol):
     messages: int
     seconds: float
     may_publish: bool  # test messages of its own, which the user has asked for
+    may_notify: bool  # likewise, to people
 
     def describe(self, decoded: Decoded) -> list[str]:
         """Lines that say what the agent would make of it."""
@@ -194,7 +198,7 @@ class Parts(NamedTuple):
 class Connector(Table):
     """A table of the settings. Its methods import their code when they are called, as `replay` needs none of it."""
 
-    # A reload closes it and opens it anew. One with a drain lists the keys that its source can `follow` instead,
+    # A reload closes it and opens it anew. One that must stay open lists the keys that its source can `follow`,
     # and any other change needs a restart.
     LIVE_KEYS: ClassVar[frozenset[str] | None] = None
 

@@ -141,13 +141,20 @@ class ThreadedDrain(Drain):
                 return
             self._take(self._outcomes.get(), self._writing_until)
             self._writing_until = None
-        waiting = outbox.end - outbox.done
-        due = time.monotonic() >= self._next_write or (self._connected and waiting >= RECORDS_A_WRITE)
-        if due and (waiting or not self._connected):
-            batch = outbox.read(outbox.done, RECORDS_A_WRITE)
-            self._writing_until = outbox.done + len(batch)
+        full = self._connected and outbox.end - outbox.done >= RECORDS_A_WRITE
+        if full or time.monotonic() >= self._next_write:
             self._next_write = time.monotonic() + PAUSE_SECONDS
-            self._batches.put(batch)
+            if (batch := self._next_batch()) is not None:
+                self._writing_until = outbox.done + len(batch)
+                self._batches.put(batch)
+
+    def _next_batch(self) -> list[bytes] | None:
+        """None while there is nothing to do. An empty one probes the peer."""
+        outbox = self.outbox
+        return outbox.read(outbox.done, RECORDS_A_WRITE) if outbox.end > outbox.done or not self._connected else None
+
+    def _delivered(self) -> None:
+        """The peer has taken a batch."""
 
     def _take(self, outcome: Outcome, stop: int) -> None:
         if isinstance(outcome, Retry):
@@ -160,6 +167,8 @@ class ThreadedDrain(Drain):
         if not self._connected:
             log.info("%s: connected", self.outbox.sink)
         self._connected, self._problem, self._pause = True, "", PAUSE_SECONDS
+        if stop > self.outbox.done:
+            self._delivered()
         if isinstance(outcome, Refused):
             self._problem = outcome.problem
             self.outbox.confirm(stop, outcome.records, outcome.problem)

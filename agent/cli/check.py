@@ -15,6 +15,7 @@ def check(
     config: Annotated[Path, typer.Argument(metavar="CONFIG", help="The settings file.")],
     messages: Annotated[int, typer.Option(metavar="N", min=0, help=MESSAGES_HELP)] = 10,
     wait: Annotated[str, typer.Option(metavar="D", help="Wait this long for the messages.")] = "5s",
+    notify: Annotated[bool, typer.Option("--notify", help="Send each receiver a test message.")] = False,
     offline: Annotated[bool, typer.Option("--offline", help="Only validate the file.")] = False,
     measure_queue: Annotated[bool, typer.Option("--measure-queue", help=QUEUE_HELP)] = False,
 ) -> None:
@@ -30,5 +31,9 @@ def check(
         seconds = parse_duration(wait) / SECOND
     except ValueError as error:
         raise UserError(f"--wait: {error}") from None
-    if failed := check_up(load_settings(config), messages, seconds, offline=offline, may_publish=measure_queue):
+    settings = load_settings(config)
+    if notify and (offline or not (settings.notify or settings.heartbeat)):
+        cure = "leave out --offline" if offline else 'add [[notify]] with url_env = "ALERT_URL"'
+        raise UserError(f"--notify has nobody to send to: {cure}")
+    if failed := check_up(settings, messages, seconds, offline=offline, may_publish=measure_queue, notify=notify):
         raise UserError(f"the check failed for {' and '.join(failed)}")

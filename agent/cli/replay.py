@@ -47,6 +47,7 @@ def _request(
     operating_points: Annotated[
         Path | None, _option("OUT.csv", "Write one row a unit period, with a column for each tag and KPI.")
     ] = None,
+    alerts: Annotated[Path | None, _option("OUT.csv", "Write the alerts that would have rung.")] = None,
     changes: Annotated[Path | None, _option("OUT.csv", "Write each change of state, and why.")] = None,
     labels: Annotated[Path | None, _option("OUT.csv", "Write every reading's labels (.csv or .parquet).")] = None,
     to_influxdb: Annotated[bool, typer.Option("--to-influxdb", help="Write the results to CONFIG's InfluxDB.")] = False,
@@ -80,6 +81,7 @@ def _request(
             _file(report),
             to_influxdb,
             _file(operating_points),
+            alerts=_file(alerts),
         ),
         every_row=every_row,
     )

@@ -7,8 +7,9 @@ import time
 from pathlib import Path
 
 from steadywatch.agent.errors import UserError
+from steadywatch.agent.health import STARTING
 from steadywatch.agent.logs import log, log_to_stderr
-from steadywatch.agent.runtime.agent import STARTING, Agent
+from steadywatch.agent.runtime.agent import Agent
 from steadywatch.agent.runtime.service import STOP_SECONDS
 from steadywatch.agent.settings import load_settings
 

@@ -27,6 +27,10 @@ def change_frame(results: Results) -> pl.DataFrame:
     return _frames(results).changes(change for tag in results.tags.values() for change in tag.changes)
 
 
+def alert_frame(results: Results) -> pl.DataFrame:
+    return _frames(results).alerts(results.alerts.found if results.alerts else [])
+
+
 def unit_period_frame(results: Results) -> pl.DataFrame:
     return _frames(results).unit_periods(*_periods_and_options(results.units.values()))
 

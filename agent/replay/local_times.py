@@ -23,7 +23,7 @@ def with_local_times(frame: pl.DataFrame, clock: PlantClock) -> pl.DataFrame:
     if not (times and clock.is_shifted):
         return frame
     added = [
-        pl.Series(f"{name}_local", [time + clock.offset(time) for time in column], pl.Datetime("us"))
+        pl.Series(f"{name}_local", [time and time + clock.offset(time) for time in column], pl.Datetime("us"))
         for name, column in times.items()
     ]
     added.append(pl.Series("local_zone", list(map(clock.offset_name, next(iter(times.values())))), pl.String))

@@ -43,6 +43,8 @@ def run(
         _check_history(history, outputs, inputs)
         plan = _plan(request, settings, history)
         with Results(history, plan, keep_rows=bool(outputs.labels or outputs.report or outputs.influxdb)) as results:
+            if outputs.alerts or outputs.report:
+                results.follow_alerts(plan)
             gather(judge(history, plan), results, progress)
             history.close()
             progress("Writing", 0, 0)
@@ -72,7 +74,9 @@ def _check_request(request: Request, settings: "Settings | None") -> None:
     """Find mistakes in the outputs before the long work."""
     outputs = request.outputs
     check_outputs(outputs.paths, request.inputs)
-    for path in filter(None, (outputs.periods, outputs.unit_periods, outputs.operating_points, outputs.changes)):
+    for path in filter(
+        None, (outputs.periods, outputs.unit_periods, outputs.operating_points, outputs.changes, outputs.alerts)
+    ):
         table_format(path)
     if outputs.labels and table_format(outputs.labels) == XLSX:
         raise UserError("labels soon outgrow a sheet: give --labels a name that ends in .csv or .parquet")
@@ -142,6 +146,7 @@ def _write_files(results: Results, outputs: Outputs, inputs: Sequence[Path], pro
         (outputs.unit_periods, lambda: [frames.unit_period_frame(results)]),
         (outputs.operating_points, lambda: [frames.operating_point_frame(results)]),
         (outputs.changes, lambda: [frames.change_frame(results)]),
+        (outputs.alerts, lambda: [frames.alert_frame(results)]),
         (outputs.labels, lambda: _labels(results, progress)),
     ]
     with atomic_all(outputs.paths, inputs) as drafts:

@@ -31,7 +31,9 @@ def make_plan(request: Request, settings: "Settings | None", history: History) -
         notes.append("units hold only the tags that --tag chose")
     if not request.reading.tags and (unused := unmet(settings.tags, history.tags)):
         notes.append(f"settings that match no tag, and have no effect: {some(unused)}")
-    return Plan(cache(plan.options), units, interims=request.outputs.influxdb), notes
+    outputs = request.outputs
+    rings = bool(outputs.alerts or outputs.report) and any(unit.balances for unit in units.values())
+    return Plan(cache(plan.options), units, interims=outputs.influxdb or rings), notes
 
 
 def _complete_units(units: Mapping[str, UnitOptions], history: History) -> tuple[dict[str, UnitOptions], list[str]]:

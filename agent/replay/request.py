@@ -19,6 +19,7 @@ class Outputs:
     report: Path | None = None
     influxdb: bool = False
     operating_points: Path | None = None
+    alerts: Path | None = None
 
     @property
     def paths(self) -> list[Path]:

@@ -13,6 +13,8 @@ from steadywatch.agent.files.history import History, TagInfo
 from steadywatch.agent.replay.judging import Judged, members
 from steadywatch.agent.replay.local_times import clock_of
 from steadywatch.agent.replay.tally import Tally
+from steadywatch.detectors.alerts.recorded import RecordedAlerts
+from steadywatch.detectors.alerts.standing import clock_time
 from steadywatch.detectors.blocks import SAMPLE, Block, Rows, join_rows
 from steadywatch.detectors.durations import SECOND
 from steadywatch.detectors.events import FROZEN, Interim, Period, StateChange, UnitChange, UnitPeriod
@@ -106,12 +108,20 @@ class Results:
         self.clock = clock_of(history)
         self.readings = sum(info.count for info in history.tags.values())
         self.fractional = False  # whether any time has a part of a second
+        self.alerts: RecordedAlerts | None = None
         self._keep_rows = keep_rows
         self._file = tempfile.SpooledTemporaryFile(IN_MEMORY, prefix="steadywatch-")  # noqa: SIM115
         self._stored: dict[str, list[tuple[int, int]]] = {tag: [] for tag in self.tags}  # offset, rows
         self._pending: dict[str, Rows] = {}
 
+    def follow_alerts(self, plan: Plan) -> None:
+        """Before the first `add`."""
+        zone = " UTC" * (self.clock.name == "UTC")
+        self.alerts = RecordedAlerts(plan, lambda time: clock_time(time + self.clock.offset(time)) + zone)
+
     def add(self, judged: Judged) -> None:
+        if self.alerts:
+            self.alerts.add(judged.blocks, judged.units, {tag: it[2] for tag, it in judged.in_force.items()})
         for tag, block in judged.blocks.items():
             self._add_block(self.tags[tag], block)
         for tag, in_force in judged.in_force.items():

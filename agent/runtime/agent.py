@@ -9,8 +9,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Self
 
+from steadywatch.agent.alerts.alerter import Alerter
 from steadywatch.agent.errors import UserError
-from steadywatch.agent.health import Health, Reloads
+from steadywatch.agent.health import STARTING, Health, Reloads
 from steadywatch.agent.logs import log
 from steadywatch.agent.runtime.loop import Loop
 from steadywatch.agent.runtime.pipeline import Declared, Pipeline, load_declared
@@ -27,7 +28,6 @@ from steadywatch.detectors.events import Event
 from steadywatch.detectors.plan import Plan
 
 STUCK_SECONDS = 30.0
-STARTING = "starting"
 
 
 class Agent:
@@ -53,7 +53,8 @@ class Agent:
         self.plan = plan or settings.plan(declared=self._declared.get)
         self.board = Board(self.plan)
         self.board.zone = settings.agent.timezone
-        self.metrics = Metrics(self.health, self.plan.units, answers=self.board.answers)
+        self.metrics = Metrics(self.health, Alerter(self.health, self.plan), self.board.answers)
+        self.board.alerts = self.metrics.alerter.standing.alerts
         self._web = WebServer(settings.agent.listen, self.board, self.health, self.metrics.render)
         self._started = time.monotonic()
         self._stop, self._ended = threading.Event(), threading.Event()
@@ -197,7 +198,6 @@ class Agent:
         else:
             stuck = "; ".join(f"{name}: {each.problem}" for name, each in loop.inputs.items() if each.problem)
             problem = loop.disk_problem or stuck or ("" if loop.ready else STARTING)
-        outputs = zip((drain.outbox for drain in loop.drains), loop.outputs, strict=True)
         return Health(
             problem=problem,
             source_connected=all(status.connected for status in loop.inputs.values()),
@@ -206,7 +206,7 @@ class Agent:
             lag_seconds=loop.lag,
             readings=pipeline.readings,
             rejected=dict(pipeline.rejected),
-            sinks={box.sink: box.health(bool(status.connected), status.problem) for box, status in outputs},
+            sinks={box.sink: box.health(bool(it.connected), it.problem) for box, it in loop.outputs.items()},
             state_bytes=self._store.size(),
             disk_errors=loop.disk_errors,
             states_set_aside=self._store.set_aside_count,

@@ -59,8 +59,9 @@ class Loop:
 
     def _poll_statuses(self) -> None:
         self.inputs = {name: source.status() for name, source in self._sources.items()}
-        self.outputs = [drain.status() for drain in self.drains]
-        self.ready = self.ready or all(each.connected is not None for each in (*self.inputs.values(), *self.outputs))
+        self.outputs = {drain.outbox: drain.status() for drain in self.drains}
+        self._statuses = [*self.inputs.values(), *self.outputs.values()]
+        self.ready = self.ready or all(each.connected is not None for each in self._statuses)
         for name, status in self.inputs.items():
             if name not in self._changed or bool(status.connected) != self._changed[name][0]:
                 self._changed[name] = bool(status.connected), time.monotonic()
@@ -72,9 +73,8 @@ class Loop:
                 source.pause()
             time.sleep(WAIT_SECONDS)
         else:
-            statuses = [*self.inputs.values(), *self.outputs]
-            if not any(status.busy for status in statuses):
-                select.select([each for status in statuses for each in status.wake_on], [], [], WAIT_SECONDS)
+            if not any(status.busy for status in self._statuses):
+                select.select([each for status in self._statuses for each in status.wake_on], [], [], WAIT_SECONDS)
             for name, source in self._sources.items():
                 for decoded in source.read():
                     pipeline.accept(name, decoded)
@@ -127,7 +127,7 @@ class Loop:
             return waited >= DISK_RETRY_SECONDS
         if pipeline.notes or pipeline.readings > self._readings_committed or any(status.owed for status in inputs):
             return waited >= COMMIT_SECONDS or self._unsaved() >= COMMIT_STEPS or any(each.stalled for each in inputs)
-        if waited < IDLE_COMMIT_SECONDS:
+        if waited < IDLE_COMMIT_SECONDS and not any(outbox.urgent for outbox in self.outputs):
             return False
         pipeline.take_notes()
         return bool(pipeline.journal.steps or pipeline.notes) or any(drain.outbox.unsaved for drain in self.drains)

@@ -27,7 +27,7 @@ from steadywatch.agent.state.store import Store
 from steadywatch.agent.times import iso
 from steadywatch.agent.views.answers import ANSWER_NOTES
 from steadywatch.agent.views.board import Board
-from steadywatch.agent.views.metrics import METRICS_NOTES, Metrics
+from steadywatch.agent.views.metrics import Metrics
 from steadywatch.detectors.blocks import HELD
 from steadywatch.detectors.detector import Detector
 from steadywatch.detectors.events import Event, Sample, UnitChange
@@ -67,11 +67,11 @@ class Pipeline:
         fresh = self.freshness = Freshness(self.journal, self.admission.origin, settings, store.downtime)
         self.states, self.overdue, self.staleness = fresh.states, fresh.overdue, fresh.staleness
         self.publisher = Publisher(board, metrics, self.journal.engine.states())
-        self.restore(METRICS_NOTES, metrics.restore)
+        metrics.alerter.restore(store)
         self.restore(ANSWER_NOTES, board.answers.restore)
         self.restore(LOSS_NOTES, store.losses.restore)
         board.detector, board.present, metrics.present = self.detector, fresh.present, fresh.present
-        metrics.plays_back, metrics.unit_of = fresh.plays_back, lambda tag: self.options(tag).unit
+        metrics.alerter.plays_back = fresh.plays_back
 
     def accept(self, source: str, decoded: Decoded) -> None:
         now = time.time_ns() // 1000
@@ -99,6 +99,7 @@ class Pipeline:
         self.run(steps)
         self.publisher.add([], [event for tag in changed for event in self.freshness.show(tag)])
         self.publisher.hand_on()
+        self.publisher.announce(self.publisher.alerter.pass_time(len(self.journal.heard)))
 
     def retire(self, tags: Sequence[str]) -> None:
         self.run(self.order.release(time.time_ns() // 1000, tags, for_good=True))
@@ -184,7 +185,7 @@ class Pipeline:
 
     def take_notes(self) -> None:
         publisher = self.publisher
-        for part in (self.order, self.admission, publisher.metrics, publisher.board.answers, self.store.losses):
+        for part in (self.order, self.admission, publisher.alerter, publisher.board.answers, self.store.losses):
             self.notes |= part.save()
 
     def take_over(self, recovered: Recovered, settings: Settings) -> None:
@@ -193,7 +194,7 @@ class Pipeline:
         self._settings = settings
         self.limits = self.order.limits = self.admission.limits = settings.limits
         publisher.board.follow(self.journal.plan)
-        publisher.metrics.follow(self.journal.plan.units)
+        publisher.alerter.follow(self.journal.plan, settings.agent.timezone)
         publisher.add([*recovered.events, *gone], [*self.freshness.follow(settings, recovered.events), *gone])
         publisher.hand_on()
         publisher.introduce(self.journal.engine.states(), self.states())

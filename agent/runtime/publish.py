@@ -13,7 +13,7 @@ class Publisher:
     """`history` is what the engine said, and `present` what freshness shows of it. `states` are the engine's."""
 
     def __init__(self, board: Board, metrics: Metrics, states: Sequence[Event]) -> None:
-        self.board, self.metrics = board, metrics
+        self.board, self.metrics, self.alerter = board, metrics, metrics.alerter
         self.drains: list[Drain] = []
         self.observers: dict[str, Observer] = {}
         self.on_events: Callable[[Sequence[Event]], None] | None = None
@@ -37,8 +37,9 @@ class Publisher:
             return
         self._history, self._present, self._backfilled = [], [], []
         dated, results = self._dated(history), self._observe(present)
+        alerts = self.alerter.hear(dated)
         for drain in self.drains:
-            drain.add([*backfilled, *(dated if drain.keeps_history else present), *results])
+            drain.add([*backfilled, *(dated if drain.keeps_history else present), *results, *alerts])
         self.board.backfill(backfilled)
         self.board.apply(present)
         self.metrics.apply([*history, *(event for event in backfilled if type(event) is Final)], present)
@@ -49,10 +50,13 @@ class Publisher:
         """Give every state to the views and the observers, which may be new. A closed one's results are withdrawn."""
         ended = [self._lasting.pop(name) for name in self._lasting.keys() - self.observers.keys()]
         results = [it._replace(fields={}) for each in ended for it in each.values()] + self._observe(present)
-        for drain in self.drains:
-            drain.add(results)
+        self.announce([*results, *self.alerter.hear(history)])
         self.board.apply(present)
         self.metrics.apply(history, present)
+
+    def announce(self, news: Sequence[News]) -> None:
+        for drain in self.drains:
+            drain.add(news)
 
     def _observe(self, news: Sequence[News]) -> list[Result]:
         results: list[Result] = []

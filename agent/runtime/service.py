@@ -7,6 +7,7 @@ import signal
 import time
 from pathlib import Path
 
+from steadywatch.agent.health import STARTING
 from steadywatch.agent.logs import log, log_to_stderr
 from steadywatch.agent.runtime.systemd import notify
 from steadywatch.agent.settings import load_settings
@@ -33,7 +34,7 @@ def serve(config: Path) -> None:
     log_to_stderr(settings.agent.log_level)
     notify(f"EXTEND_TIMEOUT_USEC={_STARTING_SECONDS * 1_000_000}")
 
-    from steadywatch.agent.runtime.agent import STARTING, Agent
+    from steadywatch.agent.runtime.agent import Agent
 
     agent = Agent(settings)
     agent.start()

@@ -4,7 +4,7 @@ from typing import Any
 
 from steadywatch.agent.fields import Table
 from steadywatch.agent.logs import log
-from steadywatch.agent.ports import Connector, Source
+from steadywatch.agent.ports import Connector, Drain, Source
 from steadywatch.agent.runtime.pipeline import Pipeline
 from steadywatch.agent.settings import Settings
 
@@ -16,6 +16,7 @@ class Wiring:
         self._pipeline, self._publisher = pipeline, pipeline.publisher
         self.connectors: dict[str, Connector] = {}
         self.sources: dict[str, Source] = {}
+        self._drains: dict[str, Drain] = {}
 
     def follow(self, settings: Settings) -> None:
         """Given settings that `split_off_restart` has passed."""
@@ -29,6 +30,7 @@ class Wiring:
                 self._close(name)
         for name in [name for name in wanted if name not in self.connectors]:
             self._open(name, wanted[name])
+        self._publisher.drains[:] = self._drains.values()
 
     def carries(self, tag: str) -> bool:
         """Whether the settings still read it. One whose source isn't a table of theirs is left alone."""
@@ -43,26 +45,26 @@ class Wiring:
                 log.warning("%d results for %s are kept until the settings name it again", count, sink)
 
     def close(self) -> None:
-        for source in self.sources.values():
-            source.close()
-        for drain in self._publisher.drains:
-            drain.close()
+        for name in [*self.sources, *self._drains]:
+            self._close(name)
 
     def _open(self, name: str, connector: Connector) -> None:
         source, drain, observer = connector.open(self._pipeline)
         self.connectors[name] = connector
         if drain:
-            self._publisher.drains.append(drain)
+            self._drains[name] = drain
         if source:
             self.sources[name] = source
         if observer:
             self._publisher.observers[name] = observer
 
     def _close(self, name: str) -> None:
-        del self.connectors[name]
+        self.connectors.pop(name, None)
         self._publisher.observers.pop(name, None)
         if source := self.sources.pop(name, None):
             source.close()
+        if drain := self._drains.pop(name, None):
+            drain.close()
 
 
 def split_off_restart(old: Settings, new: Settings) -> tuple[Settings, list[str]]:

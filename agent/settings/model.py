@@ -9,6 +9,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 from steadywatch.agent.connectors.hazard.settings import HazardSettings
 from steadywatch.agent.connectors.influx.settings import InfluxSettings
 from steadywatch.agent.connectors.mqtt.settings import MqttSettings
+from steadywatch.agent.connectors.notify.settings import HeartbeatSettings, NotifySettings
 from steadywatch.agent.connectors.opcua.settings import OpcUaSettings
 from steadywatch.agent.connectors.simulator.settings import SimulatorSettings
 from steadywatch.agent.errors import UserError
@@ -28,6 +29,13 @@ class AgentSettings(Table):
     timezone: Zone | None = None
     playback: bool = False
 
+    @property
+    def link(self) -> str | None:
+        """The status page's address, if `listen` says what another device would call it."""
+        host, port = split_address(self.listen)
+        unknown = host in ("localhost", "0.0.0.0", "::", "::1") or host.startswith("127.") or not port
+        return None if unknown else f"http://{self.listen}/"
+
     @field_validator("listen")
     @classmethod
     def _host_and_port(cls, listen: str) -> str:
@@ -45,6 +53,8 @@ class Settings(Table):
     simulator: SimulatorSettings | None = None
     influxdb: InfluxSettings | None = None
     hazard: HazardSettings | None = None
+    notify: Annotated[tuple[NotifySettings, ...], OneOrMore] = ()
+    heartbeat: HeartbeatSettings | None = None
     defaults: TagSettings = Field(default_factory=TagSettings)
     tags: dict[str, TagSettings] = Field(default_factory=dict)
     units: dict[str, UnitSettings] = Field(default_factory=dict)
@@ -121,6 +131,14 @@ class Settings(Table):
         rules = (rule.model_copy(update={"timezone": rule.timezone or zone}) for rule in mqtt.subscribe)
         return mqtt.model_copy(update={"subscribe": tuple(rules)})
 
+    @field_validator("notify")
+    @classmethod
+    def _linked_to_the_page(cls, tables: tuple[NotifySettings, ...], info: ValidationInfo) -> Any:
+        if len({table.name for table in tables}) < len(tables):
+            raise ValueError("two tables have one url_env, or a url_file of one name: give each receiver its own")
+        link = getattr(info.data.get("agent"), "link", None)
+        return tuple(table.model_copy(update={"link": table.link or link}) for table in tables)
+
     @field_validator("units")
     @classmethod
     def _publishable(cls, units: dict[str, UnitSettings]) -> dict[str, UnitSettings]:
@@ -142,5 +160,7 @@ class Settings(Table):
                 TagOptions(window=given["window"], longest_silence=given["longest_silence"])
             except ValueError as error:
                 raise ValueError(f"{key}.longest_silence: {error}: shorten it, or lengthen the window") from None
+        if strangers := {unit for table in self.notify for unit in table.units or ()} - self.units.keys():
+            raise ValueError(f"notify.units: there is no unit {min(strangers)!r}: use the names under [units]")
         self.plan().check_accuracies()
         return self

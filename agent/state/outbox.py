@@ -39,8 +39,9 @@ class Outbox:
         self.sink, self._store = sink, store
         summary = "SELECT min(start), max(stop), min(written), total(length(records) + ?) FROM outbox WHERE sink = ?"
         start, stop, written, size = store.db.execute(summary, (ROW_OVERHEAD, sink)).fetchone()
-        self.done: int = start or 0
         self.end: int = stop or 0
+        self.done: int = min(max(start or 0, int(store.notes("done/").get(sink, 0))), self.end)
+        self.urgent = False  # a repeat would be a nuisance, so what is confirmed should be committed soon
         self.size = int(size)  # bytes on disk
         self.delivered = self.refused = 0
         self.lost = self._lost_as_stored = int(store.notes("lost/").get(sink, 0))
@@ -132,12 +133,15 @@ class Outbox:
             size += len(packed) + ROW_OVERHEAD
         if self._lost_as_stored < self.lost:
             self._store.write_notes({f"lost/{self.sink}": str(self.lost).encode()})
+        if size:  # a row may be partly confirmed
+            self._store.write_notes({f"done/{self.sink}": b"%d" % self.done})
         self._size_as_written = size
 
     def committed(self) -> None:
         if self.done >= self.end - len(self._fresh):
             self._oldest = time.time()
         self.size, self._cleared, self._lost_as_stored, self._fresh = self._size_as_written, self.done, self.lost, []
+        self.urgent = False
 
     def health(self, connected: bool, problem: str) -> SinkHealth:
         waiting = max(self.end - self.done, 0)

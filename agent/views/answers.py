@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from steadywatch.agent.present import Present
 from steadywatch.agent.times import iso
 from steadywatch.agent.views.families import gauge
+from steadywatch.detectors.alerts.units import imbalance
 from steadywatch.detectors.columns import Row, row
 from steadywatch.detectors.durations import SECOND
 from steadywatch.detectors.events import Interim, UnitPeriod
@@ -44,10 +45,8 @@ class Answers:
         period = event.period if isinstance(event, Interim) else event
         if not (period.kpis or period.closure):
             return
-        before, unbalanced = self._latest.get(period.unit), 0
-        if period.closure and period.closure.closes is False:
-            since = max(before.end, period.start) if before else period.start
-            unbalanced = (before.unbalanced if before else 0) + max(period.end - since, 0)
+        before = self._latest.get(period.unit)
+        _, unbalanced = imbalance((before.end, before.unbalanced) if before else None, period)
         meters = [row(mean) for mean in period.means if math.isfinite(mean.reconciled)]
         kpis, closure = list(map(row, period.kpis)), period.closure and row(period.closure)
         self._latest[period.unit] = Latest(

@@ -20,11 +20,13 @@ from steadywatch.agent.views.documents import Document, history_document, tag_do
 from steadywatch.agent.views.history import WEEK, WINDOWS_IN_DETAIL
 from steadywatch.agent.views.listener import RefusedError
 from steadywatch.agent.views.overview import GROUPS, UNIT_STATES, Overview, group, survey
+from steadywatch.detectors.alerts.kinds import KINDS
 from steadywatch.detectors.durations import DAY, SECOND
 from steadywatch.detectors.events import CHECKS
 from steadywatch.detectors.plan import is_glob, matches_any
 
 MOST_ROWS = 1000
+MOST_ALERTS = 100
 MOST_POINTS_IN_REPLY = 20_000
 LONGEST_SEARCH = 200
 MOST_POINTS_IN_A_LIST = 720
@@ -76,6 +78,7 @@ class Api:
     def _status(self, view: Overview, _query: Query) -> Document:
         units = Counter("overdue" if view.present.overdue.get(it.unit) else it.state for it in view.units)
         zone = self._board.zone
+        alerts = sorted(self._board.alerts.copy().values(), key=lambda it: (it.severity != "critical", -it.start))
         losses = {
             cause: {"total": loss.total, "last": iso(round(loss.last * SECOND))}
             for cause, loss in view.health.losses.items()
@@ -89,6 +92,8 @@ class Api:
             "checks": {check.name: check.title for check in CHECKS},
             "offsets": _offsets(zone, view.now // DAY) if zone else None,
             "routes": list(self.routes),
+            "alerts": [it.row(iso) | {"advice": KINDS[it.alert].advice} for it in alerts[:MOST_ALERTS]],
+            "alerts_total": len(alerts),
         }
 
     def _units(self, view: Overview, query: Query) -> Document:

@@ -11,6 +11,7 @@ from steadywatch.agent.state.store import Store
 from steadywatch.agent.views.answers import Answers
 from steadywatch.agent.views.card import TagCard
 from steadywatch.agent.views.history import Packed
+from steadywatch.detectors.alerts.standing import Alert, AlertKey
 from steadywatch.detectors.blocks import Block
 from steadywatch.detectors.events import (
     Event,
@@ -50,6 +51,7 @@ class Board:
         self.plan = plan or Plan()
         self.clock = clock
         self.answers = Answers(lambda: self.plan.units)
+        self.alerts: dict[AlertKey, Alert] = {}  # those that stand
         self.zone: str | None = None
         self.detector: Callable[[str], Detector | None] = lambda _tag: None
         self.present: Callable[[], Present] = Present

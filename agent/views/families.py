@@ -8,6 +8,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from steadywatch import __version__
 from steadywatch.agent.health import Health
 from steadywatch.agent.present import Present
+from steadywatch.detectors.alerts.kinds import KINDS
+from steadywatch.detectors.alerts.standing import Alert
 from steadywatch.detectors.durations import SECOND
 from steadywatch.detectors.events import UnitState
 from steadywatch.detectors.upsets.tracker import UnitNow
@@ -30,6 +32,18 @@ def counter(name: str, meaning: str, labels: str, rows: Iterable[Row]) -> Metric
     family = CounterMetricFamily(f"steadywatch_{name}", meaning, labels=labels.split())
     for values, number in rows:
         family.add_metric(values, number)
+    return family
+
+
+def alert_metric(standing: Iterable[Alert], cleared: Iterable[Alert]) -> Metric:
+    """A cleared alert is 0 for a while, so that a rule can tell that from a missed scrape."""
+    values = {
+        (it.alert, it.unit, it.tag, it.detail): stands for stands, each in enumerate((cleared, standing)) for it in each
+    }
+    family = gauge("alert", "1 while an alert stands.", "", [])
+    for (name, unit, tag, detail), value in values.items():
+        labels = {"alert": name, "severity": KINDS[name].severity, "unit": unit, "tag": tag}
+        family.add_sample(family.name, labels | ({KINDS[name].label: detail} if detail else {}), value)
     return family
 
 

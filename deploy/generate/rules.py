@@ -6,18 +6,18 @@ from grafana_foundation_sdk.builders import alerting, expr, prometheus
 from grafana_foundation_sdk.models.alerting import RelativeTimeRange
 from grafana_foundation_sdk.models.common import DataSourceRef
 
-from deploy.generate.alerts import GROUPS, Alert
+from deploy.generate.alerts import GROUPS, Rule
 from deploy.generate.panels import PROMETHEUS, plain
 
 CONTACT_POINT = "steadywatch-operator"
 EXPRESSION = DataSourceRef(type_val="__expr__", uid="__expr__")
 
 
-def _annotations(alert: Alert) -> dict[str, str]:
+def _annotations(alert: Rule) -> dict[str, str]:
     return {"summary": alert.summary, "description": alert.check, "runbook": f"docs/alerts.md#{alert.name.lower()}"}
 
 
-def _prometheus_rule(alert: Alert) -> dict[str, Any]:
+def _prometheus_rule(alert: Rule) -> dict[str, Any]:
     return {
         "alert": alert.name,
         "expr": alert.expr,
@@ -31,7 +31,7 @@ def prometheus_rules() -> dict[str, Any]:
     return {"groups": [{"name": name, "rules": list(map(_prometheus_rule, group))} for name, group in GROUPS.items()]}
 
 
-def _grafana_rule(alert: Alert) -> dict[str, Any]:
+def _grafana_rule(alert: Rule) -> dict[str, Any]:
     query = prometheus.Dataquery().ref_id("A").datasource(PROMETHEUS).expr(alert.expr).instant()
     # Prometheus alerts on any series that comes back, even one whose value is 0; Grafana on a value that is not 0.
     present = expr.TypeMath().ref_id("B").datasource(EXPRESSION).expression("is_number($A)")

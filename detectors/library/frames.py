@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from steadywatch.detectors.alerts.standing import COLUMNS as ALERT_COLUMNS
+from steadywatch.detectors.alerts.standing import Alert
 from steadywatch.detectors.blocks import SAMPLE, Rows, join_rows
 from steadywatch.detectors.columns import (
     MEAN_COLUMNS,
@@ -98,6 +100,9 @@ class Frames(NamedTuple):
     def unit_states(self, changes: Iterable[UnitChange]) -> pl.DataFrame:
         rows = (row(change) | {"blocking": ", ".join(change.blocking)} for change in changes)
         return self._frame(rows, dict.fromkeys(("unit_name", "time")) | _schema(UnitChange))
+
+    def alerts(self, alerts: Iterable[Alert]) -> pl.DataFrame:
+        return self._frame((alert.row() for alert in alerts), dict.fromkeys(ALERT_COLUMNS, pl.String))
 
     def unit_periods(self, periods: Iterable[UnitPeriod], units: Iterable[UnitOptions]) -> pl.DataFrame:
         balanced = any(unit.balances for unit in units)

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from steadywatch.detectors.alerts.recorded import RecordedAlerts
 from steadywatch.detectors.blocks import Values, join_rows
 from steadywatch.detectors.durations import SECOND
 from steadywatch.detectors.engine import Engine
@@ -31,6 +32,7 @@ class TableLabels(NamedTuple):
     left_out: list[str]
     operating_points: Any
     changes: Any
+    alerts: Any
 
     def plot(self, *tags: str) -> Any:
         """A plotly figure of the tags with these names or globs, or of all."""
@@ -97,7 +99,11 @@ def label_table(
     periods = [period for pair in blocks.values() for block in pair for period in block.periods]
     frames = Frames(plan.options, None)
     labels = frames.labels(parts)
+    alerts = RecordedAlerts(plan)
+    for batch in (fed, rest):
+        alerts.add(batch.blocks, batch.units, {tag: it.silence for tag, it in engine.detectors.items()})
     found = {
+        "alerts": frames.alerts(alerts.found),
         "labels": labels.drop("unit").insert_column(labels.columns.index("reason"), labels["unit"]),
         "periods": frames.periods(periods, OffTimes(plan.units, states)),
         "unit_periods": frames.unit_periods(unit_periods, plan.units.values()),

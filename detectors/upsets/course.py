@@ -6,6 +6,7 @@ plant asked for is none, and nor is a drift that has rung already and only cross
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 from steadywatch.detectors.durations import DAY, MINUTE
 from steadywatch.detectors.events import Sample, UnitChange, UnitState
@@ -17,8 +18,13 @@ REMEMBERED = DAY  # For this long after an upset, its tags may drift out again w
 SHARP = 6  # Tolerances within a window. A move of that size is no drift at the edge, which lies near three.
 
 
+def is_sharp_move(spread: Any, deviation: Any, tolerance: Any) -> Any:
+    """For one sample's figures, or arrays of them."""
+    return (spread > SHARP * tolerance) | (abs(deviation) > SHARP * tolerance)
+
+
 def is_sharp(sample: Sample) -> bool:
-    return any(move > SHARP * sample.tolerance for move in (sample.spread_range, abs(sample.judged - sample.level)))
+    return bool(is_sharp_move(sample.spread_range, sample.judged - sample.level, sample.tolerance))
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +64,7 @@ class Course:
             return replace(self, since=now, unsettled=self.unsettled + elapsed)
         if self.state == "off" and elapsed >= STOPPED:
             return Course("off", self.since, planned=self.planned)
-        if self.state == "off" and elapsed > BLIP and self.ran:
+        if self.state == "off" and elapsed >= BLIP and self.ran:
             return replace(self, tripped=True, lost_at=self.since if self.lost_at is None else self.lost_at)
         return self
 
@@ -99,8 +105,6 @@ class Course:
     def _settled(self) -> "Course":
         lasted = 0 if self.lost_at is None else self.since - self.lost_at
         known, until = self.known, self.known_until
-        if self.repeat or (self.held >= HELD and lasted > BLIP + MINUTE):  # the rules are evaluated once a minute
+        if self.repeat or (self.held >= HELD and lasted > BLIP):
             known, until = tuple(sorted({*known, *self.moved})), self.since + REMEMBERED
-        return Course(
-            "steady", self.since, 0 if lasted >= BLIP else self.held, ran=True, known=known, known_until=until
-        )
+        return Course("steady", self.since, 0 if lasted > BLIP else self.held, ran=True, known=known, known_until=until)

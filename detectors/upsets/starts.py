@@ -80,6 +80,6 @@ class Start:
     def marked(self, course: Course, now: int) -> Course:
         """The course, with a fall that has lasted as a trip."""
         fell = min(list(self.fallen.values()), default=now)
-        if now - fell <= BLIP or course.state == "steady" or (course.state == "off" and now - course.since >= STOPPED):
+        if now - fell < BLIP or course.state == "steady" or (course.state == "off" and now - course.since >= STOPPED):
             return course
         return replace(course, tripped=True, repeat=False, lost_at=fell if course.lost_at is None else course.lost_at)

@@ -1,7 +1,7 @@
 """Follows every unit's course from its changes of state and its tags' readings."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from steadywatch.detectors.durations import DAY, MINUTE, SECOND
@@ -33,11 +33,13 @@ class Upsets:
         self._last: dict[str, tuple[Sample, float]] = {}  # each tag's last reading, and when it arrived
         self._turned: dict[str, tuple[int, float]] = {}  # likewise, the time of each unit's last change
         self._restored: dict[str, Course] = {}
+        self._before: dict[str, Course] = {}  # each unit's course before the time of its last change
+        self.steady_levels: dict[str, float] = {}  # from which each tag last moved
         self.follow(units)
 
     def follow(self, units: Mapping[str, UnitOptions]) -> None:
         """Take new settings."""
-        self._plan = Plan(units=units)
+        self.plan = Plan(units=units)
         self._switches = {tag for unit in units.values() for tag in unit.switches}
         self.starts = {unit: self.starts.get(unit) or Start() for unit in units}
         for name, start in self.starts.items():
@@ -45,6 +47,7 @@ class Upsets:
             start.fallen = {tag: since for tag, since in start.fallen.items() if tag in units[name].switches}
         self.changed |= self.courses.keys() - units.keys()
         self.courses = {unit: course for unit, course in self.courses.items() if unit in units}
+        self._before = {}
         self._units_of: dict[str, tuple[str, ...]] = {}
         self.members: dict[str, list[str]] = defaultdict(list)
         for tag in self._last:
@@ -52,13 +55,14 @@ class Upsets:
 
     def units_of(self, tag: str) -> tuple[str, ...]:
         if tag not in self._units_of:
-            self._units_of[tag] = tuple(self._plan.units_of(tag))
+            self._units_of[tag] = tuple(self.plan.units_of(tag))
             for unit in self._units_of[tag]:
                 self.members[unit].append(tag)
         return self._units_of[tag]
 
     def forget(self, tag: str) -> None:
         self._last.pop(tag, None)
+        self.steady_levels.pop(tag, None)
         for unit in self._units_of.pop(tag, ()):
             self.members[unit] = [other for other in self.members[unit] if other != tag]
 
@@ -66,30 +70,49 @@ class Upsets:
         self.courses[unit] = self._restored[unit] = course
         self.starts[unit], self._turned[unit] = start, (course.since, now)
 
-    def hear(self, sample: Sample, now: float) -> None:
+    def hear(self, sample: Sample, now: float) -> Sequence[str]:
+        """Returns the units that it may have changed."""
         before, self._last[sample.tag] = self._last.get(sample.tag), (sample, now)
         is_switch = sample.tag in self._switches
-        for unit in self.units_of(sample.tag) if is_switch or sample.live == "transient" or not before else ():
+        if sample.live != "steady" and before and before[0].live == "steady":
+            self.steady_levels[sample.tag] = before[0].level
+        if not (is_switch or sample.live == "transient" or not before):
+            return ()
+        changed = []
+        for unit in self.units_of(sample.tag):
             if course := self.courses.get(unit):
                 self.courses[unit] = course.hearing(sample) if sample.live == "transient" else course
                 if is_switch:
-                    changed = before is not None and abs(sample.value - before[0].value) > 0
-                    self.starts[unit].hear(self._plan.units[unit], course, sample, changed)
-                if is_switch or self.courses[unit] is not course:
-                    self.changed.add(unit)
+                    moved = before is not None and abs(sample.value - before[0].value) > 0
+                    self.starts[unit].hear(self.plan.units[unit], course, sample, moved)
+                if is_switch or not before or self.courses[unit] is not course:
+                    changed.append(unit)
+        self.changed.update(changed)
+        return changed
 
-    def turn(self, change: UnitChange, now: float) -> None:
+    def dated(self, change: UnitChange, now: float) -> UnitChange:
         """A change has the time of one tag's reading. If that tag's clock has jumped, the unit's own time counts."""
         course = self.courses.get(change.unit)
-        clock = self._unit_time(change.unit, now) if course and course.state != change.state else None
+        clock = self._heard_time(change.unit, now) if course and course.state != change.state else None
         if course and clock and not max(course.since, clock - LONGEST_DELAY) <= change.since <= clock + MINUTE:
-            change = change._replace(since=clock, time=clock)
-        self._turned[change.unit] = (change.time, now)
-        course = course or Course("unknown", change.since)
-        self.courses[change.unit] = course.after(change, self._is_sharp, self._runs(change.unit))
-        if start := self.starts.get(change.unit):
-            start.turn(course, self.courses[change.unit])
-        self.changed.add(change.unit)
+            return change._replace(since=clock, time=clock)
+        return change
+
+    def turn(self, change: UnitChange, now: float) -> None:
+        """Of several changes at one time the last counts, so that the order of a scan's readings doesn't matter."""
+        unit = change.unit
+        last = self.courses.get(unit) or Course("unknown", change.since)
+        again = unit in self._before and self._turned[unit][0] == change.time
+        course = self._before[unit] = self._before[unit] if again else last
+        self._turned[unit] = (change.time, now)
+        self.courses[unit] = course.after(change, self._is_sharp, self._runs(unit))
+        if start := self.starts.get(unit):
+            start.turn(last, self.courses[unit])
+        self.changed.add(unit)
+
+    def stop(self, unit: str, course: Course) -> None:
+        """Its trip is over, also for a reading that comes late."""
+        self.courses[unit], self.starts.get(unit, Start()).fallen = course, {}
 
     def last(self, tag: str) -> Sample | None:
         return last[0] if (last := self._last.get(tag)) else None
@@ -99,27 +122,43 @@ class Upsets:
         courses = [self.courses.get(unit) for unit in self.units_of(tag)]
         return bool(courses) and all(it and (it.state == "off" or it.lost_at is not None) for it in courses)
 
-    def at(self, now: float, current: Mapping[str, UnitState]) -> Iterator[UnitNow]:
-        """For any thread. A unit is left out while its state isn't `current`, and a resumed one until it has a reading.
+    def is_off(self, tag: str) -> bool:
+        courses = [self.courses.get(unit) for unit in self.units_of(tag)]
+        return bool(courses) and all(it and it.state == "off" for it in courses)
 
-        Else an old upset would ring now, or one that lasts would seem to start anew.
-        """
-        options, starts = self._plan.units, self.starts
+    def moving_window(self, unit: str) -> int:
+        """The longest window of its transient tags, or 0."""
+        samples = filter(None, map(self.last, self.members.get(unit, ())))
+        return max((sample.window for sample in samples if sample.live == "transient"), default=0)
+
+    def at(self, now: float, current: Mapping[str, UnitState]) -> Iterator[UnitNow]:
+        """For any thread. A unit is left out while its state isn't `current`, or it has no time."""
         for unit, course in self.courses.copy().items():
-            when = self._unit_time(unit, now)
-            if when is None and course is not self._restored.get(unit):
-                when = self._turned[unit][0] + round((now - self._turned[unit][1]) * SECOND)
-            if when is not None and current.get(unit) == course.state:
-                start, gates = starts.get(unit) or Start(), options[unit].running if unit in options else ()
-                first = course.first_tag or (gates[0].tag if gates else "")
-                yield UnitNow(unit, start.marked(course.at(when), when), when, first, start.overdue(course, when))
+            if current.get(unit) == course.state and (time := self.unit_time(unit, now)) is not None:
+                yield self.unit_at(unit, time, course)
+
+    def unit_at(self, unit: str, time: int, course: Course | None = None) -> UnitNow:
+        course, start, options = course or self.courses[unit], self.starts.get(unit) or Start(), self.plan.units
+        gates = options[unit].running if unit in options else ()
+        first = course.first_tag or (gates[0].tag if gates else "")
+        return UnitNow(unit, start.marked(course.at(time), time), time, first, start.overdue(course, time))
+
+    def unit_time(self, unit: str, now: float) -> int | None:
+        """A resumed unit has none until it has a reading: else an upset that lasts would seem to start anew."""
+        time = self._heard_time(unit, now)
+        if time is None and self.courses.get(unit) is not self._restored.get(unit):
+            return self._turned[unit][0] + round((now - self._turned[unit][1]) * SECOND)
+        return time
+
+    def tag_time(self, tag: str, now: float) -> int | None:
+        return last[0].time + round((now - last[1]) * SECOND) if (last := self._last.get(tag)) else None
 
     def _runs(self, unit: str) -> bool:
         """By the last readings of its `running_when` tags. Its state doesn't tell while that is unknown."""
-        gates = self._plan.units[unit].running if unit in self._plan.units else ()
+        gates = self.plan.units[unit].running if unit in self.plan.units else ()
         return all((sample := self.last(gate.tag)) and gate.holds(sample.judged) for gate in gates)
 
-    def _unit_time(self, unit: str, now: float) -> int | None:
+    def _heard_time(self, unit: str, now: float) -> int | None:
         """That of its latest reading. It runs on from there if readings stop."""
         heard = filter(None, map(self._last.get, self.members.get(unit, ())))
         time, arrived = max(((sample.time, arrived) for sample, arrived in heard), default=(None, 0))

@@ -6,6 +6,7 @@ from collections import defaultdict
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from steadywatch.agent.alerts.alerter import Alerter
 from steadywatch.agent.decoded import Decoded
 from steadywatch.agent.health import Health
 from steadywatch.agent.runtime.freshness import Hearing
@@ -40,7 +41,7 @@ class Bench:
         self.store.db.execute("PRAGMA synchronous = OFF")
         plan = self.settings.plan()
         self.board = Board(plan, time.monotonic)
-        self.metrics = Metrics(Health, plan.units, time.monotonic, self.board.answers)
+        self.metrics = Metrics(Health, Alerter(Health, plan, time.monotonic), self.board.answers)
         recovered = recover(self.store, plan, self.board)
         self.pipeline = Pipeline(self.settings, self.store, recovered, self.board, self.metrics, {})
         self.pipeline.publisher.on_events = self.events.extend

@@ -10,6 +10,7 @@ from typing import Any
 from steadywatch.agent.connectors.mqtt.outlooks import Outlooks
 from steadywatch.agent.ports import Gone, News, Result
 from steadywatch.agent.times import iso
+from steadywatch.detectors.alerts.standing import Alert
 from steadywatch.detectors.columns import mean_rows, point_row, row
 from steadywatch.detectors.durations import format_duration
 from steadywatch.detectors.events import Final, Interim, Outlier, Period, Sample, StateChange, UnitChange, UnitPeriod
@@ -72,6 +73,8 @@ class Topics:
                 records += self._unit_period(event)
             elif isinstance(event, Result | Gone):
                 records.append(self._other(event))
+            elif type(event) is Alert:
+                records.append(self._record(_PASSING, "alert", event.alert, event.row(iso)))
         return records
 
     def _reading(self, kind: str, event: Sample | Final | Outlier, rest: str) -> bytes:

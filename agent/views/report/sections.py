@@ -47,7 +47,17 @@ def unit_periods(results: Results) -> Section | None:
     return Section("unit-periods", "Unit periods", lead, [table])
 
 
-SECTIONS = [unit_periods, operating_points]
+def alerts(results: Results) -> Section | None:
+    if results.alerts is None:
+        return None
+    frame = frames.alert_frame(results).select("start", "end", "text", pl.exclude("start", "end", "text"))
+    titles = {"start": "Rang", "end": "Cleared", "text": "Message", "severity": "Severity", "alert": "Alert"}
+    table = ReportTable("alerts", frame, titles | dict.fromkeys(("unit_name", "tag", "outcome"), ""))
+    lead = "What the agent would have sent, with these settings." if frame.height else "None would have rung."
+    return Section("alerts", "Alerts", lead, [table] * bool(frame.height))
+
+
+SECTIONS = [alerts, unit_periods, operating_points]
 
 
 def tag_settings(results: Results) -> ReportTable:

@@ -4,6 +4,7 @@ import { setClock } from "../shared/clock.js";
 import { byId, el, show } from "../shared/dom.js";
 import { detailView } from "./detail.js";
 import { hazardView } from "./hazard.js";
+import { alertsView } from "./alerts.js";
 import { bannerView, healthView, pulseView, troubleView } from "./health.js";
 import { encode, link, place } from "./place.js";
 import { TAGS_A_PAGE, UNITS_A_PAGE, filtersView, pageOf, tagsView, tally, unitsView } from "./plant.js";
@@ -95,6 +96,7 @@ function draw() {
   show(byId("banner"), bannerView(view));
   if (!status) return;
   show(byId("version"), status.version);
+  show(byId("alerts"), alertsView(view));
   show(byId("trouble"), troubleView(view));
   const mistake = obstacle();
   byId("mistake").hidden = !mistake;

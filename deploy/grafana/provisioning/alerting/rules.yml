@@ -10,12 +10,8 @@ groups:
     data:
     - datasourceUid: prometheus
       model:
-        expr: |-
-          (
-            last_over_time(steadywatch_unit_upset_seconds[10m]) > 300
-            and (last_over_time(steadywatch_unit_held_seconds[10m]) >= 1800 or last_over_time(steadywatch_unit_tripped[10m]) == 1)
-          )
-          + on (instance, unit) group_left (tag) 0 * topk by (instance, unit) (1, last_over_time(steadywatch_unit_upset_start_time_seconds[10m]))
+        expr: max without (alert, severity) (last_over_time(steadywatch_alert{alert="UnitLostSteadyState"}[10m])
+          == 1)
         datasource:
           type: prometheus
           uid: prometheus
@@ -43,9 +39,9 @@ groups:
     noDataState: OK
     title: UnitLostSteadyState
     annotations:
-      summary: '{{ .Labels.unit }} has lost its steady state; {{ .Labels.tag }} moved first'
+      summary: '{{ .Labels.unit }} lost its steady state; {{ .Labels.tag }} moved first'
       description: Unless a load change or a stop was planned, look in the control system for a trip, a lost feed
-        or a swinging loop. The status page lists the tags that are moving, and how fast.
+        or a swinging loop.
       runbook: docs/alerts.md#unitloststeadystate
     labels:
       severity: critical
@@ -63,7 +59,8 @@ groups:
     data:
     - datasourceUid: prometheus
       model:
-        expr: last_over_time(steadywatch_unit_start_overdue_seconds[10m]) > 1800
+        expr: max without (alert, severity) (last_over_time(steadywatch_alert{alert="UnitFailedToStart"}[10m]) ==
+          1)
         datasource:
           type: prometheus
           uid: prometheus
@@ -91,7 +88,7 @@ groups:
     noDataState: OK
     title: UnitFailedToStart
     annotations:
-      summary: '{{ .Labels.unit }} is still off, 30 minutes after it was asked to run'
+      summary: '{{ .Labels.unit }} failed to start'
       description: Look in the control system for an interlock or a failed start.
       runbook: docs/alerts.md#unitfailedtostart
     labels:
@@ -110,16 +107,8 @@ groups:
     data:
     - datasourceUid: prometheus
       model:
-        expr: |-
-          last_over_time(steadywatch_unit_transient_seconds[10m]) > 43200
-          unless (
-            last_over_time(steadywatch_unit_transient_seconds[10m]) < 604800
-            and (last_over_time(steadywatch_unit_planned[10m]) == 1 or last_over_time(steadywatch_unit_transient_seconds[10m]) < 2 * last_over_time(steadywatch_unit_window_seconds[10m]))
-          )
-          unless (
-            last_over_time(steadywatch_unit_upset_seconds[10m]) > 300
-            and (last_over_time(steadywatch_unit_held_seconds[10m]) >= 1800 or last_over_time(steadywatch_unit_tripped[10m]) == 1)
-          )
+        expr: max without (alert, severity) (last_over_time(steadywatch_alert{alert="UnitTransientTooLong"}[10m])
+          == 1)
         datasource:
           type: prometheus
           uid: prometheus
@@ -147,9 +136,9 @@ groups:
     noDataState: OK
     title: UnitTransientTooLong
     annotations:
-      summary: '{{ .Labels.unit }} has not settled in 12 hours'
-      description: See on the status page which tags block it. Look for a swinging loop or a drift. If the unit
-        runs well, that tag's tolerance is too tight.
+      summary: '{{ .Labels.unit }} does not settle'
+      description: Look for a swinging loop or a drift. If the unit runs well, the tolerance of the tag that blocks
+        it is too tight.
       runbook: docs/alerts.md#unittransienttoolong
     labels:
       severity: warning
@@ -167,7 +156,7 @@ groups:
     data:
     - datasourceUid: prometheus
       model:
-        expr: last_over_time(steadywatch_unit_balance_open_seconds[10m]) > 43200
+        expr: max without (alert, severity) (last_over_time(steadywatch_alert{alert="BalanceOpen"}[10m]) == 1)
         datasource:
           type: prometheus
           uid: prometheus
@@ -195,9 +184,8 @@ groups:
     noDataState: OK
     title: BalanceOpen
     annotations:
-      summary: The balances of {{ .Labels.unit }} have not closed in 12 hours of steady running
-      description: The status page names the suspect meters and their likely bias. Check those, and look for a leak
-        or an open bypass.
+      summary: '{{ .Labels.unit }} has an open balance'
+      description: Check the suspect meters, and look for a leak or an open bypass.
       runbook: docs/alerts.md#balanceopen
     labels:
       severity: warning
@@ -215,11 +203,7 @@ groups:
     data:
     - datasourceUid: prometheus
       model:
-        expr: |-
-          max by (instance, tag) (
-            max_over_time(steadywatch_tag_recent_spikes[3h]) >= 8
-            unless on (instance, unit) steadywatch_unit_state{state="off"} == 1
-          )
+        expr: max by (instance, tag) (last_over_time(steadywatch_alert{alert="SensorSpiking"}[10m]) == 1)
         datasource:
           type: prometheus
           uid: prometheus
@@ -266,18 +250,7 @@ groups:
     data:
     - datasourceUid: prometheus
       model:
-        expr: |-
-          max by (instance, tag, reason) (
-            steadywatch_tag_fault{reason=~"frozen"}
-            unless on (instance, unit) steadywatch_unit_state{state="off"} == 1
-          )
-          unless on (instance) count by (instance, reason) (
-            max by (instance, tag, reason) (
-              steadywatch_tag_fault{reason=~"frozen"}
-              unless on (instance, unit) steadywatch_unit_state{state="off"} == 1
-            )
-          ) > 5
-          unless on (instance) steadywatch_source_connected == 0
+        expr: max by (instance, tag, reason) (last_over_time(steadywatch_alert{alert="SensorFrozen"}[10m]) == 1)
         datasource:
           type: prometheus
           uid: prometheus
@@ -301,7 +274,7 @@ groups:
         from: 0
         to: 0
     execErrState: KeepLast
-    for: 15m
+    for: 0s
     noDataState: OK
     title: SensorFrozen
     annotations:
@@ -324,18 +297,7 @@ groups:
     data:
     - datasourceUid: prometheus
       model:
-        expr: |-
-          max by (instance, tag, reason) (
-            steadywatch_tag_fault{reason=~"stale"}
-            unless on (instance, unit) steadywatch_unit_state{state="off"} == 1
-          )
-          unless on (instance) count by (instance, reason) (
-            max by (instance, tag, reason) (
-              steadywatch_tag_fault{reason=~"stale"}
-              unless on (instance, unit) steadywatch_unit_state{state="off"} == 1
-            )
-          ) > 5
-          unless on (instance) steadywatch_source_connected == 0
+        expr: max by (instance, tag, reason) (last_over_time(steadywatch_alert{alert="SensorSilent"}[10m]) == 1)
         datasource:
           type: prometheus
           uid: prometheus
@@ -359,7 +321,7 @@ groups:
         from: 0
         to: 0
     execErrState: KeepLast
-    for: 10m
+    for: 0s
     noDataState: OK
     title: SensorSilent
     annotations:
@@ -383,18 +345,8 @@ groups:
     data:
     - datasourceUid: prometheus
       model:
-        expr: |-
-          max by (instance, tag, reason) (
-            steadywatch_tag_fault{reason=~"bad_value"}
-            unless on (instance, unit) steadywatch_unit_state{state="off"} == 1
-          )
-          unless on (instance) count by (instance, reason) (
-            max by (instance, tag, reason) (
-              steadywatch_tag_fault{reason=~"bad_value"}
-              unless on (instance, unit) steadywatch_unit_state{state="off"} == 1
-            )
-          ) > 5
-          unless on (instance) steadywatch_source_connected == 0
+        expr: max by (instance, tag, reason) (last_over_time(steadywatch_alert{alert="SensorBadValues"}[10m]) ==
+          1)
         datasource:
           type: prometheus
           uid: prometheus
@@ -418,7 +370,7 @@ groups:
         from: 0
         to: 0
     execErrState: KeepLast
-    for: 10m
+    for: 0s
     noDataState: OK
     title: SensorBadValues
     annotations:
@@ -441,14 +393,7 @@ groups:
     data:
     - datasourceUid: prometheus
       model:
-        expr: |-
-          count by (instance, reason) (
-            max by (instance, tag, reason) (
-              steadywatch_tag_fault{reason=~"bad_value|frozen|stale"}
-              unless on (instance, unit) steadywatch_unit_state{state="off"} == 1
-            )
-          ) > 5
-          unless on (instance) steadywatch_source_connected == 0
+        expr: max by (instance, reason) (last_over_time(steadywatch_alert{alert="ManySensorsFailed"}[10m]) == 1)
         datasource:
           type: prometheus
           uid: prometheus
@@ -472,13 +417,12 @@ groups:
         from: 0
         to: 0
     execErrState: KeepLast
-    for: 10m
+    for: 0s
     noDataState: OK
     title: ManySensorsFailed
     annotations:
-      summary: More than 5 sensors have the same fault ({{ .Labels.reason }})
-      description: 'Check what they share: the gateway, the PLC, its network and its power. The status page lists
-        them.'
+      summary: Many sensors have the same fault ({{ .Labels.reason }})
+      description: 'Check what they share: the gateway, the PLC, its network and its power.'
       runbook: docs/alerts.md#manysensorsfailed
     labels:
       severity: critical
@@ -577,7 +521,7 @@ groups:
     noDataState: OK
     title: AgentStuck
     annotations:
-      summary: Steadywatch at {{ .Labels.instance }} runs, but judges no readings
+      summary: Steadywatch at {{ .Labels.instance }} judges no readings
       description: Its /healthz page says why. Check the free space on its disk first.
       runbook: docs/alerts.md#agentstuck
     labels:
@@ -596,7 +540,7 @@ groups:
     data:
     - datasourceUid: prometheus
       model:
-        expr: steadywatch_lag_seconds > 60 unless steadywatch_healthy == 0
+        expr: max without (alert, severity) (last_over_time(steadywatch_alert{alert="AgentLagging"}[10m]) == 1)
         datasource:
           type: prometheus
           uid: prometheus
@@ -620,7 +564,7 @@ groups:
         from: 0
         to: 0
     execErrState: KeepLast
-    for: 10m
+    for: 0s
     noDataState: OK
     title: AgentLagging
     annotations:
@@ -643,7 +587,8 @@ groups:
     data:
     - datasourceUid: prometheus
       model:
-        expr: steadywatch_source_connected == 0
+        expr: max without (alert, severity) (last_over_time(steadywatch_alert{alert="AgentDisconnected"}[10m]) ==
+          1)
         datasource:
           type: prometheus
           uid: prometheus
@@ -667,13 +612,12 @@ groups:
         from: 0
         to: 0
     execErrState: KeepLast
-    for: 5m
+    for: 0s
     noDataState: OK
     title: AgentDisconnected
     annotations:
-      summary: Steadywatch at {{ .Labels.instance }} can't reach its broker or OPC UA server, so the plant is not
-        watched
-      description: Check that server and the network. `steadywatch check` tries the connection and names the cause.
+      summary: Steadywatch at {{ .Labels.instance }} can't reach its broker or OPC UA server
+      description: The plant is not watched. Check that server and the network; `steadywatch check` names the cause.
       runbook: docs/alerts.md#agentdisconnected
     labels:
       severity: critical
@@ -691,7 +635,7 @@ groups:
     data:
     - datasourceUid: prometheus
       model:
-        expr: steadywatch_tags == 0 unless steadywatch_source_connected == 0
+        expr: max without (alert, severity) (last_over_time(steadywatch_alert{alert="AgentHasNoTags"}[10m]) == 1)
         datasource:
           type: prometheus
           uid: prometheus
@@ -715,11 +659,11 @@ groups:
         from: 0
         to: 0
     execErrState: KeepLast
-    for: 30m
+    for: 0s
     noDataState: OK
     title: AgentHasNoTags
     annotations:
-      summary: Steadywatch at {{ .Labels.instance }} is connected, but has no readings to watch
+      summary: Steadywatch at {{ .Labels.instance }} has no readings to watch
       description: '`steadywatch check` shows what its subscriptions receive, and which tags that maps to.'
       runbook: docs/alerts.md#agenthasnotags
     labels:
@@ -738,7 +682,8 @@ groups:
     data:
     - datasourceUid: prometheus
       model:
-        expr: steadywatch_settings_refused == 1
+        expr: max without (alert, severity) (last_over_time(steadywatch_alert{alert="SettingsRefused"}[10m]) ==
+          1)
         datasource:
           type: prometheus
           uid: prometheus
@@ -762,11 +707,11 @@ groups:
         from: 0
         to: 0
     execErrState: KeepLast
-    for: 10m
+    for: 0s
     noDataState: OK
     title: SettingsRefused
     annotations:
-      summary: Steadywatch at {{ .Labels.instance }} refused its new settings, and runs on the old ones
+      summary: Steadywatch at {{ .Labels.instance }} refused its new settings
       description: 'Its log and status page name the mistake. Mend the file and reload: it would not start again
         as it is.'
       runbook: docs/alerts.md#settingsrefused
@@ -786,10 +731,8 @@ groups:
     data:
     - datasourceUid: prometheus
       model:
-        expr: |-
-          sum by (instance, reason) (rate(steadywatch_rejected_total{reason!~"duplicate|retained|unmapped"}[15m]))
-          > on (instance) group_left () 0.05 * rate(steadywatch_readings_total[15m])
-          or sum by (instance, reason) (rate(steadywatch_rejected_total{reason="too_many_tags"}[15m])) > 0
+        expr: max by (instance, reason) (last_over_time(steadywatch_alert{alert="AgentRejectingReadings"}[10m])
+          == 1)
         datasource:
           type: prometheus
           uid: prometheus
@@ -813,7 +756,7 @@ groups:
         from: 0
         to: 0
     execErrState: KeepLast
-    for: 30m
+    for: 0s
     noDataState: OK
     title: AgentRejectingReadings
     annotations:
@@ -836,14 +779,7 @@ groups:
     data:
     - datasourceUid: prometheus
       model:
-        expr: |-
-          count by (instance, cause) (
-            time() - last_over_time(steadywatch_last_loss_time_seconds[10m]) < 3600
-            or label_replace((
-              increase(steadywatch_disk_errors_total[1h]) > 0
-              or steadywatch_disk_errors_total > 0 and on (instance) steadywatch_uptime_seconds < 3600
-            ), "cause", "disk_errors", "", "")
-          )
+        expr: max by (instance, cause) (last_over_time(steadywatch_alert{alert="AgentLosingData"}[10m]) == 1)
         datasource:
           type: prometheus
           uid: prometheus
@@ -890,9 +826,7 @@ groups:
     data:
     - datasourceUid: prometheus
       model:
-        expr: |-
-          steadywatch_outbox_oldest_seconds > 600
-          unless (steadywatch_outbox_oldest_seconds{sink="mqtt"} and on (instance) steadywatch_source_connected == 0)
+        expr: max without (alert, severity) (last_over_time(steadywatch_alert{alert="SinkBackingUp"}[10m]) == 1)
         datasource:
           type: prometheus
           uid: prometheus
@@ -916,11 +850,11 @@ groups:
         from: 0
         to: 0
     execErrState: KeepLast
-    for: 5m
+    for: 0s
     noDataState: OK
     title: SinkBackingUp
     annotations:
-      summary: Steadywatch at {{ .Labels.instance }} has results waiting for {{ .Labels.sink }} for over 10 minutes
+      summary: Steadywatch at {{ .Labels.instance }} can't deliver its results ({{ .Labels.sink }})
       description: They are safe on disk until the outbox is full. Check that server and its credentials; the status
         page shows its last error.
       runbook: docs/alerts.md#sinkbackingup

@@ -1,0 +1,98 @@
+"""Gives the alerts their clocks, and says which are news."""
+
+import time
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from functools import partial
+from zoneinfo import ZoneInfo
+
+from steadywatch.agent.alerts.notes import ALERT_NOTES, SPIKE_NOTES, UNIT_NOTES, AlertNotes
+from steadywatch.agent.alerts.own import OwnAlerts
+from steadywatch.agent.health import STARTING, Health
+from steadywatch.agent.ports import LATE, Gone
+from steadywatch.agent.state.store import Store
+from steadywatch.agent.times import UNSET
+from steadywatch.detectors.alerts.plant import PlantAlerts
+from steadywatch.detectors.alerts.standing import Alert, Standing, clock_time
+from steadywatch.detectors.durations import MINUTE, SECOND
+from steadywatch.detectors.events import Event, Sample
+from steadywatch.detectors.plan import Plan
+
+GRACE_SECONDS = 2.0  # for the other readings of a scan
+CLEARED_SECONDS = 660.0  # for so long a cleared alert is still scraped, as 0
+
+
+class Alerter:
+    """The pipeline's thread drives it. Others may read `standing`, `cleared` and `plant`, from copies."""
+
+    def __init__(self, health: Callable[[], Health], plan: Plan, clock: Callable[[], float] = time.monotonic) -> None:
+        self._health, self._plan, self._clock, self._zone = health, plan, clock, ""
+        self.standing = Standing(self._moment)
+        self.plant = PlantAlerts(self.standing, lambda tag: self._plan.options(tag))
+        self.plant.follow(plan.units)
+        self.cleared: dict[Alert, float] = {}
+        self.plays_back: Callable[[str], bool] = lambda _tag: True  # else a time from the future counts as now
+        self._own, self._notes = OwnAlerts(self.standing), AlertNotes(self.plant)
+        self.save = self._notes.save
+        self._looked_at, self._deaf_for, self._is_deaf = clock(), 0.0, True
+
+    def now(self) -> float:
+        """It stands still while a source is cut off: what the plant did meanwhile may yet arrive."""
+        return self._clock() - self._deaf_for
+
+    def restore(self, store: Store) -> None:
+        store.restore_notes(UNIT_NOTES, partial(self._notes.restore_units, now=self.now()))
+        store.restore_notes(SPIKE_NOTES, self._notes.restore_spikes)
+        store.restore_notes(ALERT_NOTES, self._notes.restore_alert)
+        self.plant.sensors.deaf = _wall() - round(store.downtime * SECOND), _wall()
+
+    def follow(self, plan: Plan, zone: str | None) -> None:
+        """Take new settings."""
+        self._plan, self._zone = plan, zone or ""
+        self.plant.follow(plan.units, _wall())
+
+    def hear(self, events: Sequence[Event | Gone]) -> list[Alert]:
+        ahead = _wall() + MINUTE
+        if ahead > UNSET and any(isinstance(it, Sample) and it.time > ahead for it in events):
+            events = [self._not_ahead(it, ahead) if isinstance(it, Sample) else it for it in events]
+        self.plant.hear(events, self.now())
+        for gone in (it for it in events if type(it) is Gone and it.kind == "tag"):
+            self.plant.forget(gone.name, _wall())
+        return self._news()
+
+    def _not_ahead(self, sample: Sample, ahead: int) -> Sample:
+        return (
+            sample._replace(time=ahead - MINUTE) if sample.time > ahead and not self.plays_back(sample.tag) else sample
+        )
+
+    def pass_time(self, tags: int) -> list[Alert]:
+        health, before, self._looked_at, sensors = self._health(), self._looked_at, self._clock(), self.plant.sensors
+        was_deaf, self._is_deaf = self._is_deaf, not health.source_connected
+        if self._is_deaf:
+            self._deaf_for += self._looked_at - before
+            sensors.deaf = sensors.deaf[0] if was_deaf else _wall(), _wall()
+        self.plant.pass_time(self.now() - GRACE_SECONDS)
+        if health.problem != STARTING:
+            self._own.review(health, tags, self._looked_at, _wall())
+        self.cleared = {it: at for it, at in self.cleared.items() if self._looked_at - at < CLEARED_SECONDS}
+        return self._news()
+
+    def _news(self) -> list[Alert]:
+        news, self.standing.news = self.standing.news, []
+        self._notes.changed.update(alert.key for alert in news)
+        self.cleared.update({alert: self._clock() for alert in news if alert.end is not None})
+        return [alert._replace(late=self._is_late(alert)) for alert in news]
+
+    def _is_late(self, alert: Alert) -> bool:
+        members = (tag for unit in alert.units for tag in self.plant.upsets.members.get(unit, ()))
+        return (alert.end or alert.start) < _wall() - LATE and not self.plays_back(alert.tag or next(members, ""))
+
+    def _moment(self, when: int) -> str:
+        if not self._zone:
+            return f"{clock_time(when)} UTC"
+        offset = datetime.fromtimestamp(when // SECOND, ZoneInfo(self._zone)).utcoffset()
+        return clock_time(when + round(offset.total_seconds() * SECOND) if offset else when)
+
+
+def _wall() -> int:
+    return time.time_ns() // 1000

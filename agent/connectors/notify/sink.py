@@ -1,0 +1,70 @@
+"""Sends one message through Apprise."""
+
+import json
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+from apprise import Apprise, NotifyBase, NotifyFormat
+from pydantic import TypeAdapter
+
+from steadywatch.agent.connectors.notify.messages import Notification, single, summary
+from steadywatch.agent.connectors.notify.settings import NotifySettings
+from steadywatch.agent.errors import UserError
+from steadywatch.agent.ports import Accepted, News, Outcome, Retry, Sink
+from steadywatch.detectors.alerts.standing import Alert
+
+LONGEST_BODY = 3_000
+LONGEST_PAUSE_SECONDS = 120.0  # a provider may block an address that keeps failing
+_ALERT = TypeAdapter(Alert)
+
+# Their lines quote the address. So do those of the library beneath, when it fails to parse an answer.
+for _name in ("apprise", "urllib3"):
+    logging.getLogger(_name).propagate = False
+
+
+def service(settings: NotifySettings) -> NotifyBase:
+    found: Any = Apprise.instantiate(settings.url())
+    if not (found and found.enabled):
+        cure = "write one such as ntfys://ntfy.sh/TOPIC or mailtos://USER:PASSWORD@example.com"
+        raise UserError(f"{settings.name} holds no Apprise URL that can be used here: {cure}")
+    return found  # type: ignore[no-any-return]
+
+
+def send(settings: NotifySettings, message: Notification) -> None:
+    """Apprise escapes the text for a service that takes HTML or Markdown."""
+    receiver = service(settings)
+    if not Apprise(receiver).notify(message.body, message.title, message.kind, body_format=NotifyFormat.TEXT):
+        cure = "check its address and login, and this machine's network"
+        raise UserError(f"{receiver.service_name} didn't take the message: {cure}")
+
+
+def alert_of(record: bytes) -> Alert:
+    return _ALERT.validate_json(record)
+
+
+class NotifySink(Sink):
+    """Several records in one write are one summary."""
+
+    def __init__(self, settings: NotifySettings) -> None:
+        self._settings, self._pause = settings, 0.0
+
+    def encode(self, news: Sequence[News]) -> list[bytes]:
+        return [json.dumps(it._asdict()).encode() for it in news if type(it) is Alert and self._settings.wants(it)]
+
+    def write(self, records: Sequence[bytes]) -> Outcome:
+        alerts, link = list(map(alert_of, records)), self._settings.link
+        try:
+            room = min(service(self._settings).body_maxlen, LONGEST_BODY)
+            send(self._settings, single(alerts[0], link) if len(alerts) == 1 else summary(alerts, link, room))
+        except UserError as error:
+            self._pause = min(1.5 * self._pause + 0.5, LONGEST_PAUSE_SECONDS)
+            return Retry(str(error), self._pause)
+        self._pause = 0.0
+        return Accepted()
+
+    def probe(self) -> None:
+        """Only a message can try a receiver."""
+
+    def close(self) -> None:
+        """Each message has a connection of its own."""

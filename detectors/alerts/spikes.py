@@ -1,0 +1,72 @@
+"""The alert about a sensor that keeps spiking."""
+
+from collections.abc import Callable
+from statistics import median_low
+from typing import NamedTuple
+
+from steadywatch.detectors.alerts.standing import Alert, Standing
+from steadywatch.detectors.durations import HOUR
+from steadywatch.detectors.events import Outlier, Sample
+from steadywatch.detectors.options import TagOptions
+from steadywatch.detectors.upsets.tracker import Upsets
+
+NAME = "SensorSpiking"
+SPIKES = 8
+RECENT = 200  # sample periods
+QUIET = 3 * HOUR  # after the count has fallen
+IDLE = 0.05  # a level under this share of the spike is that of a plant at rest
+DEGREES = ("°", "deg")
+
+
+class Spike(NamedTuple):
+    time: int
+    interval: int  # between the readings around it
+
+
+def recent(spikes: tuple[Spike, ...], time: int) -> tuple[Spike, ...]:
+    span = RECENT * median_low(spike.interval for spike in spikes) if spikes else 0
+    return tuple(spike for spike in spikes if spike.time > time - span)
+
+
+class SpikeAlerts:
+    """`until` says when each standing alert clears. `changed` collects the tags with something to save."""
+
+    def __init__(self, upsets: Upsets, standing: Standing, options: Callable[[str], TagOptions]) -> None:
+        self._upsets, self._standing, self._options = upsets, standing, options
+        self.spikes: dict[str, tuple[Spike, ...]] = {}
+        self.until: dict[str, int] = {}
+        self.changed: set[str] = set()
+        self._suspects: dict[str, Spike] = {}
+
+    def suspect(self, sample: Sample, before: Sample) -> None:
+        """The first reading of what may be a spike."""
+        self._suspects[sample.tag] = Spike(sample.time, sample.time - before.time)
+
+    def confirm(self, outlier: Outlier) -> None:
+        """The readings of one spike are confirmed together, so only the first finds a suspect."""
+        tag = outlier.tag
+        spike, last = self._suspects.pop(tag, None), self._upsets.last(tag)
+        if not (spike and last) or self._upsets.excuses(tag) or self._is_no_fault(outlier, last):
+            return
+        spikes = self.spikes[tag] = recent((*self.spikes.get(tag, ()), spike), spike.time)
+        self.changed.add(tag)
+        if len(spikes) >= SPIKES:
+            self.until[tag] = spikes[-SPIKES].time + RECENT * median_low(it.interval for it in spikes) + QUIET
+            units = self._upsets.units_of(tag)
+            text = f"{tag} has spiked {len(spikes)} times since {self._standing.moment(spikes[0].time)}."
+            self._standing.ring(Alert(NAME, tag, last.time, text, units[0] if units else "", tag, units=units))
+
+    def _is_no_fault(self, outlier: Outlier, last: Sample) -> bool:
+        """A signal that flickers at rest, or a bearing that jumps by nearly a full turn as it crosses north."""
+        turned = abs(outlier.value - last.level) > 180 and self._options(outlier.tag).unit in DEGREES
+        return turned or abs(last.level) < IDLE * abs(outlier.value)
+
+    def advance(self, tag: str, time: int) -> None:
+        if (until := self.until.get(tag, time)) < time:
+            self.forget(tag)
+            self._standing.clear((NAME, tag), until, f"{tag} has stopped spiking by")
+
+    def forget(self, tag: str) -> None:
+        for each in (self.spikes, self.until, self._suspects):
+            each.pop(tag, None)
+        self.changed.add(tag)
