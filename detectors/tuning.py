@@ -135,5 +135,6 @@ NOISY_QUANTA = 1.25  # ... and on average it swings by more than so many of its 
 SATURATED_NOISE = 1 / 20  # of the other plateaus'
 SATURATED_SLACK = 1.1  # ... and this much more ends a saturation
 TOP_NOISES = 2.0  # a level so near the highest reading is at the top
+TOP_SHARE = 0.25  # ... if that is no more than this share of the way down to the lowest plateau
 TURN_MEMORY = 64
 QUANTUM_NOISE = 0.3

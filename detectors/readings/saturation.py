@@ -10,10 +10,17 @@ from steadywatch.detectors.state.layout import NEVER, Tag
 
 
 @inlined
-def _is_at_top(tag: Tag, level: float, noise: float) -> bool:
+def _highest(tag: Tag) -> float:
     """The span knows the past of a tag that was stored without its `highest`."""
     highs, longest = tag.span.highs, len(tuning.SPAN_BLOCKS) - 1
-    return bool(level >= max(tag.saturation.highest, highs[longest, 0], highs[longest, 1]) - tuning.TOP_NOISES * noise)
+    return float(max(tag.saturation.highest, highs[longest, 0], highs[longest, 1]))
+
+
+@inlined
+def _is_at_top(tag: Tag, level: float) -> bool:
+    """A wild stretch that passed for noise must not put every level at the top."""
+    top, highest = tag.saturation, _highest(tag)
+    return bool(highest - level <= min(tuning.TOP_NOISES * top.noise, tuning.TOP_SHARE * (highest - top.lowest)))
 
 
 @compiled
@@ -23,10 +30,10 @@ def note_plateau(tag: Tag) -> None:
     if (
         is_derived(tag.options)
         or not is_noisy(tag.sensor)
-        or (2 * spread < top.noise and _is_at_top(tag, level, top.noise))
+        or (2 * spread < top.noise and _is_at_top(tag, level))
     ):
         return
-    if 2 * tuning.SATURATED_NOISE * spread > top.noise and _is_at_top(tag, top.lowest, spread):
+    if 2 * tuning.SATURATED_NOISE * spread > top.noise and _highest(tag) - top.lowest <= tuning.PLAIN_GATE_NOISES * 2 * top.noise:
         top.plateaus = 0  # the record began in saturation
     top.plateaus, top.lowest = top.plateaus + 1, min(top.lowest, level)
     top.noise = spread * (top.noise / spread) ** (1 - 1 / min(top.plateaus, tuning.MEMORY))
@@ -58,5 +65,5 @@ def saturated_for(tag: Tag, time: int) -> int:
         return 0
     one_value = sensor.flat_count >= (top.count if sensor.value else tuning.FEWEST_CHANGES)
     limit = tuning.SATURATED_NOISE * top.noise * (tuning.SATURATED_SLACK if sensor.frozen else 1.0)
-    saturated = math.sqrt(top.variance) < limit and _is_at_top(tag, top.level, top.noise) and not one_value
+    saturated = math.sqrt(top.variance) < limit and _is_at_top(tag, top.level) and not one_value
     return time - top.since + tag.clock.period if saturated else 0

@@ -81,3 +81,10 @@ def test_it_lasts_through_gaps_blocks_and_restores():
     data = times, plateaus((60, 0.5), (100, 0.01)), options()
     assert repr(in_blocks(*data, [300, 601, 630, 659, 660, 901], restoring=True)) == repr(in_blocks(*data))
     assert [period.end for period in judge(data[1], times).periods] == [599 * MINUTE]
+
+
+@pytest.mark.parametrize("window", [None, 30])
+@pytest.mark.parametrize("calm", [0, 600])
+def test_a_wild_stretch_does_not_make_a_saturation_of_the_next_plateau(calm, window):
+    values = np.concatenate([noisy(calm, 0.04, 2.7), noisy(70, 1.0, 3.4, seed=1), noisy(900, 0.04, 2.6, seed=2)])
+    assert "frozen" not in set(judge(values, window=window).reason)
