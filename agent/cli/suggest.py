@@ -1,29 +1,17 @@
 """`steadywatch suggest`"""
 
-import os
 import shutil
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from steadywatch.agent.cli.reading import with_reading_options
-from steadywatch.agent.errors import UserError
 from steadywatch.agent.files.read_options import ReadOptions
 
-if TYPE_CHECKING:
-    from steadywatch.agent.files.history import History
-    from steadywatch.agent.replay.progress import Progress
-    from steadywatch.detectors.blocks import Times, Values
-    from steadywatch.detectors.suggest import Suggestion
-
-MOST_TAGS = 5_000
-MOST_READINGS = 3_000_000  # of one tag; the latest are used
-MOST_THREADS = 4  # each holds a tag's readings several times over
 HEADING = (
     "Suggested by steadywatch from {files}. They follow what each signal does. Change what matters to you.",
     "For `steadywatch run`, add a source such as [mqtt]. Its tags must have the names used here.",
@@ -45,12 +33,13 @@ def suggest(
     from steadywatch.agent.replay.progress import progress_bar
     from steadywatch.agent.replay.wording import counted, some
     from steadywatch.agent.settings.writing import settings_text
+    from steadywatch.agent.suggesting import suggest_for
 
     out = STANDARD_OUTPUT if out is None or out == Path("-") else out
     check_outputs([out], files)
     reading = replace(reading, true_durations=True, outputs=(out,))
     with progress_bar() as progress, read_files(files, reading) as history:
-        found = _suggest(history, progress)
+        found = suggest_for(history, progress)
     source = some([file.name for file in history.files])
     text = settings_text(found.tags, found.units, [line.format(files=source) for line in HEADING])
     notes = [*history.notes, *(f"Left out {column}: {why}" for column, why in history.left_out)]
@@ -58,8 +47,6 @@ def suggest(
         draft.write_bytes(text.encode())
         notes += _keep_copy(out, text) if out != STANDARD_OUTPUT else []
     notes += (f"{tag}: {why}" for tag, why in found.unusable.items())
-    if cut := [tag for tag, info in history.tags.items() if info.count > MOST_READINGS]:
-        notes.append(f"Only about the latest {MOST_READINGS:,} readings were studied of {some(cut)}")
     if out != STANDARD_OUTPUT:
         tags, units = counted(len(found.tags), "tag"), counted(len(found.units), "unit")
         notes.append(f"Wrote settings for {tags} and {units} to {out}")
@@ -73,28 +60,3 @@ def _keep_copy(out: Path, text: str) -> list[str]:
     copy = next(path for number in count(1) if not (path := out.with_name(f"{out.name}.{number}")).exists())
     shutil.copy2(out, copy)
     return [f"Kept the earlier {out.name} as {copy.name}"]
-
-
-def _suggest(history: "History", progress: "Progress") -> "Suggestion":
-    from steadywatch.detectors import suggest as analysis
-    from steadywatch.detectors.detector import warm_up
-
-    if len(history.tags) > MOST_TAGS:
-        raise UserError(f"suggest takes up to {MOST_TAGS:,} tags, not {len(history.tags):,}: choose some with --tag")
-    warm_up(lambda notice: progress(notice, 0, 0))
-    begun: set[str] = set()
-
-    def read(tag: str) -> "tuple[Times, Values]":
-        progress("Studying the tags", len(begun), len(history.tags))
-        begun.add(tag)
-        info = history.tags[tag]
-        return history.read(tag, info.last - (info.last - info.first) * min(MOST_READINGS, info.count) // info.count)
-
-    infos = history.tags.values()
-    units = {tag: info.unit for tag, info in history.tags.items()}
-    record = analysis.Recording(units, read, min(info.first for info in infos), max(info.last for info in infos))
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS))
-    try:
-        return analysis.suggest(record, pool.map)
-    finally:
-        pool.shutdown(cancel_futures=True)

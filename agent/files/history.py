@@ -155,6 +155,13 @@ class History:
         """All of a tag's readings in time order, a small part at once."""
         return map(self._store.get, self._pieces[tag])
 
+    def join(self, tag: str, names: list[str], readings: tuple[Times, Values], unit: str) -> None:
+        """Put one tag with these sorted readings in the place of several."""
+        for name in names:
+            del self.tags[name], self._pieces[name]
+        self._pieces[tag] = list(self._store.put(*readings))
+        self.tags[tag] = self._store.describe(unit, self._pieces[tag])
+
     def cut(self, start: int | None, end: int | None) -> None:
         """Keep only the readings from `start` up to but not including `end`."""
         if start is None and end is None:

@@ -1,6 +1,7 @@
 """What a user can say about how files are read. Nothing heavy is imported here."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -33,4 +34,5 @@ class ReadOptions:
     true_durations: bool = False  # a window or the like is given, so the unit of the times can't be a guess
     switches: tuple[str, ...] = ()  # tags whose `ON` and `OFF` are 1 and 0; in others, `OFF` is no reading
     subscriptions: "tuple[Subscription, ...]" = ()  # mappings for JSON
+    aliases: Mapping[str, str] = field(default_factory=dict, hash=False)  # the tag that each will be joined to
     outputs: tuple[Path, ...] = ()  # which must not be what a pipe brings

@@ -1,6 +1,6 @@
 """A replay's readings from InfluxDB, and its results into it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from functools import partial
 
@@ -18,9 +18,13 @@ from steadywatch.agent.replay.request import InfluxRange
 from steadywatch.agent.replay.results import Results
 
 
-def read(settings: InfluxSettings, wanted: InfluxRange, tags: tuple[str, ...], progress: Progress) -> History:
+def read(
+    settings: InfluxSettings, wanted: InfluxRange, tags: tuple[str, ...], aliases: Mapping[str, str], progress: Progress
+) -> History:
     measurement = wanted.measurement or MEASUREMENT
-    history = read_influx(settings, wanted.start, wanted.end, measurement, tags, partial(progress, "Reading"))
+    history = read_influx(
+        settings, wanted.start, wanted.end, measurement, tags, partial(progress, "Reading"), aliases=aliases
+    )
     history.notes.append(f"read from InfluxDB: the measurement {measurement} in the bucket {settings.bucket}")
     return history
 

@@ -1,6 +1,7 @@
 """A replay from end to end: read, judge, write. What only some replays need is imported where it is used."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from steadywatch.agent.files.exports import ReadGroups, read_files, read_here
 from steadywatch.agent.files.history import History
 from steadywatch.agent.files.tables import XLSX, table_format, write_table
 from steadywatch.agent.replay import frames
+from steadywatch.agent.replay.campaigns import absences, join_aliases
 from steadywatch.agent.replay.judging import Judge, Judged, judge_here
 from steadywatch.agent.replay.local_times import with_local_times
 from steadywatch.agent.replay.planning import make_plan
@@ -93,18 +95,30 @@ def _check_request(request: Request, settings: "Settings | None") -> None:
 def read_history(
     request: Request, settings: "Settings | None", progress: Progress, read_groups: ReadGroups = read_here
 ) -> History:
+    history = _read(request, settings, progress, read_groups)
+    with ExitStack() as on_error:
+        on_error.callback(history.close)
+        if settings:
+            join_aliases(history, settings.aliases)
+        on_error.pop_all()
+    return history
+
+
+def _read(request: Request, settings: "Settings | None", progress: Progress, read_groups: ReadGroups) -> History:
+    aliases = settings.aliases.owners if settings else {}
     if request.influxdb is None:
         units = settings.units.values() if settings else ()
         switches = tuple(tag for unit in units for tag in unit.options().switches)
         subscriptions = settings.mqtt.subscribe if settings and settings.mqtt else ()
         outputs = tuple(request.outputs.paths)
         options = replace(request.reading, switches=switches, subscriptions=subscriptions, outputs=outputs)
+        options = replace(options, aliases=aliases)
         if request.window or request.min_period or settings:
             options = replace(options, true_durations=True)
         return read_files(request.files, options, partial(progress, "Reading"), read_groups)
     from steadywatch.agent.replay import influx
 
-    return influx.read(_server(settings), request.influxdb, request.reading.tags, progress)
+    return influx.read(_server(settings), request.influxdb, request.reading.tags, aliases, progress)
 
 
 def _check_history(history: History, outputs: Outputs, inputs: Sequence[Path]) -> None:
@@ -126,7 +140,7 @@ def _plan(request: Request, settings: "Settings | None", history: History) -> Pl
     plan, notes = make_plan(request, settings, history)
     if (option := request.outputs.of_units) and not plan.units:
         raise UserError(f"{option}: {notes[0]}. The tags are {some(sorted(history.tags), 8)}")
-    history.notes += notes
+    history.notes += [*notes, *absences(history, plan)]
     return plan
 
 

@@ -15,6 +15,7 @@ from steadywatch.agent.decoded import Decoded, Rejection, RejectReason
 from steadywatch.agent.logs import log
 from steadywatch.agent.losses import LOSS_NOTES
 from steadywatch.agent.ports import Gone, HeldSample
+from steadywatch.agent.renaming import Renamer
 from steadywatch.agent.runtime.admit import NAME_NOTES, Admission
 from steadywatch.agent.runtime.freshness import Freshness, Hearing
 from steadywatch.agent.runtime.order.orderer import CLOCK_NOTES, Orderer
@@ -55,7 +56,7 @@ class Pipeline:
         self, settings: Settings, store: Store, recovered: Recovered, board: Board, metrics: Metrics, declared: Declared
     ) -> None:
         self.journal, self.store, self.limits = recovered.journal, store, settings.limits
-        self._settings, self._declared = settings, declared
+        self._settings, self._declared, self._names = settings, declared, Renamer(settings.aliases)
         self.notes: dict[str, bytes | None] = board.keep(self.journal.heard)  # for the next commit
         self.readings, self.last_reading = 0, time.monotonic()
         self.rejected = Counter(dict.fromkeys(_REJECTED, 0))
@@ -75,6 +76,7 @@ class Pipeline:
 
     def accept(self, source: str, decoded: Decoded) -> None:
         now = time.time_ns() // 1000
+        decoded = self._names.renamed(decoded, now)
         for rejection in decoded.rejections:
             self.reject(*rejection)
         if decoded.declared:
@@ -191,7 +193,7 @@ class Pipeline:
     def take_over(self, recovered: Recovered, settings: Settings) -> None:
         """The engine has been restored, or has new settings."""
         publisher, gone = self.publisher, [Gone("unit", unit) for unit in recovered.removed_units]
-        self._settings = settings
+        self._settings, self._names.aliases = settings, settings.aliases
         self.limits = self.order.limits = self.admission.limits = settings.limits
         publisher.board.follow(self.journal.plan)
         publisher.alerter.follow(self.journal.plan, settings.agent.timezone)
@@ -217,11 +219,11 @@ class Pipeline:
         return self.journal.engine.detectors.get(tag)
 
     def latest(self, tag: str) -> int | None:
-        detector, name = self.detector(tag), self.admission.names.get(tag)
+        detector, name = self.detector(tag := self._names.tag(tag)), self.admission.names.get(tag)
         return detector.latest if detector else name.first[0] if name and name.first else None
 
     def origin(self, tag: str) -> str | None:
-        return origin[1] if (origin := self.admission.origin(tag)) else None
+        return origin[1] if (origin := self.admission.origin(self._names.tag(tag))) else None
 
     def options(self, tag: str) -> TagOptions:
-        return detector.options if (detector := self.detector(tag)) else self.journal.plan.options(tag)
+        return it.options if (it := self.detector(tag := self._names.tag(tag))) else self.journal.plan.options(tag)

@@ -18,6 +18,7 @@ from steadywatch.agent.limits import Limits
 from steadywatch.agent.ports import Connector
 from steadywatch.agent.settings.tags import TagSettings
 from steadywatch.agent.settings.units import UnitSettings
+from steadywatch.detectors.aliases import Aliases
 from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Plan, is_glob, matches
 
@@ -101,6 +102,10 @@ class Settings(Table):
 
         return Plan(options, {name: unit.options() for name, unit in self.units.items()})
 
+    @cached_property
+    def aliases(self) -> Aliases:
+        return Aliases({name: table.aliases for name, table in self.tags.items()}, self.plan().units)
+
     def stale_after(self, tag: str) -> int | None:
         """The silence, by the wall clock, that makes the tag stale. None leaves it to the tag's own gap."""
         stale_after: int | None = self._given(tag).get("stale_after")
@@ -162,5 +167,8 @@ class Settings(Table):
                 raise ValueError(f"{key}.longest_silence: {error}: shorten it, or lengthen the window") from None
         if strangers := {unit for table in self.notify for unit in table.units or ()} - self.units.keys():
             raise ValueError(f"notify.units: there is no unit {min(strangers)!r}: use the names under [units]")
+        if self.defaults.aliases:
+            raise ValueError('defaults.aliases: they belong to one sensor: move them to its [tags."NAME"]')
+        _ = self.aliases
         self.plan().check_accuracies()
         return self

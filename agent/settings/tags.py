@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, create_model, field_validator
 
-from steadywatch.agent.fields import Band, Duration, Table
+from steadywatch.agent.fields import Band, Duration, Names, Table
 from steadywatch.detectors import options
 
 
@@ -24,9 +24,10 @@ _KEYS: dict[str, Any] = {name: (_AS_WRITTEN.get(kind, kind) | None, None) for na
 
 
 class TagSettings(create_model("TagTerms", __base__=Table, **_KEYS)):  # type: ignore[misc]
-    """The fields of `TagOptions`, and `stale_after`, which only the running agent uses. None is not given."""
+    """The fields of `TagOptions`, `aliases`, and `stale_after` for the running agent. None is not given."""
 
     stale_after: Duration | None = None
+    aliases: Names = ()
 
     @field_validator("window")
     @classmethod
@@ -35,4 +36,4 @@ class TagSettings(create_model("TagTerms", __base__=Table, **_KEYS)):  # type: i
         return window
 
     def given(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in self.model_fields_set}
+        return {key: getattr(self, key) for key in self.model_fields_set - {"aliases"}}

@@ -24,16 +24,16 @@ def _table(section: str, name: str, advice: Advice) -> Iterator[str]:
     for note in advice.notes:
         yield from _comment(note)
     for key, (value, why) in advice.settings.items():
-        line = f"{key} = {_value(value)}"
+        line = f"{key} = {value_text(value)}"
         if why and len(line) + len(why) < WIDTH - 4:
             yield f"{line}  {next(_comment(why))}"
         else:
             yield from (*_comment(why), line)
 
 
-def _value(value: Any) -> str:
+def value_text(value: Any) -> str:
     if isinstance(value, dict):
-        return f"{{ {', '.join(f'{key} = {_value(it)}' for key, it in value.items())} }}"
+        return f"{{ {', '.join(f'{key} = {value_text(it)}' for key, it in value.items())} }}"
     item = tomlkit.item(value)
     if isinstance(item, tomlkit.items.Array):
         item.multiline(len(item.as_string()) > WIDTH - 10)

@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from steadywatch.detectors.aliases import Aliases
 from steadywatch.detectors.library.terms import Terms, duration, tag_options
 from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Plan, UnitOptions, is_glob, matches, unmet
@@ -16,20 +17,32 @@ from steadywatch.toml_file import read_tables
 Config = str | PathLike[str] | Mapping[str, Any]
 UnitTerms = UnitOptions | Mapping[str, Any] | Sequence[str]
 TABLES = {"defaults", "tags", "units", "agent", "limits", "mqtt", "opcua", "simulator", "influxdb", "hazard"}
+TABLES |= {"notify", "heartbeat"}
 _DURATIONS = {"min_period", "kpi_interval"}
+
+
+def read_config(config: Config | None) -> Mapping[str, Any]:
+    settings = read_tables(Path(config)) if isinstance(config, str | PathLike) else config or {}
+    if strays := settings.keys() - TABLES:
+        raise ValueError(f"unknown key {min(strays)!r}: options go under [defaults], [tags.NAME] or [units.NAME]")
+    return settings
+
+
+def aliases_in(settings: Mapping[str, Any], tags: Mapping[str, Terms], units: Mapping[str, UnitTerms]) -> Aliases:
+    tables = [*settings.get("tags", {}).items(), *tags.items()]
+    listed = {name: () for name, _ in tables} | {name: its["aliases"] for name, its in tables if "aliases" in its}
+    groups = {name: _unit(name, unit) for name, unit in {**settings.get("units", {}), **units}.items()}
+    return Aliases({name: [its] if isinstance(its, str) else its for name, its in listed.items()}, groups)
 
 
 def make_plan(
     present: Mapping[str, str],
-    config: Config | None,
+    settings: Mapping[str, Any],
     terms: Terms,
     tags: Mapping[str, Terms],
     units: Mapping[str, UnitTerms],
 ) -> Plan:
     """`present` holds the tags and their engineering units. The arguments win over the settings."""
-    settings = read_tables(Path(config)) if isinstance(config, str | PathLike) else config or {}
-    if strays := settings.keys() - TABLES:
-        raise ValueError(f"unknown key {min(strays)!r}: options go under [defaults], [tags.NAME] or [units.NAME]")
     defaults, tables = settings.get("defaults", {}), settings.get("tags", {})
     groups = {name: _unit(name, unit) for name, unit in {**settings.get("units", {}), **units}.items()}
     lacking = {name: unit.lacks(present) for name, unit in groups.items()}
@@ -42,14 +55,20 @@ def make_plan(
     @cache
     def options(tag: str) -> TagOptions:
         layers = [{"unit": present.get(tag, "")}, defaults]
-        layers += [tables[name] for name in sorted(tables, key=is_glob, reverse=True) if matches(tag, name)]
-        layers += [terms, *(own for pattern, own in tags.items() if matches(tag, pattern))]
+        layers += [
+            _less_aliases(tables[name]) for name in sorted(tables, key=is_glob, reverse=True) if matches(tag, name)
+        ]
+        layers += [terms, *(_less_aliases(own) for pattern, own in tags.items() if matches(tag, pattern))]
         # Only the running agent has a clock for `stale_after`.
         return tag_options({key: value for layer in layers for key, value in layer.items() if key != "stale_after"})
 
     plan = Plan(options, groups, interims=False)
     plan.check_accuracies()
     return plan
+
+
+def _less_aliases(terms: Terms) -> Terms:
+    return {key: value for key, value in terms.items() if key != "aliases"}
 
 
 def _unit(name: str, unit: UnitTerms) -> UnitOptions:

@@ -14,7 +14,7 @@ from steadywatch.agent.connectors.influx.settings import InfluxSettings
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.files.history import History, HistoryBuilder
 from steadywatch.detectors.durations import MINUTE
-from steadywatch.detectors.plan import matches
+from steadywatch.detectors.plan import matches, matches_any
 
 PAGE = 200_000  # values
 _LAST = 2**63 - 2
@@ -39,6 +39,7 @@ def read_influx(
     tags: Sequence[str] = (),
     progress: Callable[[int, int], None] = lambda _done, _total: None,
     page: int = PAGE,
+    aliases: Mapping[str, str] | None = None,
 ) -> History:
     """The readings from `start` up to but not including `end`. `tags` holds names or globs; none means all.
 
@@ -52,7 +53,7 @@ def read_influx(
         with closing(InfluxHttp(settings)) as http:
             reader = _Reader(http, measurement, *span)
             fields, left_out = reader.fields()
-            chosen = _choose(reader.series(fields), tags, measurement)
+            chosen = _choose(reader.series(fields), tags, aliases or {}, measurement)
             done, total = 0, sum(series.rows for series in chosen)
             for series in chosen:
                 for rows in reader.copy(series, builder, page):
@@ -68,8 +69,10 @@ def _nanoseconds(time: int | None, otherwise: int) -> int:
     return otherwise if time is None else min(max(time * 1000, -_LAST), _LAST)
 
 
-def _choose(found: list[_Series], patterns: Sequence[str], measurement: str) -> list[_Series]:
-    names = [name for series in found for name in series.tags.values()]
+def _choose(
+    found: list[_Series], patterns: Sequence[str], aliases: Mapping[str, str], measurement: str
+) -> list[_Series]:
+    names = [aliases.get(name, name) for series in found for name in series.tags.values()]
     if not names:
         raise UserError(f"the measurement {measurement!r} has no numbers in this time range: widen the range")
     for pattern in patterns:
@@ -77,7 +80,7 @@ def _choose(found: list[_Series], patterns: Sequence[str], measurement: str) -> 
             raise UserError(f"no tag matches {pattern!r} in this time range; there are {', '.join(names[:10])}")
     chosen = []
     for series in found:
-        wanted = {field: name for field, name in series.tags.items() if any(matches(name, p) for p in patterns or "*")}
+        wanted = {field: it for field, it in series.tags.items() if matches_any(aliases.get(it, it), patterns or "*")}
         if wanted:
             chosen.append(series._replace(tags=wanted))
     return chosen

@@ -75,7 +75,7 @@ def find_layout(columns: list[ExportColumn], header: Header, options: ReadOption
         keys = _tag_column(maybe_keys, main)
     long = bool(main and keys)
     if main and main.key in words.VALUE - _ALSO_READINGS and len(units) == 1:  # a row is a reading, with its codes
-        values = [it for it in values if it is main or len(set(it.filled)) > 3 or not "".join(it.filled).isdigit()]
+        values = [it for it in values if it is main or not 0 < len(set(it.numbers)) < 4 or (it.numbers % 1).any()]
     signals = [SignalColumns(it, _timing_of(it, timings, rest)) for it in ([main] if main and long else values)]
     if not signals:
         raise NoTableError("it has times, but no column of values: export it again with them")

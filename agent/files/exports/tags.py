@@ -14,6 +14,7 @@ from steadywatch.agent.files.exports.numbers import Numbers, in_one_unit, usual_
 from steadywatch.agent.files.exports.zones import RepeatedHour
 from steadywatch.agent.files.history import HistoryBuilder, Shelf
 from steadywatch.agent.files.read_options import ReadOptions
+from steadywatch.detectors.aliases import are_one_unit
 from steadywatch.detectors.blocks import Values
 from steadywatch.detectors.plan import matches, matches_any, unmet
 
@@ -65,6 +66,7 @@ class Part:
             names = {name, self.name(self.labels), *(self.name([key]) for key in self.labels)}
             names |= {f"{it}/{name}" for it in by_origin} | set(by_origin * self.origin.single)
             names |= {words.split_unit(it)[0] for it in names}
+            names |= {options.aliases.get(it, it) for it in names}
             self.wanted, self.is_switch = any(is_wanted(it, options) for it in names), bool(names & {*options.switches})
 
     def values(self, numbers: Numbers) -> Values:
@@ -84,7 +86,7 @@ class Part:
 
 
 def is_wanted(tag: str, options: ReadOptions) -> bool:
-    return not options.tags or matches_any(tag, options.tags)
+    return not options.tags or matches_any(options.aliases.get(tag, tag), options.tags)
 
 
 @dataclass
@@ -112,9 +114,9 @@ class Joiner:
                     tags[tag].append(part)
             elif its and (why != "empty" or not its[0].origin.keys):  # a header that comes again names no tag
                 self.left_out[name] = why
-        for pattern in unmet(self.options.tags, tags):
+        for pattern in unmet(self.options.tags, {self.options.aliases.get(it, it) for it in tags}):
             why = next((f" ({name} is {why})" for name, why in self.left_out.items() if matches(name, pattern)), "")
-            known = [name for name in {**tags, **by_name} if name not in self.left_out]
+            known = [name for name in {**tags, **by_name} if name not in self.left_out | {**self.options.aliases}]
             cure = f"choose from {', '.join(known[:20])}" if known else "check --value-column"
             raise UserError(f"no tag with readings matches --tag {pattern!r}{why}: {cure}")
         for tag, its in tags.items():
@@ -174,7 +176,7 @@ class Joiner:
 
     def _hand_over(self, tag: str, parts: list[Part]) -> None:
         units = list(dict.fromkeys(unit for it in parts if (unit := it.cell_unit or it.unit)))
-        if len({re.sub(r"\W|deg", "", unit.lower().replace("³", "3")) for unit in units}) > 1:
+        if not are_one_unit(units):
             raise UserError(f"{tag} is in {units[0]} in one table and in {units[1]} in another: replay them separately")
         shelf = [piece for part in parts for piece in part.shelf]
         autumn = RepeatedHour([row for it in parts for row in it.autumn.rows], sum(it.autumn.direction for it in parts))

@@ -11,8 +11,8 @@ def _words(text: str) -> frozenset[str]:
 
 
 TIME = _words("""time timestamp timestamps datetime date ts tstamp timestring timestr timeutc datum zeit uhrzeit
-    zeitstempel zeitpunkt data ora orario dataora fecha hora tiempo tempo temps heure horodatage tijd tid dato czas
-    cas aika yyyymmdd hhmm hhmmss epoch unixtime datenum elapsed millis 时间 日期 時間 時刻 日時 время дата""")
+    zeitstempel zeitpunkt data ora orario dataora fecha hora tiempo tempo temps heure horodatage horodate tijd tid dato
+    czas cas aika yyyymmdd hhmm hhmmss epoch unixtime datenum elapsed millis 时间 日期 時間 時刻 日時 время дата""")
 ALSO_READINGS = _words("data temps tempo")  # times in one language, readings in another
 # These name a time only when they stand alone.
 ELAPSED = _words("""t x xvalue dt s sec secs second seconds ms msec milliseconds min mins minute minutes h hr hrs hour
