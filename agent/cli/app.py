@@ -15,14 +15,16 @@ from steadywatch.agent.cli.demo import demo
 from steadywatch.agent.cli.explore import explore
 from steadywatch.agent.cli.fleet import fleet
 from steadywatch.agent.cli.hazard import hazard
-from steadywatch.agent.cli.plain import PlainCommand
+from steadywatch.agent.cli.plain import JobsGroup, PlainCommand
 from steadywatch.agent.cli.replay import replay
 from steadywatch.agent.cli.run import run
 from steadywatch.agent.cli.simulate import simulate
 from steadywatch.agent.cli.suggest import suggest
 from steadywatch.agent.errors import UserError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    cls=JobsGroup, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
 
 for _command in (demo, suggest, explore, replay, run, check, simulate, compare):
     app.command(cls=PlainCommand)(_command)

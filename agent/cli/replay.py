@@ -53,7 +53,7 @@ def _request(
     to_influxdb: Annotated[bool, typer.Option("--to-influxdb", help="Write the results to CONFIG's InfluxDB.")] = False,
     from_influxdb: Annotated[bool, typer.Option("--from-influxdb", help="Read CONFIG's InfluxDB, not files.")] = False,
     measurement: Annotated[str | None, _option("NAME", "From InfluxDB. Default: steadywatch, the agent's own.")] = None,
-    every_row: Annotated[bool, typer.Option("--all", help="Don't shorten the summary's tables in a terminal.")] = False,
+    every_row: Annotated[bool, typer.Option("--all", help="Don't shorten the summary's tables.")] = False,
     reading: ReadOptions,
 ) -> Request:
     from steadywatch.detectors.durations import parse_duration
@@ -133,8 +133,10 @@ def run_and_tell(request: Request, judge: "Judge | None" = None, read_groups: "R
         signal.signal(signal.SIGTERM, before)
     paths = request.outputs.paths
     out = sys.stderr if STANDARD_OUTPUT in paths else sys.stdout
-    most = summary.ROWS_ON_A_SCREEN if out.isatty() and not request.every_row else None
-    text = summary.summary(results, periods=not (paths or request.outputs.influxdb), most=most)
+    most = summary.ROWS_ON_A_SCREEN if not request.every_row else None
+    text = summary.summary(
+        results, periods=not (paths or request.outputs.influxdb), most=most, all_tags=not out.isatty()
+    )
     written = [str(path) for path in paths if path != STANDARD_OUTPUT] + [
         "the results to InfluxDB"
     ] * request.outputs.influxdb

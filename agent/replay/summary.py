@@ -12,9 +12,9 @@ from steadywatch.detectors.events import STEADY, Period, UnitPeriod
 ROWS_ON_A_SCREEN = 25
 
 
-def summary(results: Results, *, periods: bool = True, most: int | None = None) -> str:
+def summary(results: Results, *, periods: bool = True, most: int | None = None, all_tags: bool = False) -> str:
     """With `most`, each table is cut to that many rows, and says which it shows."""
-    parts = [_what_was_read(results), _tags(results, most), _units(results), _findings(results)]
+    parts = [_what_was_read(results), _tags(results, None if all_tags else most), _units(results), _findings(results)]
     units = [unit for unit in results.units.values() if periods or unit.options.kpis or unit.options.balances]
     parts += [_periods(results, most)] * periods + [_unit_periods(results, units, most)] * bool(units)
     return "\n\n".join(filter(None, ("\n".join(map(_printable, part)) for part in parts))) + "\n"

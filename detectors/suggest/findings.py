@@ -9,8 +9,10 @@ from steadywatch.detectors.blocks import Times, Values
 from steadywatch.detectors.durations import format_duration
 from steadywatch.detectors.suggest.figures import rounded_window
 from steadywatch.detectors.suggest.study import Study
-from steadywatch.detectors.suggest.trace import Mask
+from steadywatch.detectors.suggest.trace import Mask, resolution
 from steadywatch.detectors.suggest.trial import Choice, Disagreement
+
+STEPPED = 0.01  # the share of its readings at which a set point changes
 
 
 class Setting(NamedTuple):
@@ -31,7 +33,7 @@ class Advice(NamedTuple):
 class TagFinding:
     """`levels` and `holds` are at moments that all tags share. A level is NaN where there was no reading.
 
-    With no `choice`, it is left to the fitted verdict.
+    With no `choice`, it is left to the fitted verdict. A `stepped` tag has no noise, as a set point has none.
     """
 
     unit: str
@@ -41,6 +43,11 @@ class TagFinding:
     levels: Values
     holds: Mask
     advice: Advice
+    stepped: bool
+
+    @property
+    def known(self) -> Mask:
+        return ~np.isnan(self.levels)
 
 
 def finding(study: Study, unit: str, trial: Disagreement | None, moments: Times) -> TagFinding:
@@ -59,7 +66,9 @@ def finding(study: Study, unit: str, trial: Disagreement | None, moments: Times)
     elif "longest_silence" in study.kind:
         why = "A tag that is sent on change needs one. This fits how often its readings come."
         settings["window"] = Setting(format_duration(study.fitted.window), why)
-    return TagFinding(unit, study.kind, study.noise, choice, levels, holds, Advice(settings, _notes(study, trial)))
+    advice = Advice(settings, _notes(study, trial))
+    stepped = np.mean(np.diff(study.values) != 0) < STEPPED and not (study.kind or resolution(study.values))
+    return TagFinding(unit, study.kind, study.noise, choice, levels, holds, advice, bool(stepped))
 
 
 def _kind_settings(study: Study) -> dict[str, Setting]:

@@ -13,6 +13,7 @@ from steadywatch.detectors.suggest.trial import Choice, attempt, nearest
 from steadywatch.detectors.suggest.units import propose_units
 
 MOMENTS = 5000  # at which the tags are compared
+SAMPLED_TAGS = 20  # that show when there are readings
 
 
 class Recording(NamedTuple):
@@ -34,7 +35,7 @@ class Suggestion(NamedTuple):
 
 def suggest(record: Recording, map: Callable[..., Any] = map) -> Suggestion:
     """Only one tag's readings are held at a time, or one for each thread of `map`."""
-    moments = np.linspace(record.first, record.last, MOMENTS).astype(np.int64)
+    moments = _moments(record)
     found = dict(zip(record.units, map(lambda name: _find(record, name, moments), record.units), strict=True))
     findings = {name: it for name, it in found.items() if isinstance(it, TagFinding)}
     for shared in map(lambda group: _share(record, group, moments), like_sensors(findings)):
@@ -44,6 +45,15 @@ def suggest(record: Recording, map: Callable[..., Any] = map) -> Suggestion:
         for (name, it), unit in zip(found.items(), record.units.values(), strict=True)
     }
     return Suggestion(tags, propose_units(findings), {name: it for name, it in found.items() if isinstance(it, str)})
+
+
+def _moments(record: Recording) -> Times:
+    """Evenly spread over the time with readings: the weeks between two runs would leave few for the runs."""
+    some = (record.read(name)[0] for name in list(record.units)[:: 1 + len(record.units) // SAMPLED_TAGS])
+    times = np.unique(np.concatenate([[record.first, record.last], *(it[:: 1 + len(it) // MOMENTS] for it in some)]))
+    steps = np.diff(times, append=times[-1])
+    spent = np.cumsum(np.minimum(steps, 3 * np.quantile(steps, 0.99)), dtype=np.float64)
+    return np.asarray(np.interp(np.linspace(0, spent[-1], MOMENTS), np.r_[0, spent[:-1]], times), np.int64)
 
 
 def _study(record: Recording, name: str) -> Study:

@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from typer.testing import CliRunner
 
+from steadywatch.agent.cli.app import app
 from steadywatch.detectors import RunningWhen, Stream, UnitOptions, label, label_table
 
 START = datetime(2025, 10, 26)
@@ -30,7 +32,9 @@ def expected():
 
 
 @pytest.mark.parametrize("page", ["library", "units"])
-def test_the_examples_in_the_docs(page):
+def test_the_examples_in_the_docs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert CliRunner().invoke(app, ["simulate", "trip", "--out", "export.csv"]).exit_code == 0
     text = (Path(__file__).parents[2] / "docs" / f"{page}.md").read_text().replace("```", "")
     test = doctest.DocTestParser().get_doctest(text, {}, page, page, 0)
     result = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(test)

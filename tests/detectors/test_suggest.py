@@ -2,6 +2,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from benchmarks.suggest import AWKWARD, errors
 from steadywatch.detectors import Detector, TagOptions, Tolerance
@@ -170,8 +171,67 @@ def test_tags_that_stop_together_make_a_unit():
     [unit] = advise(signals | {"pump": (ROWS % 1300 < 500) * (9 + 0.1 * noise(4))}).units.values()
     assert {key: it.value for key, it in unit.settings.items()} == {
         "tags": ["FT1", "power"],
+        "optional": ["TT1", "pump"],
         "running_when": {"tag": "power", "above": 80},
     }
+
+
+def lagged(values, samples):
+    return lfilter([1 / samples], [1, 1 / samples - 1], values)
+
+
+def rig():
+    """Two loads in each of three runs. Only the feed reaches zero, and the bed is the last to settle."""
+    asked = np.select([ROWS % 2000 < 300, ROWS % 2000 < 1200], [0.0, 40.0], 60.0)
+    return {
+        "Slurry Flow": asked + 0.3 * noise(1) * (asked > 0),
+        "Slurry Flow SP": lagged(asked, 5) + 0.001 * noise(2),
+        "Recipe": 300 + asked,
+        "Spare 3": noise(3),
+        "AI 7": np.zeros(len(ROWS)),
+        "Bed": 200 + 3 * lagged(asked, 60) + 0.3 * noise(4),
+        **{f"Wall {at}": 100 + lagged(asked, 8 + at) + 0.2 * noise(5 + at) for at in range(5)},
+        "Ambient": 20 + lagged(asked, 150) / 10 + 0.02 * noise(11),
+    }
+
+
+@pytest.mark.parametrize("pause", [0, 2000 * HOUR], ids=["in a row", "months apart"])
+def test_a_few_tags_define_a_rig_and_set_points_and_spares_stay_out(pause):
+    [unit] = advise(rig(), TIMES + ROWS // 2000 * pause).units.values()
+    tags, optional, running = (unit.settings[key].value for key in ("tags", "optional", "running_when"))
+    assert {"Slurry Flow", "Bed"} <= set(tags)
+    assert len(tags) <= 5
+    assert {*tags, *optional} == {"Slurry Flow", "Bed", "Ambient", *(f"Wall {at}" for at in range(5))}
+    assert "Ambient" in optional
+    assert running["tag"] == "Slurry Flow"
+    assert 1 < running["above"] < 10
+
+
+def test_a_tag_that_part_of_the_record_lacks_is_optional():
+    signals = rig()
+    signals["Bed"][3000:] = np.nan
+    [unit] = advise(signals).units.values()
+    assert "Bed" in unit.settings["optional"].value
+    assert any("Bed" in note and "aliases" in note for note in unit.notes)
+
+
+def test_a_run_signal_says_when_a_unit_runs_and_a_dead_analyser_does_not():
+    signals = {name: rig()[name] for name in ("Bed", "Wall 1")}
+    running = 1.0 * (ROWS % 2000 >= 300)
+    [unit] = advise(signals | {"Pump running": running}).units.values()
+    assert unit.settings["running_when"].value["tag"] == "Pump running"
+    [unit] = advise(signals | {"Chlorine": running * (3 + 0.01 * noise())}).units.values()
+    assert "running_when" not in unit.settings
+
+
+def test_the_parts_of_control_loops_belong_to_one_plant():
+    parts = {"FIC1.PV": "Slurry Flow", "FIC1.SP": "Slurry Flow SP", "TIC2.PV": "Bed", "TIC2.OP": "Wall 0"}
+    [unit] = advise({name: rig()[its] for name, its in parts.items()}).units.values()
+    assert (unit.settings["tags"].value, unit.settings["optional"].value) == (["FIC1.PV", "TIC2.PV"], ["TIC2.OP"])
+
+
+def test_tags_that_have_nothing_in_common_make_no_unit():
+    assert not advise({f"TT{at}": 38 + noise(at) for at in range(4)}).units
 
 
 @pytest.mark.parametrize(("start", "end"), [(100, 800), (1000, 1400), (2000, 2800)])

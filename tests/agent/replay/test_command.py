@@ -98,6 +98,14 @@ def test_in_a_terminal_the_summary_of_many_tags_is_short(replay, monkeypatch):
     assert len(replay("in.csv", *GIVEN, "--all").stdout.splitlines()) > 400
 
 
+def test_piped_the_summary_keeps_every_tag_and_only_the_longest_periods(replay):
+    write_export("in.csv", {f"T{index}": heat()[:100] for index in range(60)})
+    lines = replay("in.csv", *GIVEN).stdout.splitlines()
+    assert lines[-27].startswith("The 25 longest of 60 steady periods")
+    assert sum(line.startswith("T") and line[1].isdigit() for line in lines[:-27]) == 60
+    assert "60 steady periods" in replay("in.csv", *GIVEN, "--all").stdout.splitlines()
+
+
 def test_a_record_shorter_than_the_window_says_so(replay):
     summary = replay(write_export("in.csv"), "--window", "2d").stdout
     assert "Shorter than one window, so not judged: flow, heat" in summary
