@@ -1,6 +1,6 @@
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["tests.support.browser", "tests.support.servers", "tests.support.rabbitmq"]
+pytest_plugins = ["tests.support.browser", "tests.support.servers", "tests.support.rabbitmq", "tests.support.receivers"]
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)

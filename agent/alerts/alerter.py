@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import partial
 from zoneinfo import ZoneInfo
 
-from steadywatch.agent.alerts.notes import ALERT_NOTES, SPIKE_NOTES, UNIT_NOTES, AlertNotes
+from steadywatch.agent.alerts.notes import ALERT_NOTES, SENSOR_NOTES, UNIT_NOTES, AlertNotes
 from steadywatch.agent.alerts.own import OwnAlerts
 from steadywatch.agent.health import STARTING, Health
 from steadywatch.agent.ports import LATE, Gone
@@ -42,7 +42,7 @@ class Alerter:
 
     def restore(self, store: Store) -> None:
         store.restore_notes(UNIT_NOTES, partial(self._notes.restore_units, now=self.now()))
-        store.restore_notes(SPIKE_NOTES, self._notes.restore_spikes)
+        store.restore_notes(SENSOR_NOTES, self._notes.restore_sensor)
         store.restore_notes(ALERT_NOTES, self._notes.restore_alert)
         self.plant.sensors.deaf = _wall() - round(store.downtime * SECOND), _wall()
 

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
@@ -12,7 +13,7 @@ from steadywatch.detectors.alerts.units import Imbalance
 from steadywatch.detectors.upsets.course import Course
 from steadywatch.detectors.upsets.starts import Start
 
-UNIT_NOTES, SPIKE_NOTES, ALERT_NOTES = "metrics/", "spikes/", "alerts/"
+UNIT_NOTES, SENSOR_NOTES, ALERT_NOTES = "metrics/", "sensors/", "alerts/"
 FORMAT = 1
 
 
@@ -25,8 +26,13 @@ class _SavedUnits:
     imbalance: Imbalance | None = None
 
 
-_UNITS, _ALERT = TypeAdapter(_SavedUnits), TypeAdapter(Alert)
-_SPIKES = TypeAdapter(tuple[tuple[Spike, ...], int | None])
+class _SavedSensor(NamedTuple):
+    highest: float = 0.0
+    spikes: tuple[Spike, ...] = ()
+    until: int | None = None
+
+
+_UNITS, _SENSOR, _ALERT = TypeAdapter(_SavedUnits), TypeAdapter(_SavedSensor), TypeAdapter(Alert)
 
 
 class AlertNotes:
@@ -43,13 +49,13 @@ class AlertNotes:
         for unit in upsets.changed:
             if (note := self._unit(unit)) != self._saved.get(unit):
                 notes[UNIT_NOTES + unit] = self._saved[unit] = note
-        for tag in spikes.changed:
-            found = spikes.spikes.get(tag)
-            notes[SPIKE_NOTES + tag] = _SPIKES.dump_json((found, spikes.until.get(tag))) if found else None
+        for tag in spikes.changed | upsets.levels.changed:
+            found = _SavedSensor(upsets.levels.highest.get(tag, 0.0), spikes.spikes.get(tag, ()), spikes.until.get(tag))
+            notes[SENSOR_NOTES + tag] = _SENSOR.dump_json(found) if any(found) else None
         for key in self.changed:
             alert = self._plant.standing.alerts.get(key)
             notes[ALERT_NOTES + "/".join(key)] = json.dumps(alert._asdict()).encode() if alert else None
-        upsets.changed, spikes.changed, self.changed = set(), set(), set()
+        upsets.changed, upsets.levels.changed, spikes.changed, self.changed = set(), set(), set(), set()
         return notes
 
     def _unit(self, unit: str) -> bytes | None:
@@ -71,9 +77,11 @@ class AlertNotes:
             units.due |= {} if found.due is None else {unit: found.due}
             units.imbalances |= {unit: found.imbalance} if found.imbalance else {}
 
-    def restore_spikes(self, tag: str, note: bytes) -> None:
-        self._plant.spikes.spikes[tag], until = _SPIKES.validate_json(note)
-        self._plant.spikes.until |= {} if until is None else {tag: until}
+    def restore_sensor(self, tag: str, note: bytes) -> None:
+        found, spikes = _SENSOR.validate_json(note), self._plant.spikes
+        self._plant.upsets.levels.highest[tag] = found.highest
+        spikes.spikes |= {tag: found.spikes} if found.spikes else {}
+        spikes.until |= {} if found.until is None else {tag: found.until}
 
     def restore_alert(self, _key: str, note: bytes) -> None:
         alert = _ALERT.validate_json(note)

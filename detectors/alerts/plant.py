@@ -62,9 +62,11 @@ class PlantAlerts:
             self.spikes.suspect(sample, before)
         for unit in upsets.hear(sample, now):
             due[unit] = min(due.get(unit, time), time)
-        if time >= self._review_at and self.sensors.has_outages:  # a backlog outruns `pass_time`
-            self.review_sensors(now)
-            self._review_at = time + REVIEW_EVERY
+        if self.sensors.has_outages:
+            self.sensors.hear(tag, time)
+            if time >= self._review_at:  # a backlog outruns `pass_time`
+                self.review_sensors(now)
+                self._review_at = time + REVIEW_EVERY
 
     def _turn(self, change: UnitChange, now: float) -> None:
         change = self.upsets.dated(change, now)

@@ -82,7 +82,7 @@ class RecordedAlerts:
 
     def _matters(self, tag: str, rows: Rows) -> _Flags:
         times, live = rows["time"], rows["live"]
-        keep: _Flags = _edges(live) | _edges(rows["reason"]) | (live == OUTLIER)
+        keep: _Flags = _edges(live) | _edges(rows["reason"]) | _edges(rows["value"] == 0) | (live == OUTLIER)
         names, moving = self._plan.units_of(tag), live == TRANSIENT
         if names:
             sharp = is_sharp_move(rows["spread_range"], rows["judged"] - rows["level"], rows["tolerance"])

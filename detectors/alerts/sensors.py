@@ -57,16 +57,21 @@ class SensorAlerts:
     def turn(self, change: StateChange) -> None:
         tag, reason, outage = change.tag, change.reason, self.open.get(change.tag)
         if outage and outage.reason != reason:
-            self.end(tag, change.since)
+            self._end(tag, change.since)
         for other, name in NAMES.items():
             if other != reason:
                 how = f"is {_WORDS[reason]} instead since" if reason in NAMES else "reads again since"
                 self._standing.clear((name, tag), change.since, f"{tag} {how}")
-        if reason in NAMES and tag not in self.open:
+        if reason in NAMES and tag not in self.open and not (reason == "frozen" and self._upsets.rests(tag)):
             told = (NAMES[reason], tag) in self._standing or (MANY_FAILED, reason) in self._standing
             self.open[tag] = Outage(tag, reason, change.since, change.since + WAITS[reason], told=told)
 
-    def end(self, tag: str, time: int) -> None:
+    def hear(self, tag: str, time: int) -> None:
+        """A reading ends a silence, just before its state says so."""
+        if (outage := self.open.get(tag)) and outage.reason == "stale" and time > outage.since:
+            self._end(tag, time)
+
+    def _end(self, tag: str, time: int) -> None:
         if outage := self.open.pop(tag, None):
             outage.end = time
             self._ended.append(outage)

@@ -8,13 +8,13 @@ from steadywatch.detectors.alerts.standing import Alert, Standing
 from steadywatch.detectors.durations import HOUR
 from steadywatch.detectors.events import Outlier, Sample
 from steadywatch.detectors.options import TagOptions
+from steadywatch.detectors.upsets.levels import AT_REST
 from steadywatch.detectors.upsets.tracker import Upsets
 
 NAME = "SensorSpiking"
 SPIKES = 8
 RECENT = 200  # sample periods
 QUIET = 3 * HOUR  # after the count has fallen
-IDLE = 0.05  # a level under this share of the spike is that of a plant at rest
 DEGREES = ("°", "deg")
 
 
@@ -59,7 +59,7 @@ class SpikeAlerts:
     def _is_no_fault(self, outlier: Outlier, last: Sample) -> bool:
         """A signal that flickers at rest, or a bearing that jumps by nearly a full turn as it crosses north."""
         turned = abs(outlier.value - last.level) > 180 and self._options(outlier.tag).unit in DEGREES
-        return turned or abs(last.level) < IDLE * abs(outlier.value)
+        return turned or abs(last.level) < AT_REST * abs(outlier.value) or self._upsets.rests(outlier.tag)
 
     def advance(self, tag: str, time: int) -> None:
         if (until := self.until.get(tag, time)) < time:

@@ -75,13 +75,17 @@ class UnitAlerts:
         unit, course, time, standing = now.unit, now.course, now.now, self._standing
         if stopped := course.state == "off" and time - course.since >= STOPPED:
             self._upsets.stop(unit, course)
-        if course.state == "steady" or course.planned or stopped:
+        if course.state == "steady" or (course.planned and not course.tripped) or stopped:
             standing.clear((LOST, unit), time, _outcome(unit, course))
-        elif course.upset(time) >= BLIP and (course.held >= HELD or course.tripped):
+        elif course.upset(time) >= BLIP and (course.tripped or (course.held >= HELD and not self._upsets.idles(unit))):
             self._ring(LOST, now, self._trip(now), now.first)
         if course.state in ("steady", "off"):
             standing.clear((UNSETTLED, unit), time, _outcome(unit, course))
-        elif course.unsettled >= self._longest_transient(now) and (LOST, unit) not in standing:
+        elif (
+            course.unsettled >= self._longest_transient(now)
+            and (LOST, unit) not in standing
+            and not self._upsets.idles(unit)
+        ):
             self._ring(UNSETTLED, now, f"{unit} has not settled in {format_duration(course.unsettled)}.")
         start = self._upsets.starts.get(unit)
         if not (start and start.called_at):
@@ -101,7 +105,7 @@ class UnitAlerts:
         text = f"{now.unit} {what}{', and is off' * (course.state == 'off')}."
         if not tag:
             return text
-        levels = self._upsets.steady_levels.get(tag, math.nan) if held else math.nan, last.judged if last else math.nan
+        levels = self._upsets.levels.left.get(tag, math.nan) if held else math.nan, last.judged if last else math.nan
         values = [f"{word} {figure(it)}" for word, it in zip(("from", "to"), levels, strict=True) if math.isfinite(it)]
         moved = " ".join([*values, self._options(tag).judged_unit]).strip() if math.isfinite(levels[1]) else ""
         return f"{text} {tag} moved first{', ' * bool(moved)}{moved}."

@@ -8,6 +8,7 @@ from steadywatch.detectors.durations import DAY, MINUTE, SECOND
 from steadywatch.detectors.events import Sample, UnitChange, UnitState
 from steadywatch.detectors.plan import Plan, UnitOptions
 from steadywatch.detectors.upsets.course import Course, is_sharp
+from steadywatch.detectors.upsets.levels import Levels
 from steadywatch.detectors.upsets.starts import Start
 
 LONGEST_DELAY = 365 * DAY  # of a change behind its unit's clock
@@ -34,7 +35,7 @@ class Upsets:
         self._turned: dict[str, tuple[int, float]] = {}  # likewise, the time of each unit's last change
         self._restored: dict[str, Course] = {}
         self._before: dict[str, Course] = {}  # each unit's course before the time of its last change
-        self.steady_levels: dict[str, float] = {}  # from which each tag last moved
+        self.levels = Levels()
         self.follow(units)
 
     def follow(self, units: Mapping[str, UnitOptions]) -> None:
@@ -62,7 +63,7 @@ class Upsets:
 
     def forget(self, tag: str) -> None:
         self._last.pop(tag, None)
-        self.steady_levels.pop(tag, None)
+        self.levels.forget(tag)
         for unit in self._units_of.pop(tag, ()):
             self.members[unit] = [other for other in self.members[unit] if other != tag]
 
@@ -75,7 +76,9 @@ class Upsets:
         before, self._last[sample.tag] = self._last.get(sample.tag), (sample, now)
         is_switch = sample.tag in self._switches
         if sample.live != "steady" and before and before[0].live == "steady":
-            self.steady_levels[sample.tag] = before[0].level
+            self.levels.leave(before[0])
+        if sample.value == 0:
+            self.levels.zero_at[sample.tag] = sample.time
         if not (is_switch or sample.live == "transient" or not before):
             return ()
         changed = []
@@ -125,6 +128,14 @@ class Upsets:
     def is_off(self, tag: str) -> bool:
         courses = [self.courses.get(unit) for unit in self.units_of(tag)]
         return bool(courses) and all(it and it.state == "off" for it in courses)
+
+    def rests(self, tag: str, *others: float) -> bool:
+        return bool((sample := self.last(tag)) and self.levels.rests(sample, *others))
+
+    def idles(self, unit: str) -> bool:
+        """All that moves in it only flickers at rest, and was at rest before."""
+        moving = [tag for tag in self.members.get(unit, ()) if (it := self.last(tag)) and it.live != "steady"]
+        return bool(moving) and all(self.rests(tag, self.levels.left.get(tag, 0.0)) for tag in moving)
 
     def moving_window(self, unit: str) -> int:
         """The longest window of its transient tags, or 0."""

@@ -4,21 +4,24 @@ import subprocess
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from steadywatch.agent.alerts.alerter import Alerter
 from steadywatch.agent.health import Health, SinkHealth
 from steadywatch.agent.ports import Gone
-from steadywatch.agent.views.metrics import RECENT, Metrics
+from steadywatch.agent.views.metrics import Metrics
+from steadywatch.detectors.alerts.spikes import RECENT
 from steadywatch.detectors.durations import MINUTE
 from steadywatch.detectors.engine import Engine
 from steadywatch.detectors.events import Final, Outlier, Sample, StateChange, UnitChange
 from steadywatch.detectors.options import TagOptions, Tolerance
 from steadywatch.detectors.plan import Plan, RunningWhen, UnitOptions
+from tests.support.alerts import Notes
 from tests.support.servers import require
 
 UNITS = {"u": UnitOptions(("u/*",), running_when=RunningWhen("switch", above=0)), "v": UnitOptions(("*/shared",))}
 
 
 def sample(tag, minute, live="steady", value=1.0):
-    return Sample(tag, minute * MINUTE, value, live, "", *["steady"] * 4, *[0.0] * 6, 60 * MINUTE)
+    return Sample(tag, minute * MINUTE, value, live, "", *["steady"] * 4, *[0.0] * 4, 1.0, 0.0, 60 * MINUTE)
 
 
 def change(tag, state, reason=""):
@@ -32,8 +35,18 @@ def series(metrics, name):
     return {tuple(value for _, value in sorted(each.labels.items())): each.value for each in samples}
 
 
-def still(units=UNITS):
-    return Metrics(Health, units, clock=lambda: 0.0)
+class Heard(Metrics):
+    """Its alerter hears what it is given, as in the agent."""
+
+    def apply(self, events):
+        self.alerter.hear(events)
+        super().apply(events)
+
+
+def still(units=UNITS, health=Health, clock=lambda: 0.0, unit="", notes=()):
+    alerter = Alerter(health, Plan(lambda _tag: TagOptions(unit=unit), units), clock)
+    alerter.restore(Notes(notes))
+    return Heard(health, alerter)
 
 
 def follow(metrics, course):
@@ -51,7 +64,7 @@ def minutes(metrics):
 def test_promtool_accepts_every_metric_and_odd_names_stay_text():
     name = 'a"} 1\nsteadywatch_healthy{b="\\ °C'
     health = Health(problem="disk full", rejected={"unreadable": 3}, sinks={"mqtt": SinkHealth(True, waiting=7)})
-    metrics = follow(Metrics(lambda: health, UNITS), "steady 0, transient 60")
+    metrics = follow(still(health=lambda: health), "steady 0, transient 60")
     metrics.apply([sample(name, 0, "outlier", math.nan), Outlier(name, 0, 9), change(name, "unknown", "frozen")])
     metrics.apply([Final(name, 0, 1.0, "outlier", "")])
     checked = subprocess.run(
@@ -64,6 +77,8 @@ def test_promtool_accepts_every_metric_and_odd_names_stay_text():
     assert series(metrics, "rejected_total") == {("unreadable",): 3}
     assert series(metrics, "outbox_depth") == {("mqtt",): 7}
     assert series(metrics, "healthy") == {(): 0}
+    metrics.apply([sample("u/a", 70)])
+    assert series(metrics, "alert") == {("UnitLostSteadyState", "critical", "u/a", "u"): 1}
 
 
 def test_a_fault_names_each_of_the_tags_units_and_a_forgotten_tag_leaves_nothing():
@@ -110,7 +125,7 @@ def test_an_upset_keeps_its_first_tag():
 
 def test_a_units_time_runs_on_when_its_readings_stop():
     seconds = 0
-    metrics = follow(Metrics(Health, UNITS, clock=lambda: seconds), "steady 0, off 100")
+    metrics = follow(still(clock=lambda: seconds), "steady 0, off 100")
     seconds = 600
     assert minutes(metrics) == (100, 10, 0)
     seconds = 900
@@ -118,18 +133,16 @@ def test_a_units_time_runs_on_when_its_readings_stop():
 
 
 def test_an_upset_survives_a_restart():
-    saved = follow(still(), "steady 0, transient 100, off 103").save()["metrics/u"]
-    metrics = still()
-    metrics.restore("", saved)  # as when all units shared one note
-    assert metrics.save() == {"metrics/": None, "metrics/u": saved}
+    saved = follow(still(), "steady 0, transient 100, off 103").alerter.save()["metrics/u"]
+    metrics = still(notes={"metrics/": saved})  # as when all units shared one note
+    assert metrics.alerter.save() == {"metrics/": None, "metrics/u": saved}
     follow(metrics, "off 103").apply([change("switch", "transient")])
     assert series(metrics, "unit_state")["off", "u"] == 1
     assert series(metrics, "unit_upset_seconds") == {}  # not 3 minutes, which would clear the alert
     metrics.apply([sample("switch", 110)])
     assert minutes(metrics) == (100, 10, 0)
-    without_units = still({})
-    without_units.restore("u", saved)
-    assert without_units.save() == {"metrics/u": None}
+    without_units = still({}, notes={"metrics/u": saved})
+    assert without_units.alerter.save() == {"metrics/u": None}
     assert series(without_units, "unit_state") == {}
 
 
@@ -138,7 +151,7 @@ def test_an_upset_survives_a_restart():
 )
 def test_damaged_state_is_refused(saved):
     with pytest.raises(ValueError, match=r"validation error|format 2"):
-        still().restore("u", saved)
+        still(notes={"metrics/u": saved})
 
 
 def test_a_spike_of_three_readings_counts_once_and_is_then_forgotten():
@@ -159,15 +172,16 @@ def test_a_spike_of_three_readings_counts_once_and_is_then_forgotten():
 @pytest.mark.parametrize(("course", "counted"), [("steady 0", 1), ("off 0", 0), ("steady 0, transient 60", 0)])
 def test_spikes_are_not_held_against_a_sensor_in_a_trip_or_a_stop(course, counted):
     metrics = follow(still(), course)
-    metrics.apply([sample("u/a", 61, "outlier"), sample("u/a", 62), Outlier("u/a", 61 * MINUTE, 1.0)])
+    metrics.apply(
+        [sample("u/a", 60), sample("u/a", 61, "outlier"), sample("u/a", 62), Outlier("u/a", 61 * MINUTE, 1.0)]
+    )
     assert len(series(metrics, "tag_recent_spikes")) == counted
 
 
 @pytest.mark.parametrize(("unit", "spikes"), [("°", {}), ("°C", {("vane", ""): 1})])
 def test_a_bearing_that_crosses_north_is_no_spike(unit, spikes):
-    metrics = still()
-    metrics.unit_of = lambda _tag: unit
-    metrics.apply([sample("vane", 0, "outlier", 3.0)._replace(level=350.0), Outlier("vane", 0, 3.0)])
+    metrics, spike = still(unit=unit), sample("vane", 1, "outlier", 3.0)._replace(level=350.0)
+    metrics.apply([sample("vane", 0), spike, Outlier("vane", MINUTE, 3.0)])
     assert series(metrics, "tag_recent_spikes") == spikes
 
 

@@ -75,3 +75,14 @@ def recorded_alerts(signals, plan, slices=7):
     for each in judge(map(part, cuts[:-1].tolist(), cuts[1:].tolist()), replace(plan, interims=True)):
         alerts.add(each.blocks, each.units, {tag: it[2] for tag, it in each.in_force.items()})
     return alerts.found
+
+
+class Notes(dict):
+    """In place of the state folder."""
+
+    downtime = 0.0
+
+    def restore_notes(self, prefix, take):
+        for key, note in self.items():
+            if key.startswith(prefix) and note is not None:
+                take(key.removeprefix(prefix), note)

@@ -254,10 +254,26 @@ class InfluxDB(Server):
         return rows
 
 
+class Alertmanager(Server):
+    """Posts each alert, and its end, to a URL."""
+
+    def __init__(self, folder, url):
+        super().__init__(folder, "prometheus-alertmanager")
+        route = {"receiver": "hook", "group_by": ["alertname"], "group_wait": "0s", "group_interval": "1s"}
+        settings = {"route": route, "receivers": [{"name": "hook", "webhook_configs": [{"url": url}]}]}
+        (self.folder / "settings.yml").write_text(json.dumps(settings))
+        self.arguments = [
+            "--config.file=settings.yml",
+            "--storage.path=data",
+            "--cluster.listen-address=",
+            f"--web.listen-address={HOST}:{self.port}",
+        ]
+
+
 class Prometheus(Server):
     """Scrapes each HOST:PORT of `targets` as the job `steadywatch`, and evaluates `rule_files`."""
 
-    def __init__(self, folder, targets, *, rule_files=(), interval="250ms"):
+    def __init__(self, folder, targets, *, rule_files=(), interval="250ms", manager=None):
         super().__init__(folder, "prometheus")
         self.url = f"http://{HOST}:{self.port}"
         settings = {
@@ -265,6 +281,8 @@ class Prometheus(Server):
             "rule_files": [str(Path(file).resolve()) for file in rule_files],
             "scrape_configs": [{"job_name": "steadywatch", "static_configs": [{"targets": list(targets)}]}],
         }
+        if manager:
+            settings["alerting"] = {"alertmanagers": [{"static_configs": [{"targets": [f"{HOST}:{manager.port}"]}]}]}
         (self.folder / "prometheus.yml").write_text(json.dumps(settings))
         self.arguments = [
             "--config.file=prometheus.yml",

@@ -1,17 +1,17 @@
-"""How often the shipped rule for a lost steady state would ring, with the real engine behind the metrics."""
+"""When a unit's alerts ring, with the real engine behind them."""
 
 import numpy as np
 import pytest
 
-from deploy.generate.alerts import LONGEST_START
+from steadywatch.agent.alerts.alerter import Alerter
 from steadywatch.agent.health import Health
-from steadywatch.agent.views.metrics import Metrics
-from steadywatch.detectors.durations import MINUTE, SECOND
+from steadywatch.detectors.alerts.standing import latest
+from steadywatch.detectors.durations import MINUTE
 from steadywatch.detectors.engine import Engine
 from steadywatch.detectors.events import UnitChange
 from steadywatch.detectors.options import TagOptions, Tolerance
 from steadywatch.detectors.plan import Condition, Plan, UnitOptions
-from steadywatch.detectors.upsets.course import BLIP, HELD
+from tests.support.alerts import Notes, recorded_alerts
 from tests.support.units import restarted
 
 PLANNED = [Condition("request", below=0.5), Condition("setpoint", changes=True)]
@@ -25,27 +25,32 @@ def line(text):
     return lambda minute: float(np.interp(minute, minutes, values))
 
 
-def run(minutes, power, request="0:1", setpoint="0:800"):
-    """The minutes at which the alert begins, and the unit's states. The agent restarts every 97 minutes."""
-    signals = {"power": line(power), "request": line(request), "setpoint": line(setpoint)}
-    engine, metrics, random = Engine(PLAN), Metrics(Health, PLAN.units, lambda: 0.0), np.random.default_rng(0)
-    ringing, states, notes = [], [], {}
+def alerts(minutes, power, request="0:1", setpoint="0:800"):
+    """The alerts, and the unit's states. The agent restarts every 97 minutes, and a replay must agree with it."""
+    noise = {"power": np.random.default_rng(0).normal(0, 0.5, minutes), "request": 0, "setpoint": 0}
+    lines = {"power": line(power), "request": line(request), "setpoint": line(setpoint)}
+    signals = {tag: np.array(list(map(each, range(minutes)))) + noise[tag] for tag, each in lines.items()}
+    engine, alerter = Engine(PLAN), Alerter(Health, PLAN, lambda: 0.0)
+    news, states, notes = [], [], Notes()
     for minute in range(minutes):
         if minute % 97 == 96:
-            notes |= metrics.save()
-            engine, metrics = restarted(engine, PLAN), Metrics(Health, PLAN.units, lambda: 0.0)
-            metrics.restore("chp", notes["metrics/chp"])
-            metrics.apply(engine.states())
-        for tag, signal in signals.items():
-            events = engine.update(tag, minute * MINUTE, signal(minute) + (tag == "power") * random.normal(0, 0.5))
-            metrics.apply(events)
+            notes |= alerter.save()
+            engine, alerter = restarted(engine, PLAN), Alerter(Health, PLAN, lambda: 0.0)
+            alerter.restore(notes)
+            news += alerter.hear(engine.states())
+        for tag, values in signals.items():
+            news += alerter.hear(events := engine.update(tag, minute * MINUTE, float(values[minute])))
             states += [it.state + ", planned" * it.planned for it in events if isinstance(it, UnitChange)]
-        now = {it.name.removeprefix("steadywatch_unit_"): it.samples[0].value for it in metrics.collect() if it.samples}
-        counts = now["held_seconds"] >= HELD / SECOND or now["tripped"]
-        ringing.append(
-            bool(now["upset_seconds"] > BLIP / SECOND and counts) or now["start_overdue_seconds"] > LONGEST_START
-        )
-    return np.flatnonzero(np.diff(np.array([False, *ringing], int)) > 0).tolist(), states
+    found = latest(news)
+    assert len(news) == sum(1 + (alert.end is not None) for alert in found), "each is told once"
+    replayed = recorded_alerts({tag: (np.arange(minutes) * MINUTE, each) for tag, each in signals.items()}, PLAN)
+    assert [(it.alert, it.start, it.end) for it in replayed] == [(it.alert, it.start, it.end) for it in found]
+    return found, states
+
+
+def run(*course):
+    found, states = alerts(*course)
+    return [alert.start // MINUTE for alert in found], states
 
 
 ASKED_OFF = "0:1 99:1 100:0 199:0 200:1"
@@ -102,3 +107,37 @@ def test_a_drift_at_the_edge_rings_once_but_hides_no_trip():
     rings, states = run(1100, f"0:800 {stairs} 1000:608 1001:400")
     assert states.count("transient") == 7
     assert rings == [pytest.approx(125, abs=15), pytest.approx(1008, abs=4)]
+
+
+@pytest.mark.parametrize(
+    ("power", "text", "outcome"),
+    [
+        (
+            "0:800 60:800 61:0",
+            "lost its steady state at 1 Jan 01:04 UTC, and is off. power moved first, from 800",
+            "stands off",
+        ),
+        (
+            "0:800 60:800 61:400",
+            "lost its steady state at 1 Jan 01:04 UTC. power moved first, from 800",
+            "is steady again",
+        ),
+        ("0:0 50:0 60:400 61:0", "tripped at 1 Jan 01:01 UTC, before it had settled, and is off.", "stands off"),
+    ],
+)
+def test_the_words_say_what_happened(power, text, outcome):
+    (alert,), _ = alerts(200, power)
+    assert (text in alert.text, outcome in alert.outcome) == (True, True), alert
+
+
+@pytest.mark.parametrize(
+    ("power", "setpoint", "rung"),
+    [
+        ("0:100 900:1900", "0:800", ["UnitTransientTooLong"]),
+        ("0:100 60:100 900:1900", "0:800", ["UnitLostSteadyState"]),
+        ("0:100 60:100 900:1900", "0:800 59:800 60:900", []),
+    ],
+    ids=["from the start", "after a trip", "as planned"],
+)
+def test_a_long_transient_rings_unless_it_has_rung_as_a_trip_or_was_planned(power, setpoint, rung):
+    assert [alert.alert for alert in alerts(900, power, "0:1", setpoint)[0]] == rung
