@@ -12,8 +12,10 @@ from typing import Any
 from steadywatch.agent.decoded import Decoded, Reading, Rejected
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.fields import split_address
+from steadywatch.agent.mismatch import compare_names, named_tags
 from steadywatch.agent.runtime.order.orderer import check_reading
 from steadywatch.agent.settings import Settings
+from steadywatch.agent.sightings import Sightings
 from steadywatch.agent.times import iso
 from steadywatch.detectors.durations import SECOND, format_duration
 from steadywatch.detectors.plan import matches
@@ -26,11 +28,12 @@ def check_up(
 ) -> list[str]:
     """Print each stage's findings, and return the stages that failed. One that fails doesn't stop the others."""
     stages: dict[str, Callable[[], Iterator[str]]] = {"settings": partial(_settings, settings)}
+    failed: list[str] = []
     if not offline:
         stages |= {"state_dir": partial(_state_dir, settings), "listen": partial(_listen, settings)}
         trial = _Trial(settings, messages, seconds, may_publish)
         stages |= {name: partial(connector.check, trial) for name, connector in settings.connectors.items()}
-    failed = []
+        stages["names"] = partial(_names, settings, trial.sightings, failed)
     for name, stage in stages.items():
         try:
             for index, finding in enumerate(stage()):
@@ -74,10 +77,18 @@ def _listen(settings: Settings) -> Iterator[str]:
         yield f"{listen} is free"
 
 
+def _names(settings: Settings, sightings: Sightings, failed: list[str]) -> Iterator[str]:
+    """A source that has failed may hold any of them."""
+    sources = {name for name, connector in settings.connectors.items() if connector.reads}
+    if sources and sources.isdisjoint(failed) and (named := named_tags(settings)):
+        yield from compare_names(named, sightings)
+
+
 class _Trial:
     def __init__(self, settings: Settings, messages: int, seconds: float, may_publish: bool) -> None:
         self._settings, self.limits, self.messages, self.seconds = settings, settings.limits, messages, seconds
         self.state_dir, self.may_publish = settings.agent.state_dir, may_publish
+        self.sightings = Sightings(name for names in named_tags(settings).values() for name in names)
         self._declared: dict[str, Mapping[str, Any]] = {}
         self._plan = settings.plan(declared=self._declared.get)
 

@@ -11,6 +11,7 @@ from steadywatch.agent.decoded import Decoded
 from steadywatch.agent.fields import Table
 from steadywatch.agent.limits import Limits
 from steadywatch.agent.present import Staleness
+from steadywatch.agent.sightings import Sightings
 from steadywatch.detectors.events import Event, Sample, StateChange, UnitChange
 from steadywatch.detectors.options import TagOptions
 
@@ -180,6 +181,7 @@ class Trial(Protocol):
     messages: int
     seconds: float
     may_publish: bool  # test messages of its own, which the user has asked for
+    sightings: Sightings  # a source adds every tag that it finds
 
     def describe(self, decoded: Decoded) -> list[str]:
         """Lines that say what the agent would make of it."""

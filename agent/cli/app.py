@@ -15,6 +15,7 @@ from steadywatch.agent.cli.demo import demo
 from steadywatch.agent.cli.explore import explore
 from steadywatch.agent.cli.fleet import fleet
 from steadywatch.agent.cli.hazard import hazard
+from steadywatch.agent.cli.init import init
 from steadywatch.agent.cli.plain import PlainCommand
 from steadywatch.agent.cli.replay import replay
 from steadywatch.agent.cli.run import run
@@ -24,7 +25,7 @@ from steadywatch.agent.errors import UserError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-for _command in (demo, suggest, explore, replay, run, check, simulate, compare):
+for _command in (demo, suggest, explore, replay, init, run, check, simulate, compare):
     app.command(cls=PlainCommand)(_command)
 app.add_typer(fleet, name="fleet")
 app.add_typer(hazard, name="hazard")

@@ -7,6 +7,7 @@ from typing import Any
 
 from steadywatch.agent.decoded import Rejected
 from steadywatch.agent.payloads import usual
+from steadywatch.agent.payloads.decoder import topic_pattern
 from steadywatch.agent.payloads.mapping import JsonMapping
 from steadywatch.agent.payloads.paths import Match, Scope, look_up, matches
 from steadywatch.agent.payloads.subscription import Subscription
@@ -21,12 +22,46 @@ _COMMENTS = {"good": "  # the commonest code: confirm in the gateway's manual th
 
 def propose(rule: Subscription, seen: dict[str, list[Any]], now: int) -> list[str]:
     """Lines of TOML for the JSON messages that `rule` got, by topic. None where it does as well itself."""
-    proposals = {topic: _better(rule, topic, messages, now) for topic, messages in seen.items()}
-    for keys in filter(None, proposals.values()):
-        if all(_read_alike(keys, its or rule, topic, seen[topic], now) for topic, its in proposals.items()):
-            return ["# This fits the messages. Use it in place of that subscription:", *_table(rule.topic, keys)]
-    lines = [line for topic, keys in proposals.items() if keys for line in _table(topic, keys)]
+    found = mappings(rule, seen, now)
+    lines = [line for topic, keys in found.items() for line in table_lines(topic, keys)]
+    if rule.topic in found:
+        return ["# This fits the messages. Use it in place of that subscription:", *lines]
     return lines and [f"# These fit the messages. Put them before the subscription to {rule.topic}:", *lines]
+
+
+def mappings(rule: Subscription, seen: dict[str, list[Any]], now: int) -> dict[str, Keys]:
+    """By topic filter: one in place of `rule`, or narrower ones to stand before it. Like topics share a filter."""
+    best = {topic: _better(rule, topic, messages, now) for topic, messages in seen.items()}
+    alike: dict[tuple[str, int], list[str]] = {}
+    for topic in filter(best.get, best):
+        alike.setdefault((repr(best[topic]), topic.count("/")), []).append(topic)
+
+    def fits(keys: Keys, topic_filter: str) -> bool:
+        others = (topic for topic in filter(topic_pattern(topic_filter).fullmatch, seen) if best[topic] != keys)
+        return all(_read_alike(keys, best[topic] or rule, topic, seen[topic], now) for topic in others)
+
+    found: dict[str, Keys] = {}
+    for topics in alike.values():
+        keys = best[topics[0]] or {}
+        if fits(keys, rule.topic):
+            return {rule.topic: keys}
+        shared = _shared_filter(topics)
+        found |= dict.fromkeys([shared] if fits(keys, shared) else [_shared_filter([it]) for it in topics], keys)
+    return found
+
+
+def _shared_filter(topics: list[str]) -> str:
+    """
+    >>> _shared_filter(["site/1/data", "site/2/data"])
+    'site/+/data'
+    """
+    levels = zip(*(topic.split("/") for topic in topics), strict=True)
+    return "/".join(names[0] if len(set(names)) == 1 and is_level(names[0]) else "+" for names in levels)
+
+
+def is_level(name: str) -> bool:
+    """Whether a subscription can spell this level of a topic."""
+    return name.isprintable() and name == name.strip() and name != "*" and len(name) <= 100
 
 
 def fit(rule: Subscription, topic: str, messages: list[Any], now: int) -> Subscription:
@@ -35,7 +70,7 @@ def fit(rule: Subscription, topic: str, messages: list[Any], now: int) -> Subscr
     return Subscription(topic=rule.topic, **keys) if keys else rule
 
 
-def _table(topic: str, keys: Keys) -> Iterator[str]:
+def table_lines(topic: str, keys: Keys) -> Iterator[str]:
     yield "[[mqtt.subscribe]]"
     for key, given in ({"topic": topic} | keys).items():
         text = json.dumps(given, ensure_ascii=not str(given).isprintable())

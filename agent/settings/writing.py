@@ -13,7 +13,7 @@ WIDTH = 116
 
 def settings_text(tags: Mapping[str, Advice], units: Mapping[str, Advice], heading: Sequence[str] = ()) -> str:
     """The keys of `tags` are names or globs."""
-    blocks = [[line for text in heading for line in _comment(text)]]
+    blocks = [[line for text in heading for line in comment(text)]]
     for section, tables in (("tags", tags), ("units", units)):
         blocks += (list(_table(section, name, advice)) for name, advice in tables.items())
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
@@ -22,25 +22,25 @@ def settings_text(tags: Mapping[str, Advice], units: Mapping[str, Advice], headi
 def _table(section: str, name: str, advice: Advice) -> Iterator[str]:
     yield f"[{section}.{tomlkit.key(name).as_string()}]"
     for note in advice.notes:
-        yield from _comment(note)
+        yield from comment(note)
     for key, (value, why) in advice.settings.items():
-        line = f"{key} = {_value(value)}"
+        line = f"{key} = {toml_value(value)}"
         if why and len(line) + len(why) < WIDTH - 4:
-            yield f"{line}  {next(_comment(why))}"
+            yield f"{line}  {next(comment(why))}"
         else:
-            yield from (*_comment(why), line)
+            yield from (*comment(why), line)
 
 
-def _value(value: Any) -> str:
+def toml_value(value: Any) -> str:
     if isinstance(value, dict):
-        return f"{{ {', '.join(f'{key} = {_value(it)}' for key, it in value.items())} }}"
+        return f"{{ {', '.join(f'{key} = {toml_value(it)}' for key, it in value.items())} }}"
     item = tomlkit.item(value)
     if isinstance(item, tomlkit.items.Array):
         item.multiline(len(item.as_string()) > WIDTH - 10)
     return str(item.as_string())
 
 
-def _comment(text: str) -> Iterator[str]:
+def comment(text: str) -> Iterator[str]:
     """A tag's name may hold anything, and a line break in a comment would begin a setting."""
     printable = "".join(letter if letter.isprintable() else " " for letter in text)
     return (f"# {line}" for line in textwrap.wrap(printable, WIDTH, break_long_words=False, break_on_hyphens=False))

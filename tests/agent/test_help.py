@@ -9,6 +9,7 @@ COMMANDS = [
     "demo",
     "suggest",
     "replay",
+    "init",
     "run",
     "check",
     "simulate",

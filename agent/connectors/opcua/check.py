@@ -44,6 +44,7 @@ async def _look(settings: OpcUaSettings, trial: Trial, lines: list[str]) -> None
             lines.append(f"The agent's certificate is {me.path}, with the fingerprint {fingerprint(me.certificate)}.")
         variables, problems = await find(client, settings, trial.limits.tags)
         problems += Claims.of(trial).take(settings.url, variables)
+        trial.sightings.add(variables)
         lines += _listed(variables, partial(_reading, trial))
         if variables:
             levels = await read(client, [variable.node for variable in variables.values()], ua.AttributeIds.AccessLevel)

@@ -56,12 +56,7 @@ async def session(settings: OpcUaSettings, me: Identity | None) -> AsyncIterator
 
 
 async def _open(client: Client, settings: OpcUaSettings, me: Identity | None) -> None:
-    try:
-        endpoints = await client.connect_and_get_server_endpoints()
-    except Exception as error:
-        cure = "check that its OPC UA server is switched on, and the address"
-        raise UserError(f"can't connect to {settings.url} ({described(error)}): {cure}") from None
-    policy, endpoint = _choose(settings, endpoints)
+    policy, endpoint = _choose(settings, await _endpoints(client, settings.url))
     try:
         if me:
             theirs = uacrypto.CertProperties(_trusted(settings, endpoint, me), "der")
@@ -75,17 +70,38 @@ async def _open(client: Client, settings: OpcUaSettings, me: Identity | None) ->
         raise UserError(f"{settings.url} refuses a session ({name}): {_cure(name, settings, me)}") from None
 
 
+async def _endpoints(client: Client, url: str) -> Sequence[Any]:
+    try:
+        endpoints: Sequence[Any] = await client.connect_and_get_server_endpoints()
+    except Exception as error:
+        cure = "check that its OPC UA server is switched on, and the address"
+        raise UserError(f"can't connect to {url} ({described(error)}): {cure}") from None
+    return endpoints
+
+
+async def on_offer(url: str) -> dict[str, str]:
+    """Each `security` that the server and the agent share, best first, with the server's fingerprint."""
+    endpoints = await _endpoints(Client(url, ANSWER_SECONDS), url)
+    offers = {security: _offers(security, endpoints) for security in _MODES}
+    return {security: fingerprint(_certificate(found[0][1])) for security, found in offers.items() if found}
+
+
+def _offers(security: str, endpoints: Sequence[Any]) -> list[tuple[Any, Any]]:
+    policies = (security_policies.SecurityPolicyNone,) if security == "none" else _POLICIES
+    fitting = [endpoint for endpoint in endpoints if endpoint.SecurityMode == _MODES[security]]
+    return [(policy, each) for policy in policies for each in fitting if each.SecurityPolicyUri == policy.URI]
+
+
+def _certificate(endpoint: Any) -> bytes:
+    chain: bytes = endpoint.ServerCertificate or b""
+    return chain[: 4 + int.from_bytes(chain[2:4])]  # its issuers' may follow it
+
+
 def _choose(settings: OpcUaSettings, endpoints: Sequence[Any]) -> tuple[Any, Any]:
     """The best policy of the wanted security. A server that lacks it gets nothing weaker."""
-
-    def offers(security: str) -> list[tuple[Any, Any]]:
-        policies = (security_policies.SecurityPolicyNone,) if security == "none" else _POLICIES
-        fitting = [endpoint for endpoint in endpoints if endpoint.SecurityMode == _MODES[security]]
-        return [(policy, each) for policy in policies for each in fitting if each.SecurityPolicyUri == policy.URI]
-
-    if found := offers(settings.security):
+    if found := _offers(settings.security, endpoints):
         return found[0]
-    others = " or ".join(f'"{security}"' for security in _MODES if offers(security))
+    others = " or ".join(f'"{security}"' for security in _MODES if _offers(security, endpoints))
     cure = "switch on Basic256Sha256 there" if settings.security != "none" else "allow it there"
     cure += f", or write security = {others}" if others else ""
     raise UserError(f'{settings.url} doesn\'t offer security = "{settings.security}": {cure}')
@@ -93,8 +109,7 @@ def _choose(settings: OpcUaSettings, endpoints: Sequence[Any]) -> tuple[Any, Any
 
 def _trusted(settings: OpcUaSettings, endpoint: Any, me: Identity) -> bytes:
     """The server's certificate, if it is the pinned one. Opening the channel then proves that it has the key."""
-    chain = endpoint.ServerCertificate or b""
-    certificate: bytes = chain[: 4 + int.from_bytes(chain[2:4])]  # its issuers' may follow it
+    certificate = _certificate(endpoint)
     if fingerprint(certificate) == settings.server_fingerprint:
         return certificate
     problem = "has another certificate than the pinned one" if settings.server_fingerprint else "is not trusted yet"

@@ -32,6 +32,7 @@ class SimulatorSettings(Connector):
         return Parts(simulated_plant(self, host))
 
     def check(self, trial: Trial) -> Iterator[str]:
+        trial.sightings.add(self.declared())
         yield f"{self.scenario}, at {self.speed:g} times real time"
 
     @field_validator("scenario")
