@@ -63,6 +63,11 @@ def listen(keys: dict[str, str], only: Sequence[str], seconds: float) -> Survey:
         by_rule[next(it for it in rules if topic_pattern(it).fullmatch(topic))] += its_tags
     for topic, mapping in rules.items():
         lines += ["", *tag_lines(by_rule[topic], max(4, LISTED // len(rules))), *table_lines(topic, mapping)]
+        # 0 is also what a dead device sends, with its last value.
+        if mapping.get("good") == [0] and all(len(set(survey.tags[tag])) < 2 for tag in by_rule[topic]):
+            lines[-1] = f"# {lines[-1]}"
+            del mapping["good"]
+            notes.append(f"The readings of {topic} count as bad until you confirm their quality code: see `good`.")
         lines += [_REBIRTH] * topic.startswith(NAMESPACE)
     notes += _advice(rules, messages, foreign, seconds)
     return survey
@@ -112,9 +117,14 @@ def _branches(topics: Collection[str], foreign: Collection[str]) -> list[str]:
             branches.add("/".join([*upper, *last, *["#"] * (depth < len(levels))]))
     sparkplug = sorted(it for it in branches if it.startswith(f"{NAMESPACE}/"))
     others = sorted(branches.difference(sparkplug), key=lambda it: (it.startswith("+"), it))
+    others = [it for it in others if not any(_takes_in(it, prefix) for prefix in foreign)]
     if len(sparkplug) > MOST_BRANCHES:
         sparkplug = [f"{NAMESPACE}/#"]
     return [*sparkplug, *(["#"] if len(others) > MOST_BRANCHES and not foreign else others)]
+
+
+def _takes_in(topic_filter: str, prefix: str) -> bool:
+    return bool(topic_pattern(topic_filter).fullmatch(f"{prefix}/live/tag"))
 
 
 def _rules(filters: Sequence[str], messages: Sequence[Message]) -> dict[str, Keys]:
@@ -176,5 +186,5 @@ def _advice(rules: dict[str, Keys], messages: Sequence[Message], foreign: set[st
     if any(topic.startswith(NAMESPACE) for topic in rules):
         yield "A Sparkplug node that sends aliases is read only from its next birth: restart it, or see `rebirth`."
     for prefix in sorted(foreign):
-        if wide := [topic for topic in rules if topic_pattern(topic).fullmatch(f"{prefix}/live/tag")]:
+        if wide := [topic for topic in rules if _takes_in(topic, prefix)]:
             yield f"{wide[0]} takes in another agent's output under {prefix!r}: subscribe to less."

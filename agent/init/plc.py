@@ -15,6 +15,7 @@ from steadywatch.agent.errors import UserError
 from steadywatch.agent.init.survey import Survey, key_lines, tag_lines
 from steadywatch.agent.replay.wording import some
 from steadywatch.agent.settings import parse_settings
+from steadywatch.agent.settings.writing import comment
 
 MOST_VARIABLES = 2_000  # each is a monitored item, which costs a PLC cycle time
 LISTED = 30
@@ -55,7 +56,8 @@ async def _browse(given: dict[str, str], only: Sequence[str], folder: Path) -> S
             f"{url} has {len(variables):,} numbers, and init takes up to {MOST_VARIABLES:,}, to spare the PLC: "
             f"choose with --only from {_folders(list(variables))}"
         )
-    lines = ["[[opcua]]", *key_lines(keys), 'interval = "1s"  # how often the PLC looks at each variable']
+    lines = [*(line for note in notes for line in comment(note)), "[[opcua]]"]
+    lines += [*key_lines(keys), 'interval = "1s"  # how often the PLC looks at each variable']
     lines += ["", *tag_lines(list(variables), LISTED), "[[opcua.browse]]", *key_lines({"match": match})]
     numbers = {tag: Value.of(variable.value).number for tag, variable in variables.items() if tag.isprintable()}
     return Survey(lines, {tag: [it] * math.isfinite(it) for tag, it in numbers.items()}, set(numbers), notes)

@@ -21,9 +21,15 @@ _LEAF = re.compile(r"(.*?)((?:[^/.\\]|(?<=\d)\.(?=\d))*)((?:[/.](?:value|val|pv|
 _RUNNING = {"running", "isrunning", "inoperation", "inbetrieb"}
 _REQUESTS = {"runrequest", "startrequest", "runcommand"}
 _POWER = {"power", "activepower", "electricalpower", "kw", "leistung", "wirkleistung"}
-_NO_PLANT = re.compile("weather|wetter|meteo|ambient|diagnos|statistics|homeassistant|deviceset", re.IGNORECASE)
+# A folder's whole name or last word. Weather and a gas holder move all day, and each unit can ring a phone.
+_NO_UNIT = re.compile(
+    r"(?<![a-z])(weather|wetter|meteo|(gas)?holder|gasspeicher|diagnostics|statistics|homeassistant|deviceset)[/.\\]",
+    re.IGNORECASE,
+)
+# How a name ends. A total power or flow is a sum of readings, not a counter.
 _NEVER_STILL = re.compile(
-    r"total|count|hours|energy|kwh|uptime|runtime|heartbeat|watchdog|rssi|linkquality|ambient|outdoor|z(ae|ä)hler|stunden",
+    r"(^(?!.*(power|flow)).*total|totali[sz]er|count(er)?|hours|energy|kwh|z(ae|ä)hler|stunden|uptime|runtime"
+    r"|heartbeat|watchdog|rssi|linkquality|holder.?level)$|^(ambient|outdoor)",
     re.IGNORECASE,
 )
 _EXAMPLE = """\
@@ -53,7 +59,7 @@ def find_units(survey: Survey) -> dict[str, Folder]:
 def _is_unit(folder: Folder, survey: Survey) -> bool:
     """A * or ? can't be escaped, so a name with one must not take in another folder's tags."""
     measured = [leaf for leaf in folder.leaves.values() if not _NEVER_STILL.search(leaf)]
-    if not (folder.path and 2 <= len(measured) <= LARGEST_UNIT) or _NO_PLANT.search(folder.path):
+    if not (folder.path and 2 <= len(measured) <= LARGEST_UNIT) or _NO_UNIT.search(folder.path):
         return False
     globs = [_literal(tag) for tag in folder.leaves if is_glob(tag)]
     return all(tag in folder.leaves for glob in globs for tag in survey.tags if matches(tag, glob))
@@ -112,14 +118,15 @@ def _conditions(folder: Folder, survey: Survey) -> Iterator[str]:
     values = {tag: survey.tags[tag] for tag in folder.leaves if not is_glob(tag)}
     flags = [tag for tag, seen in values.items() if seen and set(seen) <= {0, 1}]
     running = [tag for tag in flags if word(folder.leaves[tag]) in _RUNNING]
-    power = [tag for tag, seen in values.items() if word(folder.leaves[tag]) in _POWER and max(seen, default=0) > 0]
+    power = [tag for tag, seen in values.items() if word(folder.leaves[tag]) in _POWER and seen]
     if len(running) == 1 and running[0] in survey.current:
         yield f"running_when = {toml_value({'tag': running[0], 'above': 0.5})}"
     elif running:
         yield f"# running_when = {toml_value({'tag': running[0], 'above': 0.5})}  # if it is sent regularly"
     elif power:
-        condition = {"tag": power[0], "above": rounded(STOPPED * (now := max(values[power[0]])))}
-        yield f"# running_when = {toml_value(condition)}  # if it was running at {now:g}"
+        now = max(values[power[0]])
+        condition = {"tag": power[0], "above": rounded(STOPPED * now) if now > 0 else 1}
+        yield f"# running_when = {toml_value(condition)}  # it read {now:g}; a tenth of its load will do"
     else:
         yield '# running_when = { tag = "NAME", above = 0.5 }'
     for tag in [tag for tag in flags if word(folder.leaves[tag]) in _REQUESTS][:1]:

@@ -128,6 +128,16 @@ def test_thousands_of_retained_topics_give_a_short_file(mosquitto, out):
     assert list(init(out, f"{mosquitto.url}/plant/line7")[0]["units"]) == ["line7"]
 
 
+def test_a_quality_of_0_is_good_only_for_values_that_move(mosquitto, out):
+    def readings():
+        return [("live/a", json.dumps({"v": time.monotonic(), "q": 0})), ("dead/a", '{"v": 5, "q": 0}')]
+
+    with sending(mosquitto, readings):
+        file, said = init(out, mosquitto.url)
+    assert {it["topic"]: it.get("good") for it in file["mqtt"]["subscribe"]} == {"live/#": [0], "dead/#": None}
+    assert "dead/# count as bad" in said
+
+
 def test_a_silent_broker_and_one_that_has_an_agent(mosquitto, out):
     file, said = init(out, mosquitto.url, seconds=0.1)
     assert (topics(file), "No readings came" in said) == (["#"], True)
@@ -221,7 +231,7 @@ def test_a_plc_without_security_gets_no_password_unasked(out):
         finally:
             server.kill()
     assert (file["opcua"][0]["security"], "offers no security" in said) == ("none", True)
-    assert set(file["units"]) == {"chp", "digester", "holder"}
+    assert set(file["units"]) == {"chp", "digester"}
 
 
 @pytest.mark.parametrize(
@@ -234,6 +244,8 @@ def test_a_plc_without_security_gets_no_password_unasked(out):
         (["line/1/x", "line/1/y"], {"line_1": ["line/1/*"]}),
         (["a*/x", "a*/y", "ab/x", "ab/y"], {"ab": ["ab/*"]}),
         (["a*/x", "a*/y", "abc/x"], {"a": ["a?/*"]}),
+        (["Wetterau/x", "Wetterau/y", "site/weather/x", "site/weather/y"], {"Wetterau": ["Wetterau/*"]}),
+        (["a/total_power", "a/power_total", "b/flow", "b/gas_total"], {"a": ["a/*"]}),
         ([f"a/{number}" for number in range(41)], {}),
     ],
 )
