@@ -24,14 +24,20 @@ _SHOWN = 12  # lines about one message
 
 
 def check_up(
-    settings: Settings, messages: int, seconds: float, *, offline: bool = False, may_publish: bool = False
+    settings: Settings,
+    messages: int,
+    seconds: float,
+    *,
+    offline: bool = False,
+    may_publish: bool = False,
+    notify: bool = False,
 ) -> list[str]:
     """Print each stage's findings, and return the stages that failed. One that fails doesn't stop the others."""
     stages: dict[str, Callable[[], Iterator[str]]] = {"settings": partial(_settings, settings)}
     failed: list[str] = []
     if not offline:
         stages |= {"state_dir": partial(_state_dir, settings), "listen": partial(_listen, settings)}
-        trial = _Trial(settings, messages, seconds, may_publish)
+        trial = _Trial(settings, messages, seconds, may_publish, notify)
         stages |= {name: partial(connector.check, trial) for name, connector in settings.connectors.items()}
         stages["names"] = partial(_names, settings, trial.sightings, failed)
     for name, stage in stages.items():
@@ -85,9 +91,9 @@ def _names(settings: Settings, sightings: Sightings, failed: list[str]) -> Itera
 
 
 class _Trial:
-    def __init__(self, settings: Settings, messages: int, seconds: float, may_publish: bool) -> None:
+    def __init__(self, settings: Settings, messages: int, seconds: float, may_publish: bool, notify: bool) -> None:
         self._settings, self.limits, self.messages, self.seconds = settings, settings.limits, messages, seconds
-        self.state_dir, self.may_publish = settings.agent.state_dir, may_publish
+        self.state_dir, self.may_publish, self.may_notify = settings.agent.state_dir, may_publish, notify
         self.sightings = Sightings(name for names in named_tags(settings).values() for name in names)
         self._declared: dict[str, Mapping[str, Any]] = {}
         self._plan = settings.plan(declared=self._declared.get)

@@ -65,10 +65,11 @@ def start(url: str | None, out: Path, keys: dict[str, str], only: list[str], sec
     survey = _look(address, keys, only, seconds, out.absolute().parent) if address else Survey([TEMPLATE])
     units = find_units(survey)
     kept = dict(list(units.items())[:MOST_UNITS])
-    text = "\n".join([HEADING, *survey.lines, "", *unit_lines(kept, survey), TAGS, NOTIFY, ""])
-    parse_settings(tomllib.loads(text), source="the names that were found give no usable settings")
     rings = bool(os.environ.get(ALERT_URL, "").strip())
-    _create(out, text + "".join(f"{'' if rings else '# '}{it}\n" for it in ("[[notify]]", f'url_env = "{ALERT_URL}"')))
+    notify = [f"{'' if rings else '# '}{line}" for line in ("[[notify]]", f'url_env = "{ALERT_URL}"')]
+    text = "\n".join([HEADING, *survey.lines, "", *unit_lines(kept, survey), TAGS, NOTIFY, *notify, ""])
+    parse_settings(tomllib.loads(text), source="the names that were found give no usable settings")
+    _create(out, text)
 
     if not address:
         yield f"Wrote a template to {out}. Put your broker or your PLC in it."

@@ -187,6 +187,7 @@ def test_the_template_is_valid_and_nothing_is_overwritten(out, monkeypatch):
 
     monkeypatch.setenv("ALERT_URL", "json://127.0.0.1/hunter2")
     file, said = init(out := out.with_name("rings.toml"), None)
+    assert len(load_settings(out).notify) == 1
     assert file["notify"] == [{"url_env": "ALERT_URL"}]
     assert "hunter2" not in said + out.read_text()
 
