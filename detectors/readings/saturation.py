@@ -27,12 +27,13 @@ def _is_at_top(tag: Tag, level: float) -> bool:
 def note_plateau(tag: Tag) -> None:
     """Take a survey that found noise. The mean is geometric, so that one wild stretch counts for little."""
     top, level, spread = tag.saturation, tag.survey.mean, tag.survey.spread
-    if is_derived(tag.options) or not is_noisy(tag.sensor) or (2 * spread < top.noise and _is_at_top(tag, level)):
-        return
     if (
-        2 * tuning.SATURATED_NOISE * spread > top.noise
-        and _highest(tag) - top.lowest <= tuning.PLAIN_GATE_NOISES * 2 * top.noise
+        is_derived(tag.options)
+        or not is_noisy(tag.sensor)
+        or (2 * spread < top.noise and _is_at_top(tag, level))
     ):
+        return
+    if 2 * tuning.SATURATED_NOISE * spread > top.noise and _highest(tag) - top.lowest <= tuning.PLAIN_GATE_NOISES * 2 * top.noise:
         top.plateaus = 0  # the record began in saturation
     top.plateaus, top.lowest = top.plateaus + 1, min(top.lowest, level)
     top.noise = spread * (top.noise / spread) ** (1 - 1 / min(top.plateaus, tuning.MEMORY))
