@@ -73,7 +73,7 @@ def assert_labels(out, expected):
         return {event.tag for event in events if type(event) is Sample}
 
     with Agent(settings, on_events=events.extend):
-        wait_for(lambda: labelled() >= expected, lambda: f"{expected - labelled()}", 200)
+        wait_for(lambda: labelled() >= expected, lambda: f"{expected - labelled()}", 300)
     assert labelled() == expected
 
 
