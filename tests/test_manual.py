@@ -17,7 +17,7 @@ import polars as pl
 import pytest
 
 from steadywatch import __version__
-from tests.support.servers import free_port, require
+from tests.support.servers import free_port, require, wait_for
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -36,21 +36,17 @@ def shows(output, expected):
 
 
 class Newcomer:
-    """Has an empty folder beside the clone."""
+    """Has an empty folder."""
 
     def __init__(self, folder):
         self.folder, self.left_running = folder, []
-        (folder / "steadywatch").mkdir()
-        (folder / "steadywatch/deploy").symlink_to(ROOT / "deploy")
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"], "/usr/sbin"])
         self.shell = {"shell": True, "cwd": folder, "env": os.environ | {"PATH": path}, "stderr": subprocess.STDOUT}
 
     def follow(self, page):
         blocks = BLOCK.findall(page)
         for (kind, text), (next_kind, expected) in zip(blocks, [*blocks[1:], ("", "")], strict=True):
-            if kind == "sh" and "leave it running" in text:
-                self.start(text)
-            elif kind == "sh":
+            if kind == "sh":
                 self.type(text, expected if next_kind == "text" else "")
             elif name := re.match(r"# (\S+\.\w+)\n", text):
                 with (self.folder / name[1]).open("a", encoding="utf-8") as file:
@@ -100,17 +96,23 @@ def test_from_an_export_to_operating_points(newcomer):
         assert line in page, "the README's example has left the walk-through"
 
 
-@pytest.mark.parametrize("other_source", ["A broker", "A PLC"], ids=["plc", "broker"])
-def test_from_a_plc_or_a_broker_to_the_first_alert(newcomer, other_source):
-    for program in ("mosquitto", "prometheus", "promtool"):
-        require(program)
+@pytest.mark.parametrize("other_source", ["With a broker", "With a PLC"], ids=["plc", "broker"])
+def test_from_an_empty_folder_to_a_phone_that_rings(newcomer, webhook, other_source):
+    require("mosquitto")
     page, cuts = re.subn(rf"### {other_source}\n.*?(?=^##)", "", read("docs/first-alert.md"), flags=re.S | re.M)
     assert cuts == 1
-    # Free ports and a faster plant are all that differs from the page.
-    ports = {port: str(free_port()) for port in ("1883", "4840", "8642", "9090")}
-    changes = ports | {"--speed 300": "--speed 1200", "200ms": "50ms"}
-    (newcomer.folder / "plant.toml").write_text(f'[agent]\nlisten = "127.0.0.1:{ports["8642"]}"\n')
-    newcomer.follow(re.sub("|".join(changes), lambda found: changes[found[0]], page))
+    (_, plant), (_, commands), (_, message) = BLOCK.findall(page)
+    # Free ports, a local ntfy server, a faster plant and a shorter look at it are all that differs from the page.
+    changes = {port: str(free_port()) for port in ("1883", "4840")} | {"--speed 300": "--speed 1200"}
+    changes |= {"ntfys://ntfy.sh": f"ntfy://{webhook.address.split('/')[0]}", " init ": " init --wait 2s "}
+    plant, commands = (re.sub("|".join(changes), lambda found: changes[found[0]], it) for it in (plant, commands))
+    export, init, run = commands.splitlines()
+    newcomer.start(plant)
+    newcomer.type(f"{export}\n{init}", "reformer")
+    settings = newcomer.folder / "steadywatch.toml"
+    settings.write_text(settings.read_text().replace(":8642", f":{free_port()}"))
+    newcomer.start(f"{export}; {run}")
+    wait_for(lambda: any(shows(f"{it['title']}\n{it['message']}", message) for it in webhook.posts), "it to ring", 300)
 
 
 def test_from_a_site_plan_to_a_distance(newcomer):

@@ -30,7 +30,7 @@ def spread(reading: list[Waiting], latest: int, period: int) -> tuple[list[Waiti
 
     They follow `latest` at the tag's `period`. Returns those that fit, and those for which the pause has no room.
 
-    >>> rush = [Held(40 * SECOND + count, 1.0, None) for count in range(3)]
+    >>> rush = [Waiting(40 * SECOND + count, 1.0, None) for count in range(3)]
     >>> [each.time // SECOND for each in spread(rush, 0, 10 * SECOND)[0]]
     [13, 26, 40]
     """

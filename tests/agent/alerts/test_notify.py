@@ -92,8 +92,10 @@ def test_one_trip_is_two_messages_across_kills_and_an_outage(tmp_path, mosquitto
     (row,) = csv.DictReader(subprocess.check_output(replay, cwd=tmp_path, text=True).splitlines())
     assert row == listener.last("alert/UnitLostSteadyState")
     assert row["text"].endswith(f"{POWER} moved first, from 800 to 710.1 kW.")
-    page.goto((tmp_path / "report.html").as_uri())
-    expect(page.locator("section#alerts")).to_contain_text(row["text"])
+    report = page.context.browser.new_page()
+    report.goto((tmp_path / "report.html").as_uri())
+    expect(report.locator("section#alerts")).to_contain_text(row["text"])
+    report.close()
 
 
 def test_a_flood_is_one_summary_and_a_receiver_gets_only_what_it_asked_for(tmp_path, mosquitto, hooked, monkeypatch):
