@@ -76,7 +76,7 @@ def suggest(source: Any, *, library: Library | None = None, **options: Any) -> S
 
     library: that of `reasons`. It is the table's, or else polars.
     """
-    from steadywatch.agent.settings.writing import settings_text, value_text
+    from steadywatch.agent.settings.writing import settings_text, toml_value
     from steadywatch.agent.suggesting import suggest_for
     from steadywatch.detectors.library.readings import read_table
 
@@ -96,7 +96,7 @@ def suggest(source: Any, *, library: Library | None = None, **options: Any) -> S
     for section, tables in (("tags", found.tags), ("units", found.units)):
         for name, (settings, notes) in tables.items():
             config[section][name] = {key: it.value for key, it in settings.items()}
-            rows += [(section, name, key, value_text(it.value), it.why or None) for key, it in settings.items()]
+            rows += [(section, name, key, toml_value(it.value), it.why or None) for key, it in settings.items()]
             rows += [(section, name, None, None, note) for note in notes]
     reasons = pl.DataFrame(rows, dict.fromkeys(("section", "name", "setting", "value", "why"), pl.String), orient="row")
     wanted = library or (given.library if hasattr(source, "columns") else "polars")

@@ -11,6 +11,7 @@ COMMANDS = [
     "demo",
     "suggest",
     "replay",
+    "init",
     "run",
     "check",
     "simulate",

@@ -143,7 +143,7 @@ def test_a_misplaced_secret_is_refused_and_not_repeated(load, text):
 def test_the_library_knows_the_same_tables():
     assert set(Settings.model_fields) == config.TABLES
     with pytest.raises(ValueError, match=r"unknown key 'window': options go under \[defaults\]"):
-        config.make_plan({"flow": ""}, {"window": "1h"}, {}, {}, {})
+        config.read_config({"window": "1h"})
 
 
 def test_secrets_are_read_only_when_asked_for(load, tmp_path, monkeypatch):
