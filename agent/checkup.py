@@ -7,6 +7,7 @@ import socket
 import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from steadywatch.agent.decoded import Decoded, Reading, Rejected
@@ -94,7 +95,7 @@ class _Trial:
     def __init__(self, settings: Settings, messages: int, seconds: float, may_publish: bool, notify: bool) -> None:
         self._settings, self.limits, self.messages, self.seconds = settings, settings.limits, messages, seconds
         self.state_dir, self.may_publish, self.may_notify = settings.agent.state_dir, may_publish, notify
-        self.sightings = Sightings(name for names in named_tags(settings).values() for name in names)
+        self.sightings = Sightings(chain(*named_tags(settings).values()), settings.aliases.owners)
         self._declared: dict[str, Mapping[str, Any]] = {}
         self._plan = settings.plan(declared=self._declared.get)
 

@@ -1,7 +1,7 @@
 """The tags that the sources have shown to `steadywatch check`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from steadywatch.detectors.plan import is_glob, matches
 
@@ -13,7 +13,8 @@ class Sightings:
     silent: for each subscription that brought nothing, the names that it could bring.
     """
 
-    def __init__(self, patterns: Iterable[str]) -> None:
+    def __init__(self, patterns: Iterable[str], aliases: Mapping[str, str]) -> None:
+        self._aliases = aliases
         self.awaited = set(patterns)
         self.tags: dict[str, str] = {}  # each with its topic, if it has one
         self.complete = True
@@ -21,7 +22,7 @@ class Sightings:
         self._globs = set(filter(is_glob, self.awaited))
 
     def add(self, tags: Iterable[str], topic: str = "") -> None:
-        for tag in tags:
+        for tag in (self._aliases.get(name, name) for name in tags):
             if tag not in self.tags:
                 self.tags[tag] = topic
                 met = {glob for glob in self._globs if matches(tag, glob)}

@@ -115,7 +115,7 @@ class Handover:
             own.latest, own.step = time, min(interval, 2 * own.step or interval) if interval > 0 else own.step
         elif good:
             self._voices[name] = _Voice(time, time)
-        if any(it and abs(time - it.latest) <= SILENT_STEPS * it.step for it in rivals):
+        if any(it and abs(time - it.latest) <= SILENT_STEPS * (it.step or (own or it).step) for it in rivals):
             return False
         self.in_use[tag] = name
         return True

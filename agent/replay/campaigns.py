@@ -15,6 +15,7 @@ from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Plan, matches_any
 
 ABSENT_STEPS = 20  # sample periods; a shorter silence is a sensor's drop-out
+RENAMED = 0.05  # of the record: a tag that lacks less was hardly renamed
 MOST_NOTES = 5  # for a unit
 
 
@@ -39,12 +40,13 @@ def absences(history: History, plan: Plan) -> Iterator[str]:
     """Where a unit's other tags have readings, and one has none."""
     for name, unit in plan.units.items():
         tags = [tag for tag in history.tags if unit.follows(tag)]
-        spans = {tag: _spans(history, tag, plan.options(tag)) for tag in tags}
+        spans = {tag: _spans(history, tag) for tag in tags}
         record = _merged(np.concatenate(list(spans.values())), 0)
         lacking = defaultdict(list)
         for tag in tags:
+            patience = _patience(history, tag, plan.options(tag))
             holes = _holes(record, spans[tag])
-            if len(holes := holes[np.diff(holes)[:, 0] > _patience(history, tag, plan.options(tag))]):
+            if len(holes := holes[np.diff(holes)[:, 0] > patience]):
                 needed = matches_any(tag, unit.tags) and not matches_any(tag, unit.optional)
                 needed |= any(it.tag == tag for it in unit.running)
                 lacking[not needed, -int(np.diff(holes).sum()), *holes.ravel().tolist()].append(tag)
@@ -52,8 +54,9 @@ def absences(history: History, plan: Plan) -> Iterator[str]:
             first, last = (clock_of(history).moment(it) for it in (ends[0], ends[-1]))
             times = f" in {len(ends) // 2} stretches" * (len(ends) > 2)
             effect = "" if optional else ", and has no operating points there"
-            cure = f'If it was renamed, give [tags."{its[0]}"] the other name in aliases'
-            yield f"the unit {name} lacks {some(its)} for {length(-lost)}{times} from {first} to {last}{effect}. {cure}"
+            cure = f'. If it was renamed, give [tags."{its[0]}"] the other name in aliases'
+            effect += cure * bool(-lost > RENAMED * np.diff(record).sum())
+            yield f"the unit {name} lacks {some(its)} for {length(-lost)}{times} from {first} to {last}{effect}"
         if len(lacking) > MOST_NOTES:
             more = [tag for _, its in sorted(lacking.items())[MOST_NOTES:] for tag in its]
             yield f"the unit {name} also lacks {some(more)} for part of the record"
@@ -64,9 +67,10 @@ def _patience(history: History, tag: str, options: TagOptions) -> int:
     return max(ABSENT_STEPS * history.tags[tag].sample_period, *(it or 0 for it in given))
 
 
-def _spans(history: History, tag: str, options: TagOptions) -> Times:
+def _spans(history: History, tag: str) -> Times:
     """The start and the end of each stretch with good readings."""
-    patience, good = _patience(history, tag, options), (times[~np.isnan(its)] for times, its in history.pieces(tag))
+    patience = ABSENT_STEPS * history.tags[tag].sample_period
+    good = (times[~np.isnan(its)] for times, its in history.pieces(tag))
     pieces = [_merged(np.column_stack((times, times)), patience) for times in good]
     return _merged(np.concatenate(pieces), patience)
 

@@ -44,6 +44,11 @@ def test_replay_names_the_tag_and_the_time_that_a_unit_lacks(campaign):
     assert "rig lacks new for 1h 59min from 2025-03-14 00:00:00 to 2025-03-14 01:59:00, and has no operating" in line
 
 
+def test_an_outage_of_all_tags_blames_none(campaign):
+    run([*range(120), *range(180, 300)], new=40, heat=300).write_csv("a.csv")
+    assert "lacks" not in campaign(UNIT + '[tags.heat]\nwindow = "2h"').stdout
+
+
 def test_an_alias_gives_the_operating_points_of_both_runs(campaign):
     assert "lacks" not in campaign(UNIT + ALIAS, "--operating-points", "p.csv").stdout
     assert pl.read_csv("p.csv")["new"].round().to_list() == [40, 60]
@@ -68,7 +73,7 @@ def test_where_both_names_have_readings_the_tags_own_is_heard(campaign, lag):
     said = campaign(ALIAS, "--labels", "l.csv").stdout
     expected = [40] * (60 + bool(lag)) + [60] * 120
     assert pl.read_csv("l.csv")["value"].round().to_list() == expected
-    assert f"left out {60 - bool(lag)} readings of old from 2025-03-14 01:0" in said
+    assert f"Left out {60 - bool(lag)} readings of old from 2025-03-14 01:0" in said
     found = steadywatch.label_table(steadywatch.read(["a.csv", "b.csv"]), tags={"new": {"aliases": "old"}})
     assert found.labels["value"].round().to_list() == expected
 

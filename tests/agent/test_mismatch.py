@@ -70,6 +70,11 @@ def test_a_tag_that_may_be_slow_is_only_listed(plant, check, text, slow):
     assert (failed, f'Not yet seen, and perhaps just slow: "{slow}"' in said) == ([], True), said
 
 
+def test_an_alias_meets_its_tag(plant, check):
+    failed, said = check(mqtt_settings(plant) + '[tags.feed]\naliases = ["plant/FT1"]')
+    assert (failed, "meet 1 of the 1 named" in said) == ([], True), said
+
+
 def test_silence_is_no_evidence(plant, check):
     assert check(mqtt_settings(plant, topic="lab/#") + CHP)[0] == []
     assert check(mqtt_settings(plant) + CHP, messages=0)[0] == []
