@@ -65,7 +65,7 @@ UNIT_IN_CELL = "(?:[A-Za-z°º%‰µμΩ℃℉]|/(?![0-9]))[^;|]{0,15}"
 # KNX's addresses, such as 1/2/10 and 1.1.20, can pass for dates.
 ADDRESS = re.compile(r"([12]?\d|3[01])/[0-7]/(0|[1-9]\d{0,2})|((\d|1[0-5])\.){2}(0|[1-9]\d{0,2})")
 
-_NUMBER = re.compile(rf"'?[-+−]? ?(?:\d[\d.,'’ ]*|[.,]\d+)(?:e[-+]?\d+)?-? ?(?:{UNIT_IN_CELL})?")
+_NUMBER = re.compile(rf"['$€£]?[-+−]? ?(?:\d[\d.,'’ ]*|[.,]\d+)(?:e[-+]?\d+)?-? ?(?:{UNIT_IN_CELL})?")
 _NAME = r"(?<![9.,])e.*99|[a-df-z].*99|e[^-+9].*99|([a-z]+9){3}|^9+[a-z]+9[a-z]{2}"  # such as 10-FT-101
 _SHAPE = str.maketrans("012345678\u00a0\u202f", "999999999  ")
 

@@ -167,7 +167,7 @@ class Collector:
         if timing.form == "number":
             yield f"{table.columns[timing.columns[0]].label} is read as {timing.scale.meaning}"
         if timing.start or not timing.dated:
-            stated = "start" in str(table.header.above).lower()
+            stated = bool(re.search("(?i)start|trigger", str(table.header.above)))
             when = "1970-01-01" + " (for the stated start, give --date-order)" * stated
             yield "the times have no date, so they count from " + ("the stated start" if timing.start else when)
         elif not table.options.timezone and self._zone_in_header(timing):

@@ -31,6 +31,8 @@ class Header:
     def qualifier(self, columns: list[int], first: int) -> tuple[Row, bool]:
         """What the row that best tells these columns apart calls them, and whether it stands below the names."""
         rows = [row for row in self.others if sum(map(bool, row)) > 1 or row[columns[0]] or not (first or row[0])]
+        if words.key([*self.written, ""][0]) in words.NAMES_ROW:  # its properties go before the export's details
+            rows.sort(key=lambda row: list(map(bool, row)) != list(map(bool, self.written)))
         found = [([_spanning(row, it, first) for it in columns], row) for row in rows]
         cells, row = max(found, key=lambda it: len(set(it[0]) - {""}), default=([""] * len(columns), []))
         return cells, row in self.above and self.written in self.above[: self.above.index(row)]
@@ -55,7 +57,7 @@ def find_header(rows: list[Row]) -> Header:
     labelled = head.labelled_names(start, values)
     if not (above := [place for place in range(start) if head.may_name(place, values) or place in labelled]):
         return Header(start, blank, [*blank], [], [], above=rows[:start])
-    place = _names_row(rows, above, labelled, values, used)
+    place = _names_row(head, above, labelled, values, used)
     near = [it for it in sorted(range(start), key=lambda it: abs(it - place - 0.1)) if it != place and it > place - 12]
     said = [it for it in near if words.UNIT & set(words.words(rows[it][0])) and not words.names_time(rows[it][0])]
     said += [it for it in near if -1 <= it - place <= 3 and _mostly_units(rows[it], values)]
@@ -138,9 +140,9 @@ class _Head:
         return timed or paired or filled or 2 * named >= len(values)
 
 
-def _names_row(rows: list[Row], above: list[int], labelled: list[int], values: list[int], used: list[int]) -> int:
+def _names_row(head: _Head, above: list[int], labelled: list[int], values: list[int], used: list[int]) -> int:
     def merit(place: int) -> tuple[int, ...]:
-        row, first_above = rows[place], rows[place - 1][used[0]]
+        row, first_above = head.rows[place], head.rows[place - 1][used[0]]
         covers = 2 * sum(bool(row[index]) for index in used) > len(used)
         # `Time zone` and `Sample time` may be labels too.
         is_last = not labelled or (place == above[-1] and Kind.NUMBER not in kinds_of(row))
@@ -148,12 +150,12 @@ def _names_row(rows: list[Row], above: list[int], labelled: list[int], values: l
         timed = any(map(words.names_time if is_last else words.names_only_time, cells))
         # `time, T, flow` holds names, though T could be tonnes.
         letters = timed and all(len(row[it]) < 2 and row[it].isalpha() for it in values if words.is_unit(row[it]))
-        letters &= not any(words.names_only_time(rows[place - 1][index]) for index in used[:50]) or not place
+        letters &= not any(words.names_only_time(head.rows[place - 1][it]) for it in used[:50]) or not place
         # Units stand under names, and not under details such as `Site, North`.
         led = len(used) > 2 or not first_above or words.names_time(first_above) or words.key(first_above) in words.TAG
         units = not letters and _mostly_units(row, values) and led
         types = all(words.DATA_TYPE.fullmatch(row[it]) or (labelled and row[it] == "Value") for it in values)
-        other = words.key(row[0]) in words.OTHER_ROW and (bool(labelled) or not timed)
+        other = words.key(row[head.anchors[0]] or row[0]) in words.OTHER_ROW and (bool(labelled) or not timed)
         is_names = not ((units or types or other) and place - 1 in above)
         distinct = 0 if timed else len({row[index] for index in values})
         return is_names, covers and timed, [place] == labelled[:1], covers, distinct, place
@@ -164,7 +166,8 @@ def _names_row(rows: list[Row], above: list[int], labelled: list[int], values: l
 def _mostly_units(row: Row, values: list[int]) -> bool:
     cells = [row[index] for index in values if row[index]]
     details = any(re.fullmatch(r"-?\d\d+\.\d+", cell) for cell in cells)  # such as a latitude
-    return bool(cells) and not details and (2 * sum(map(words.is_unit, cells)) >= len(cells) or row[:2] == ["TS", "RN"])
+    mostly = 2 * sum(map(words.is_unit, cells)) >= len(cells) or row[:2] == ["TS", "RN"]
+    return mostly and not details and not all(map(str.isdigit, cells))
 
 
 def _spanning(row: Row, column: int, first: int) -> str:

@@ -19,7 +19,7 @@ from steadywatch.detectors.blocks import Values
 Flags = NDArray[np.bool_]
 
 _EXPONENT = "(?:[eE][-+]?[0-9]+)?"
-_PARTS = re.compile(rf"'?([-+]? ?(?=[.,]?[0-9])(?:[0-9.,]|[ '][0-9]{{3}})+{_EXPONENT})(-?) ?({UNIT_IN_CELL})?")
+_PARTS = re.compile(rf"['$€£]?([-+]? ?(?=[.,]?[0-9])(?:[0-9.,]|[ '][0-9]{{3}})+{_EXPONENT})(-?) ?({UNIT_IN_CELL})?")
 _WITH_POINT = re.compile(rf"[-+]?(?:[1-9]\d{{0,2}}(?:,\d{{2,3}})*,\d{{3}}(?![eE])|\d*)(?:\.\d*)?{_EXPONENT}")
 _WITH_COMMA = re.compile(rf"[-+]?(?:[1-9]\d{{0,2}}(?:\.\d{{3}})+(?![eE])|\d*)(?:,\d*)?{_EXPONENT}")
 _ODD = str.maketrans("０１２３４５６７８９．，－−–’\u00a0\u202f\u2009", "0123456789.,---'   ")  # noqa: RUF001

@@ -69,8 +69,9 @@ STATES = _words("""idle standby auto automatic manual hand good bad ok okay norm
     anomaly mon monday tue tuesday wed wednesday thu thursday fri friday""").union(SWITCH)
 # What the first cell calls a row of the header that holds names, the surest first; and one that holds none.
 TAGS_ROW = ("tag", "tags", "tagname", "tagid")
-NAMES_ROW = (*TAGS_ROW, "name", "signal", "signalname", "variable", "channelname", "channel", "ch", "kanal")
-OTHER_ROW = _words("type datatype typ kind format range mode input")
+_NAMES = "name nom nome nombre signal signalname variable sensor channelname channel ch kanal"
+NAMES_ROW = (*TAGS_ROW, *_NAMES.split())
+OTHER_ROW = DESCRIPTION | _words("type datatype typ kind format range mode input")
 DATA_TYPE = re.compile(r"(?i)(l?real|float|double|[usdl]{0,2}int|bool|d?word|analog|digital|counter)(8|16|32|64)?")
 
 GOOD_TEXT = re.compile(r"(good|ok\b|okay|valid|normal|gut\b|gültig|buon|bon\b|bonne|buen|no ?error|pass)", re.I)

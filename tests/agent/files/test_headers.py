@@ -33,6 +33,9 @@ def export(head, row):
         ",flow,heat\n,float32,int16\n,l/h,K",
         "Channel,1,2\nRange,10 V,1 V\nTime,flow [l/h],heat [K]",
         "Name,Jo,Line 2\nDate and time,flow [l/h],heat [K]",
+        "Sensor,flow,heat\nDescription,Biogas feed,Wall sensor\nUnit,l/h,K\nType,Analog in,Analog in",
+        "Messort,flow,heat\nComment,Biogas feed,Wall sensor\nUnit,l/h,K",
+        ",1,1\n,flow,heat\n,Counter,Analog\n,l/h,K",
         "Variable,flow,heat\nDescription,Biogas feed,Wall sensor\nUnits,l/h,K",
     ],
 )
@@ -49,6 +52,7 @@ def test_the_names_come_from_their_own_row(read, head, separator):
     ("head", "names"),
     [
         ("Tag,TT1,TT1\nUnit,K,K\nType,Meas,Meas\nKind,Min,Max", ["TT1 Min", "TT1 Max"]),
+        ("Site,North,Hall,B\nCh,01,01\nUnit,K,K\nType,Meas,Meas\nKind,Min,Max", ["01 Min", "01 Max"]),
         (",North,South\n,Model 3,Model 3\nTime,Power,Power", ["North Power", "South Power"]),
         (",SN 1,SN 2\n,Power,Power\n,Analog,Analog\ndd/MM/yyyy,kW,kW", ["SN 1", "SN 2"]),
     ],
@@ -90,6 +94,15 @@ def test_a_stated_start_unit_or_period_is_used(read, head, row):
     assert "stated start" in result.notes
 
 
+def test_the_labels_stand_above_the_times_wherever_those_are(read):
+    head = "flow,heat,Name\nBiogas feed,Wall sensor,Comment\nl/h,K,Unit\nREAL,REAL,Type"
+    assert read(export(head, "{a},{b},{t}")).numbers == {"flow": FLOW, "heat": HEAT}
+
+
+def test_a_price_is_a_number_and_names_no_sensor(read):
+    assert read(export("time,price,flow", "{t},€{b},{a}")).numbers == {"price": HEAT, "flow": FLOW}
+
+
 def test_an_ambiguous_start_names_the_option(read):
     text = export("Start,03/04/2025 10:00\nTime (s),flow", "{s},{a}")
     assert read(text).times["flow"][0] == "1970-01-01T00:00:00"
@@ -117,6 +130,7 @@ def test_a_stated_period_is_no_stand_in_for_times_that_cannot_be_read(read):
     ("head", "row"),
     [
         ("Year,Month,Day,Day #,Week #,feed", "{t:%Y,%B},{t.day},{n},1,{v}"),
+        ("Day #,Month #,Day,Month,Year,feed", "{n},1,{t.day},{t:%B,%Y},{v}"),
         ("Day,Year,Month,Day,feed", "{n},{t:%Y,%m},{t.day},{v}"),
         ("Date,Day,feed", "{t:%F},{n},{v}"),
         ("Day,Date,feed", "{n},{t:%d.%m.%Y},{v}"),
