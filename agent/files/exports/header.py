@@ -153,6 +153,8 @@ def _names_row(head: _Head, above: list[int], labelled: list[int], values: list[
         letters &= not any(words.names_only_time(head.rows[place - 1][it]) for it in used[:50]) or not place
         # Units stand under names, and not under details such as `Site, North`.
         led = len(used) > 2 or not first_above or words.names_time(first_above) or words.key(first_above) in words.TAG
+        spanned = timed and any(row[it] and not head.rows[place - 1][it] for it in values)  # by names of groups
+        led &= not spanned or all(words.is_unit(row[it]) for it in values)
         units = not letters and _mostly_units(row, values) and led
         types = all(words.DATA_TYPE.fullmatch(row[it]) or (labelled and row[it] == "Value") for it in values)
         other = words.key(row[head.anchors[0]] or row[0]) in words.OTHER_ROW and (bool(labelled) or not timed)

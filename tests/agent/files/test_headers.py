@@ -99,6 +99,10 @@ def test_the_labels_stand_above_the_times_wherever_those_are(read):
     assert read(export(head, "{a},{b},{t}")).numbers == {"flow": FLOW, "heat": HEAT}
 
 
+def test_a_name_that_could_be_a_unit_stays_a_name_under_a_group(read):
+    assert list(read(export("Details,Values,\nTime,level,amp", "{t},{a},{b}"))) == ["level", "amp"]
+
+
 def test_a_price_is_a_number_and_names_no_sensor(read):
     assert read(export("time,price,flow", "{t},€{b},{a}")).numbers == {"price": HEAT, "flow": FLOW}
 
