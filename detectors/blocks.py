@@ -53,6 +53,7 @@ class Block(NamedTuple):
     changes: list[StateChange]
     periods: list[Period]
     outliers: Sequence[Outlier] = ()  # only if asked for
+    silences: Sequence[StateChange] = ()  # where the tag would have gone stale, had it been heard live
 
     @property
     def finals(self) -> Rows:

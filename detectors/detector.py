@@ -21,7 +21,7 @@ from steadywatch.detectors.state.layout import NEVER
 from steadywatch.detectors.state.records import repeated
 from steadywatch.detectors.state.settings import as_record, same_signal
 from steadywatch.detectors.state.snapshot import Saved, Snapshot
-from steadywatch.detectors.state.workspace import OUTLIER_NOTE, PERIOD_NOTE
+from steadywatch.detectors.state.workspace import OUTLIER_NOTE, PERIOD_NOTE, SILENCE_NOTE
 
 # About 10,000 years either way, which leaves room for sums of times in 64 bits.
 FARTHEST_TIME = 3_660_000 * DAY
@@ -120,6 +120,11 @@ class Detector:
         values = raws["value"] if self.options.cycle or self.options.totaliser else rows["judged"]
         return np.rec.fromarrays([rows["time"], values], [("time", "i8"), ("value", "f8")])
 
+    def stale(self, since: int) -> StateChange:
+        """Its state when readings stop. No window is in force until its sample period is known."""
+        window = self.window if self.silence else 0
+        return StateChange(self.tag, "unknown", since, "stale", "no readings arrive", window, self.tolerance)
+
     def update(self, time: int, value: float) -> list[TagEvent]:
         """Judge one reading. The first event is its `Sample`."""
         self._begin(time, time)
@@ -144,7 +149,8 @@ class Detector:
             np.empty(len(times), SAMPLE),
             np.empty(1 << (len(times) + len(self._arrays[_QUEUE])).bit_length(), FINAL),
         )
-        events = self._drive(times, values, samples, NEVER if through is None else through, room, outliers=outliers)
+        unwanted = None if outliers else OUTLIER_NOTE
+        events = self._drive(times, values, samples, NEVER if through is None else through, room, unwanted=unwanted)
         return self._block(samples, events)
 
     def advance(self, time: int) -> list[TagEvent]:
@@ -227,7 +233,7 @@ class Detector:
         room: Rows | None = None,
         *,
         finishing: bool = False,
-        outliers: bool = True,
+        unwanted: int | None = SILENCE_NOTE,
     ) -> list[TagEvent]:
         """Run the loop to its end. The settled rows go into `room`, or onto the bench."""
         call, run = bench.progress, compiled_loop()
@@ -239,7 +245,7 @@ class Detector:
             status = run(*self._arrays, bench.workspace, times, values, samples, settled)
             if call[_NOTES]:
                 written = bench.notes[: call[_NOTES]]
-                events += map(self._event, written if outliers else written[written["kind"] != OUTLIER_NOTE])
+                events += map(self._event, written[written["kind"] != unwanted])
                 call[_NOTES] = 0
             if status == loop.DONE:
                 break
@@ -272,14 +278,18 @@ class Detector:
             return period_of(self.tag, note["period"], self.options)
         if note["kind"] == OUTLIER_NOTE:
             return Outlier(self.tag, int(note["sample"]["time"]), float(note["sample"]["value"]))
+        if note["kind"] == SILENCE_NOTE:
+            return self.stale(int(note["sample"]["time"]))
         self.state = state_of(sample_of(self.tag, note["sample"].item()), bool(note["flat"]), self.options, self.state)
         return self.state
 
     def _block(self, samples: Rows, events: list[TagEvent]) -> Block:
         settled, self.settled = self.settled, _NO_FINALS
-        changes = [event for event in events if isinstance(event, StateChange)]
+        changes = [event for event in events if isinstance(event, StateChange) and event.reason != "stale"]
+        silences = [event for event in events if isinstance(event, StateChange) and event.reason == "stale"]
         periods = [event for event in events if isinstance(event, Period)]
-        return Block(samples, settled, changes, periods, [event for event in events if isinstance(event, Outlier)])
+        outliers = [event for event in events if isinstance(event, Outlier)]
+        return Block(samples, settled, changes, periods, outliers, silences)
 
 
 def warm_up(say: Callable[[str], object] = lambda _notice: None) -> None:

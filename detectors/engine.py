@@ -22,12 +22,6 @@ class Batch(NamedTuple):
     units: list[UnitEvent]
 
 
-def _stale_state(detector: Detector, since: int) -> StateChange:
-    return StateChange(
-        detector.tag, "unknown", since, "stale", "no readings arrive", detector.window, detector.tolerance
-    )
-
-
 class Engine:
     """A detector for each tag that appears, and the plan's units. Times are microseconds since 1970."""
 
@@ -97,7 +91,7 @@ class Engine:
             return []
         self._detectors[tag].stale_since = int(time)
         return [
-            _stale_state(self._detectors[tag], time),
+            self._detectors[tag].stale(time),
             *(event for unit in self._units_of[tag] for event in unit.mark_stale(tag, time)),
         ]
 
@@ -112,7 +106,7 @@ class Engine:
     def states(self) -> list[StateChange | UnitChange]:
         """The current state of every tag and unit that has had a reading."""
         tags = (
-            _stale_state(each, each.stale_since) if each.stale_since is not None else each.state
+            each.stale(each.stale_since) if each.stale_since is not None else each.state
             for each in self._detectors.values()
         )
         units = (unit.state() for unit in self._units.values())

@@ -30,6 +30,8 @@ class _SavedSensor(NamedTuple):
     highest: float = 0.0
     spikes: tuple[Spike, ...] = ()
     until: int | None = None
+    left: float | None = None
+    zero_at: int | None = None
 
 
 _UNITS, _SENSOR, _ALERT = TypeAdapter(_SavedUnits), TypeAdapter(_SavedSensor), TypeAdapter(Alert)
@@ -49,8 +51,9 @@ class AlertNotes:
         for unit in upsets.changed:
             if (note := self._unit(unit)) != self._saved.get(unit):
                 notes[UNIT_NOTES + unit] = self._saved[unit] = note
-        for tag in spikes.changed | upsets.levels.changed:
-            found = _SavedSensor(upsets.levels.highest.get(tag, 0.0), spikes.spikes.get(tag, ()), spikes.until.get(tag))
+        for tag in spikes.changed | (levels := upsets.levels).changed:
+            spiking = spikes.spikes.get(tag, ()), spikes.until.get(tag)
+            found = _SavedSensor(levels.highest.get(tag, 0.0), *spiking, levels.left.get(tag), levels.zero_at.get(tag))
             notes[SENSOR_NOTES + tag] = _SENSOR.dump_json(found) if any(found) else None
         for key in self.changed:
             alert = self._plant.standing.alerts.get(key)
@@ -78,8 +81,10 @@ class AlertNotes:
             units.imbalances |= {unit: found.imbalance} if found.imbalance else {}
 
     def restore_sensor(self, tag: str, note: bytes) -> None:
-        found, spikes = _SENSOR.validate_json(note), self._plant.spikes
-        self._plant.upsets.levels.highest[tag] = found.highest
+        found, spikes, levels = _SENSOR.validate_json(note), self._plant.spikes, self._plant.upsets.levels
+        levels.highest[tag] = found.highest
+        levels.left |= {} if found.left is None else {tag: found.left}
+        levels.zero_at |= {} if found.zero_at is None else {tag: found.zero_at}
         spikes.spikes |= {tag: found.spikes} if found.spikes else {}
         spikes.until |= {} if found.until is None else {tag: found.until}
 

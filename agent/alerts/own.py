@@ -72,6 +72,8 @@ class OwnAlerts:
         self._counts.append((now, counts))
         while self._counts[0][0] < now - REJECTED_OVER:
             self._counts.popleft()
+        if health.uptime_seconds < REJECTED_OVER:  # too soon after a restart to say that one is over
+            yield from (reason for name, reason in self._standing.alerts if name == "AgentRejectingReadings")
         grown = {reason: count - self._counts[0][1].get(reason, 0) for reason, count in counts.items()}
         for reason in sorted(health.rejected.keys() - HARMLESS):
             if grown[reason] > (0 if reason == "too_many_tags" else MOST_REJECTED * grown[_ACCEPTED]):

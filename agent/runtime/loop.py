@@ -162,6 +162,8 @@ class Loop:
             for drain in busy:
                 drain.pump()
             time.sleep(0.001)
+        for drain in self.drains:
+            drain.settle(max(deadline + SHUTDOWN_SECONDS - time.monotonic(), 0))
         deadline = time.monotonic() + SHUTDOWN_SECONDS
         self._commit(_SNAPSHOTS_AT_SHUTDOWN)
         while not self.disk_problem and self.pipeline.journal.behind and time.monotonic() < deadline:

@@ -64,9 +64,13 @@ class PlantAlerts:
             due[unit] = min(due.get(unit, time), time)
         if self.sensors.has_outages:
             self.sensors.hear(tag, time)
-            if time >= self._review_at:  # a backlog outruns `pass_time`
-                self.review_sensors(now)
-                self._review_at = time + REVIEW_EVERY
+            self.keep_up(time, now)
+
+    def keep_up(self, time: int, now: float, *, at_once: bool = False) -> None:
+        """Old readings outrun `pass_time`. A review looks at every outage, so they get one only now and then."""
+        if self.sensors.has_outages and (at_once or time >= self._review_at):
+            self._review_sensors(now)
+            self._review_at = time + REVIEW_EVERY
 
     def _turn(self, change: UnitChange, now: float) -> None:
         change = self.upsets.dated(change, now)
@@ -81,15 +85,14 @@ class PlantAlerts:
     def pass_time(self, now: float) -> None:
         """Decide what has fallen due without a reading."""
         for unit in list(self.units.due):
-            if (time := self.upsets.unit_time(unit, now)) is not None:
-                self.units.advance(unit, time)
+            self.units.advance(unit, self.upsets.unit_time(unit, now))
         for tag in list(self.spikes.until):
             if (time := self.upsets.tag_time(tag, now)) is not None:
                 self.spikes.advance(tag, time)
-        self.review_sensors(now)
+        self._review_sensors(now)
         self._review_at = -math.inf
 
-    def review_sensors(self, now: float) -> None:
+    def _review_sensors(self, now: float) -> None:
         def clock(outage: sensors.Outage) -> int:
             known = outage.since + round((now - self._failed_at.get(outage.tag, now)) * SECOND)
             return max(known, self.upsets.tag_time(outage.tag, now) or known)

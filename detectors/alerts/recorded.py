@@ -17,7 +17,6 @@ from steadywatch.detectors.alerts.units import LONGEST_TRANSIENT
 from steadywatch.detectors.blocks import Block, Rows
 from steadywatch.detectors.durations import SECOND
 from steadywatch.detectors.events import (
-    GAP,
     OUTLIER,
     STEADY,
     TRANSIENT,
@@ -73,16 +72,13 @@ class RecordedAlerts:
 
     def _changes(self, tag: str, block: Block) -> Iterator[StateChange]:
         """With those that the agent would have made of a silence, and of its end."""
-        samples, silence, kept = block.samples, self._silences.get(tag, 0), self._rows[tag]
-        times = np.concatenate((kept[-1]["time"][-1:] if kept else samples["time"][:1], samples["time"]))
-        gaps = np.flatnonzero((np.diff(times) > silence) & (samples["reason"] == GAP))
-        stale = (_stale(tag, times.item(at) + silence) for at in gaps.tolist() if silence)
-        ends = (_after(sample_of(tag, samples[at].item())) for at in gaps.tolist() if silence)
-        return merge(stale, ends, block.changes, key=lambda change: change.since)
+        back = np.searchsorted(block.samples["time"], [it.since for it in block.silences], "right")
+        ends = (_after(sample_of(tag, row)) for row in block.samples[back].tolist())
+        return merge(block.silences, ends, block.changes, key=lambda change: change.since)
 
     def _matters(self, tag: str, rows: Rows) -> _Flags:
         times, live = rows["time"], rows["live"]
-        keep: _Flags = _edges(live) | _edges(rows["reason"]) | _edges(rows["value"] == 0) | (live == OUTLIER)
+        keep: _Flags = _edges(live) | _edges(rows["reason"]) | (live == OUTLIER)
         names, moving = self._plan.units_of(tag), live == TRANSIENT
         if names:
             sharp = is_sharp_move(rows["spread_range"], rows["judged"] - rows["level"], rows["tolerance"])
@@ -99,6 +95,8 @@ class RecordedAlerts:
                 calm = ("steady", "off") if not unit.planned else ("steady",)
                 uneasy = np.array([True, *(it.state not in calm for it in turns)])
                 keep |= uneasy[np.searchsorted(turned, times, "right")] | (live != STEADY)
+        if len(zeros := np.flatnonzero(rows["value"] == 0)):  # the last before each row tells whether it is at rest
+            keep[zeros[np.searchsorted(zeros, np.flatnonzero(keep), "right") - 1]] = True
         return keep
 
     def _timeline(self) -> Iterator[_Timed]:
@@ -111,8 +109,8 @@ class RecordedAlerts:
             places = np.searchsorted(back, [it.time for it in self._outliers[tag]], "right").tolist()
             outliers = zip(places, self._outliers[tag], strict=True)
             events += ((back.item(place), _OUTLIER, it) for place, it in outliers if place < len(back))
-            if (silence := self._silences.get(tag)) and (since := int(rows["time"][-1]) + silence) < last:
-                events.append((since, _TAG, _stale(tag, since)))
+            if (stale := _stale(tag, int(rows["time"][-1]), self._silences.get(tag, 0))).since < last:
+                events.append((stale.since, _TAG, stale))
         return merge(*streams, sorted(events, key=itemgetter(0, 1)), key=itemgetter(0, 1))
 
     @cached_property
@@ -122,14 +120,10 @@ class RecordedAlerts:
         plant.follow(self._plan.units)
         time = 0
         for time, group in groupby(self._timeline(), itemgetter(0)):
-            while (due := plant.sensors.next_due) < time:
-                plant.review_sensors((due + 1) / SECOND)
-                if plant.sensors.next_due <= due:
-                    break
             events = [event for _, _, event in group]
+            stops = any(type(it) is UnitChange and it.state == "off" for it in events)  # which excuses its sensors
+            plant.keep_up(time, time / SECOND, at_once=stops)
             plant.hear(events, time / SECOND)
-            if StateChange in map(type, events):
-                plant.review_sensors(time / SECOND)
         plant.pass_time((time + 1) / SECOND)
         return latest(plant.standing.news)
 
@@ -138,8 +132,9 @@ def _samples(tag: str, rows: Rows) -> Iterator[_Timed]:
     return ((sample.time, _SAMPLE, sample) for sample in (sample_of(tag, row.item()) for row in rows))
 
 
-def _stale(tag: str, since: int) -> StateChange:
-    return StateChange(tag, "unknown", since, "stale", "", 0, 0.0)
+def _stale(tag: str, last: int, silence: int) -> StateChange:
+    """Of its window, the alerts only ask whether it is known."""
+    return StateChange(tag, "unknown", last + silence, "stale", "", silence, 0.0)
 
 
 def _after(sample: Sample) -> StateChange:

@@ -7,7 +7,7 @@ from heapq import nlargest
 
 from steadywatch.detectors.alerts.kinds import KINDS
 from steadywatch.detectors.alerts.standing import Alert, Standing
-from steadywatch.detectors.durations import MINUTE
+from steadywatch.detectors.durations import HOUR, MINUTE
 from steadywatch.detectors.events import StateChange
 from steadywatch.detectors.upsets.tracker import Upsets
 
@@ -15,6 +15,7 @@ NAMES = {"frozen": "SensorFrozen", "stale": "SensorSilent", "bad_value": "Sensor
 WAITS = {"frozen": 15 * MINUTE, "stale": 10 * MINUTE, "bad_value": 10 * MINUTE}
 MANY = 5  # more sensors than this with one fault share one alert
 MANY_FAILED = "ManySensorsFailed"
+COVERED = 6 * HOUR  # slow tags show a shared fault late; one that begins after this has another cause
 STRAGGLERS = MINUTE  # a silence in a backlog shows only when it ends, and one tag at a time
 _WORDS = {"frozen": "stuck", "stale": "silent", "bad_value": "sending bad readings"}
 _NAMED = 3
@@ -49,11 +50,6 @@ class SensorAlerts:
     def has_outages(self) -> bool:
         return bool(self.open or self._ended)
 
-    @property
-    def next_due(self) -> float:
-        outages = (it for it in (*self.open.values(), *self._ended) if not it.told)
-        return min((it.decided_at for it in outages if not self._upsets.is_off(it.tag)), default=math.inf)
-
     def turn(self, change: StateChange) -> None:
         tag, reason, outage = change.tag, change.reason, self.open.get(change.tag)
         if outage and outage.reason != reason:
@@ -61,10 +57,16 @@ class SensorAlerts:
         for other, name in NAMES.items():
             if other != reason:
                 how = f"is {_WORDS[reason]} instead since" if reason in NAMES else "reads again since"
-                self._standing.clear((name, tag), change.since, f"{tag} {how}")
-        if reason in NAMES and tag not in self.open and not (reason == "frozen" and self._upsets.rests(tag)):
-            told = (NAMES[reason], tag) in self._standing or (MANY_FAILED, reason) in self._standing
+                self._standing.clear((name, tag), change.since, f"{tag} {how}", mended=reason not in NAMES)
+        if reason in NAMES and tag not in self.open and not self._is_no_fault(change):
+            told = (NAMES[reason], tag) in self._standing
             self.open[tag] = Outage(tag, reason, change.since, change.since + WAITS[reason], told=told)
+
+    def _is_no_fault(self, change: StateChange) -> bool:
+        """A tag at rest, or one that may just be slow, as its sample period is not known yet."""
+        if change.reason == "stale":
+            return not change.window
+        return change.reason == "frozen" and self._upsets.rests(change.tag)
 
     def hear(self, tag: str, time: int) -> None:
         """A reading ends a silence, just before its state says so."""
@@ -87,23 +89,29 @@ class SensorAlerts:
         for outage in outages:
             if outage.reason == "stale" and self.deaf[0] <= outage.due and outage.since <= self.deaf[1]:
                 outage.due = max(outage.due, self.deaf[1] + WAITS["stale"])
+        self._end_floods(outages, clock)
         ripe = [it for it in outages if not it.told and it.due < it.end and it.decided_at < clock(it)]
         for outage in sorted(ripe, key=lambda it: (it.due, it.tag)):
             if not (outage.told or self._upsets.is_off(outage.tag)):
                 self._ring(outage, outages)
+        if ripe:
+            self._end_floods(outages, clock)
+        self._ended = [it for it in self._ended if it.decided_at >= clock(it)]
+
+    def _end_floods(self, outages: list[Outage], clock: Callable[[Outage], int]) -> None:
         for reason in NAMES:
             if (MANY_FAILED, reason) in self._standing:
                 self._end_many(reason, [it for it in outages if it.reason == reason], clock)
-        self._ended = [it for it in self._ended if it.decided_at >= clock(it)]
 
     def _ring(self, outage: Outage, outages: list[Outage]) -> None:
         tag, reason, due, standing = outage.tag, outage.reason, outage.due, self._standing
         outage.told = True
-        if (MANY_FAILED, reason) in standing:
+        many = standing.alerts.get((MANY_FAILED, reason))
+        covered = many.start + COVERED if many else -math.inf
+        if outage.since <= covered:
             return
-        peers = [
-            it for it in outages if it.reason == reason and it.since <= due < it.end and not self._upsets.is_off(it.tag)
-        ]
+        alike = (it for it in outages if it.reason == reason and covered < it.since <= due < it.end)
+        peers = [it for it in alike if not self._upsets.is_off(it.tag)]
         since = standing.moment(outage.since)
         if len(peers) > MANY:
             for peer in peers:
@@ -112,6 +120,7 @@ class SensorAlerts:
             units = tuple(sorted({unit for each in tags for unit in self._upsets.units_of(each)}))
             named = f"{', '.join(tags[:_NAMED])} and {len(tags) - _NAMED:,} more"
             text = f"{len(tags):,} sensors are {_WORDS[reason]} since {since}: {named}."
+            standing.clear((MANY_FAILED, reason), due, f"Yet more sensors are {_WORDS[reason]} at", mended=False)
             standing.ring(Alert(MANY_FAILED, reason, due, text, detail=reason, units=units))
             return
         name, units = NAMES[reason], self._upsets.units_of(tag)

@@ -15,6 +15,7 @@ class Alert(NamedTuple):
 
     units: all that it bears on, where `unit` is only the first.
     late: it was decided from old readings, as in a backlog.
+    mended: it has cleared because all is well, and not just because there is no more to tell.
     """
 
     alert: str
@@ -28,6 +29,7 @@ class Alert(NamedTuple):
     end: int | None = None
     outcome: str = ""
     late: bool = False
+    mended: bool = True
 
     @property
     def key(self) -> AlertKey:
@@ -79,11 +81,12 @@ class Standing:
             self.alerts[alert.key] = alert
             self.news.append(alert)
 
-    def clear(self, key: AlertKey, time: int, outcome: str) -> None:
+    def clear(self, key: AlertKey, time: int, outcome: str, *, mended: bool = True) -> None:
         """`outcome` is a sentence that ends where its time follows."""
         if alert := self.alerts.pop(key, None):
-            self.news.append(alert._replace(end=max(time, alert.start), outcome=f"{outcome} {self.moment(time)}."))
+            outcome = f"{outcome} {self.moment(time)}."
+            self.news.append(alert._replace(end=max(time, alert.start), outcome=outcome, mended=mended))
 
     def withdraw(self, names: Iterable[str], subject: str, time: int) -> None:
         for name in names:
-            self.clear((name, subject), time, f"{subject} is no longer watched since")
+            self.clear((name, subject), time, f"{subject} is no longer watched since", mended=False)

@@ -7,7 +7,7 @@ from steadywatch.detectors.alerts.standing import Alert, Standing
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE, format_duration
 from steadywatch.detectors.events import UnitPeriod
 from steadywatch.detectors.options import TagOptions
-from steadywatch.detectors.upsets.course import BLIP, HELD, STOPPED, Course
+from steadywatch.detectors.upsets.course import BLIP, HELD, STOPPED
 from steadywatch.detectors.upsets.tracker import UnitNow, Upsets
 
 LONGEST_START = 30 * MINUTE
@@ -76,11 +76,11 @@ class UnitAlerts:
         if stopped := course.state == "off" and time - course.since >= STOPPED:
             self._upsets.stop(unit, course)
         if course.state == "steady" or (course.planned and not course.tripped) or stopped:
-            standing.clear((LOST, unit), time, _outcome(unit, course))
+            self._clear(LOST, now)
         elif course.upset(time) >= BLIP and (course.tripped or (course.held >= HELD and not self._upsets.idles(unit))):
             self._ring(LOST, now, self._trip(now), now.first)
         if course.state in ("steady", "off"):
-            standing.clear((UNSETTLED, unit), time, _outcome(unit, course))
+            self._clear(UNSETTLED, now)
         elif (
             course.unsettled >= self._longest_transient(now)
             and (LOST, unit) not in standing
@@ -89,7 +89,7 @@ class UnitAlerts:
             self._ring(UNSETTLED, now, f"{unit} has not settled in {format_duration(course.unsettled)}.")
         start = self._upsets.starts.get(unit)
         if not (start and start.called_at):
-            standing.clear((NO_START, unit), time, _outcome(unit, course))
+            self._clear(NO_START, now)
         elif now.overdue >= LONGEST_START:
             self._ring(
                 NO_START, now, f"{unit} was asked to run at {standing.moment(start.called_at)}, and is still off."
@@ -97,6 +97,18 @@ class UnitAlerts:
 
     def _ring(self, name: str, now: UnitNow, text: str, tag: str = "") -> None:
         self._standing.ring(Alert(name, now.unit, now.now, text, now.unit, tag, units=(now.unit,)))
+
+    def _clear(self, name: str, now: UnitNow) -> None:
+        """A unit may be steady again at zero, so the tag that moved first is told once more."""
+        if alert := self._standing.alerts.get((name, now.unit)):
+            state, last = now.course.state, self._upsets.last(alert.tag)
+            words = {"steady": "is steady again", "off": "has stopped, and stands off"}.get(state, "runs")
+            if asked := now.course.planned and state != "steady":
+                words = "does what the plant asks of it"
+            elif state == "steady" and last and math.isfinite(last.judged):
+                words += f", with {alert.tag} at {figure(last.judged)} {self._options(alert.tag).judged_unit}".rstrip()
+                words += ","
+            self._standing.clear(alert.key, now.now, f"{now.unit} {words} at", mended=asked or state != "off")
 
     def _trip(self, now: UnitNow) -> str:
         course, tag, held = now.course, now.first, now.course.held >= HELD
@@ -121,10 +133,3 @@ class UnitAlerts:
             self._standing.ring(Alert(UNBALANCED, unit, end, text, unit, units=(unit,)))
         elif not open_for:
             self._standing.clear((UNBALANCED, unit), end, f"The balances of {unit} no longer fail at")
-
-
-def _outcome(unit: str, course: Course) -> str:
-    if course.planned and course.state != "steady":
-        return f"{unit} does what the plant asks of it at"
-    words = {"steady": "is steady again at", "off": "has stopped, and stands off at"}
-    return f"{unit} {words.get(course.state, 'runs at')}"

@@ -32,7 +32,7 @@ from steadywatch.detectors.readings.sensor import follow_sensor, is_bad, stuck_f
 from steadywatch.detectors.readings.swing import cycle_of
 from steadywatch.detectors.readings.window import expire, fit_line
 from steadywatch.detectors.state.layout import NEVER, Row, Tag
-from steadywatch.detectors.state.workspace import Workspace
+from steadywatch.detectors.state.workspace import SILENCE_NOTE, Workspace, new_note
 from steadywatch.detectors.verdict.exact import check_window
 from steadywatch.detectors.verdict.live import give_verdict, withhold
 
@@ -60,6 +60,8 @@ def take_reading(tag: Tag, work: Workspace, time: int, value: float) -> None:
         return
     if clock.latest != NEVER:
         note_interval(clock, time - clock.latest)
+        if 0 < (tag.options.longest_silence or clock.gap) < time - clock.latest:
+            new_note(work, SILENCE_NOTE).sample.time = clock.latest + (tag.options.longest_silence or clock.gap)
     clock.latest = time
     if not bad:
         tag.sensor.accepted = value

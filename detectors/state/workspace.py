@@ -10,7 +10,7 @@ from steadywatch.detectors.state.layout import Entry, Ladder, OpenPeriod, Point,
 from steadywatch.detectors.state.records import Array, Record
 
 # One step of the loop writes far fewer than half of NOTES.
-CHANGE_NOTE, PERIOD_NOTE, OUTLIER_NOTE = range(3)
+CHANGE_NOTE, PERIOD_NOTE, OUTLIER_NOTE, SILENCE_NOTE = range(4)
 NOTES = 256
 
 MOST_INPUTS = 320

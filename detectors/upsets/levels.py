@@ -2,15 +2,14 @@
 
 import math
 
-from steadywatch.detectors.durations import DAY
+from steadywatch.detectors.durations import DAY, HOUR
 from steadywatch.detectors.events import Sample
 
 AT_REST = 0.05  # of the highest steady level
-HIGHER = 1.5  # a smaller rise isn't worth saving
 
 
 class Levels:
-    """`left` is the level from which each tag last moved. `changed` collects the tags with a new `highest`."""
+    """`left` is the level from which each tag last moved. `changed` collects the tags with something to save."""
 
     def __init__(self) -> None:
         self.left: dict[str, float] = {}
@@ -21,9 +20,13 @@ class Levels:
     def leave(self, last: Sample) -> None:
         """Its last steady sample."""
         self.left[last.tag] = last.level
-        if abs(last.level) > HIGHER * self.highest.get(last.tag, 0.0):
-            self.highest[last.tag] = abs(last.level)
-            self.changed.add(last.tag)
+        self.highest[last.tag] = max(self.highest.get(last.tag, 0.0), abs(last.level))
+        self.changed.add(last.tag)
+
+    def touch_zero(self, sample: Sample) -> None:
+        if sample.time // HOUR != self.zero_at.get(sample.tag, -1) // HOUR:  # more often isn't worth saving
+            self.changed.add(sample.tag)
+        self.zero_at[sample.tag] = sample.time
 
     def rests(self, sample: Sample, *others: float) -> bool:
         """It flickers about zero, as the meters of an idle plant do. A fault code may have been its highest level, so

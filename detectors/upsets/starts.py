@@ -36,13 +36,16 @@ class Start:
             self.starting, self.peaks, self.fallen = now.state != "steady", {}, {}
         self.called_at = None if now.ran else self.called_at
 
-    def hear(self, unit: UnitOptions, course: Course, sample: Sample, changed: bool) -> None:
+    def hear(self, unit: UnitOptions, course: Course, sample: Sample, changed: bool) -> bool:
+        """Returns whether an alert may now fall due, or clear."""
+        before = self.called_at, len(self.fallen)
         if requests := [each for each in unit.planned if each.tag == sample.tag and not math.isnan(sample.value)]:
             holds = any(each.holds(sample.value) for each in requests if not each.changes)
             self._hear_request(course, sample, holds, changed and any(each.changes for each in requests))
         for gate in unit.running:
             if gate.tag == sample.tag and gate.above is not None and gate.below is None:
                 self._hear_gate(course, sample, gate)
+        return before != (self.called_at, len(self.fallen))
 
     def _hear_request(self, course: Course, sample: Sample, holds: bool, changed: bool) -> None:
         had_asked = bool(self.asking)

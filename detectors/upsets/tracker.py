@@ -78,17 +78,19 @@ class Upsets:
         if sample.live != "steady" and before and before[0].live == "steady":
             self.levels.leave(before[0])
         if sample.value == 0:
-            self.levels.zero_at[sample.tag] = sample.time
+            self.levels.touch_zero(sample)
         if not (is_switch or sample.live == "transient" or not before):
             return ()
         changed = []
         for unit in self.units_of(sample.tag):
             if course := self.courses.get(unit):
                 self.courses[unit] = course.hearing(sample) if sample.live == "transient" else course
+                is_news = not before or self.courses[unit] is not course
                 if is_switch:
                     moved = before is not None and abs(sample.value - before[0].value) > 0
-                    self.starts[unit].hear(self.plan.units[unit], course, sample, moved)
-                if is_switch or not before or self.courses[unit] is not course:
+                    is_news |= self.starts[unit].hear(self.plan.units[unit], course, sample, moved)
+                    self.changed.add(unit)
+                if is_news:
                     changed.append(unit)
         self.changed.update(changed)
         return changed
@@ -143,23 +145,24 @@ class Upsets:
         return max((sample.window for sample in samples if sample.live == "transient"), default=0)
 
     def at(self, now: float, current: Mapping[str, UnitState]) -> Iterator[UnitNow]:
-        """For any thread. A unit is left out while its state isn't `current`, or it has no time."""
+        """For any thread. A unit is left out while its state isn't `current`, and a resumed one until it has a
+        reading: else an upset that lasts would seem to start anew."""
         for unit, course in self.courses.copy().items():
-            if current.get(unit) == course.state and (time := self.unit_time(unit, now)) is not None:
-                yield self.unit_at(unit, time, course)
+            is_dated = course is not self._restored.get(unit) or self._heard_time(unit, now) is not None
+            if current.get(unit) == course.state and is_dated:
+                yield self.unit_at(unit, self.unit_time(unit, now), course)
 
     def unit_at(self, unit: str, time: int, course: Course | None = None) -> UnitNow:
         course, start, options = course or self.courses[unit], self.starts.get(unit) or Start(), self.plan.units
         gates = options[unit].running if unit in options else ()
-        first = course.first_tag or (gates[0].tag if gates else "")
+        failing = (gate for gate in gates if (it := self.last(gate.tag)) and not gate.holds(it.judged))
+        first = course.first_tag or (*start.fallen, *(gate.tag for gate in (*failing, *gates)), "")[0]
         return UnitNow(unit, start.marked(course.at(time), time), time, first, start.overdue(course, time))
 
-    def unit_time(self, unit: str, now: float) -> int | None:
-        """A resumed unit has none until it has a reading: else an upset that lasts would seem to start anew."""
-        time = self._heard_time(unit, now)
-        if time is None and self.courses.get(unit) is not self._restored.get(unit):
-            return self._turned[unit][0] + round((now - self._turned[unit][1]) * SECOND)
-        return time
+    def unit_time(self, unit: str, now: float) -> int:
+        """With no reading since a restart, as when its tags are sent on change, it runs on from its last change."""
+        time, (turned, then) = self._heard_time(unit, now), self._turned[unit]
+        return turned + round((now - then) * SECOND) if time is None else time
 
     def tag_time(self, tag: str, now: float) -> int | None:
         return last[0].time + round((now - last[1]) * SECOND) if (last := self._last.get(tag)) else None

@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from email import message_from_bytes, policy
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -31,11 +32,11 @@ class Mailbox:
 
 
 class Webhook:
-    """It keeps only what it answers with 200. `tries` counts every request."""
+    """It keeps only what it answers with 200. `tries` counts every request. It answers after `delay` seconds."""
 
     def __init__(self):
         hook = self
-        self.posts, self.gets, self.tries, self.status = [], [], 0, 200
+        self.posts, self.gets, self.tries, self.status, self.delay = [], [], 0, 200, 0
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
@@ -47,6 +48,7 @@ class Webhook:
             def answer(self, kept, content):
                 status, hook.tries = hook.status, hook.tries + 1
                 kept += [content] * (status == 200)
+                time.sleep(hook.delay)
                 self.send_response(status)
                 self.send_header("Content-Length", "0")
                 self.end_headers()

@@ -1,8 +1,10 @@
 """Decides when a receiver's waiting alerts go out, and whether one by one or as a summary."""
 
+import queue
 import time
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 
 from steadywatch.agent.connectors.notify.settings import NotifySettings
 from steadywatch.agent.connectors.notify.sink import NotifySink, alert_of
@@ -50,6 +52,11 @@ class NotifyDrain(ThreadedDrain):
             return None
         distinct = len({(alert.key, alert.start) for alert in alerts})
         return records if bursting or distinct > (1 if alerts[0].late else FLOOD) else records[:1]
+
+    def settle(self, seconds: float) -> None:
+        if self._writing_until is not None:
+            with suppress(queue.Empty):
+                self._take(self._outcomes.get(timeout=seconds), self._writing_until)
 
     def _delivered(self) -> None:
         self._sent.append(time.monotonic())

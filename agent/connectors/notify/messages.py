@@ -8,7 +8,7 @@ from steadywatch.detectors.alerts.kinds import KINDS
 from steadywatch.detectors.alerts.standing import Alert, latest
 
 MOST_LISTED = 20
-_CALLS_EVERYONE = re.compile("@(?=(?:everyone|here|channel|all|room)\\b)")
+_MARKUP = re.compile(r"@(?=(?:everyone|here|channel|all|room)\b)|<(?=[!@])|\](?=\()", re.IGNORECASE)
 
 
 class Notification(NamedTuple):
@@ -23,8 +23,8 @@ TEST = Notification("Steadywatch test message", "Alerts will arrive like this. N
 
 
 def _plain(text: str) -> str:
-    """A tag's name can't begin a header or a line, nor call a whole chat."""
-    return _CALLS_EVERYONE.sub("@\u2060", "".join(letter if letter.isprintable() else " " for letter in text))
+    """A tag's name can't begin a header or a line, nor be a link or call a whole chat where plain text can."""
+    return _MARKUP.sub("\\g<0>\u2060", "".join(letter if letter.isprintable() else " " for letter in text))
 
 
 def _notification(title: str, lines: Sequence[str], link: str | None, standing: Sequence[Alert]) -> Notification:
@@ -35,6 +35,9 @@ def _notification(title: str, lines: Sequence[str], link: str | None, standing: 
 def single(alert: Alert, link: str | None) -> Notification:
     if alert.end is None:
         return _notification(alert.title, [alert.text, KINDS[alert.alert].advice], link, [alert])
+    if not alert.mended:  # "Cleared" at a glance would say that all is well
+        lines = [f"No more will be sent, so this alert is cleared: {alert.text}"]
+        return _notification(alert.outcome.removesuffix("."), lines, link, [])._replace(kind="info")
     return _notification(f"Cleared: {alert.title}", [alert.outcome, f"The alert was: {alert.text}"], link, [])
 
 

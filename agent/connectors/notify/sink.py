@@ -16,6 +16,7 @@ from steadywatch.detectors.alerts.standing import Alert
 
 LONGEST_BODY = 3_000
 LONGEST_PAUSE_SECONDS = 120.0  # a provider may block an address that keeps failing
+ANSWER_SECONDS = 30.0  # one that takes a message, and says so too late, would get it again and again
 _ALERT = TypeAdapter(Alert)
 
 # Their lines quote the address. So do those of the library beneath, when it fails to parse an answer.
@@ -34,6 +35,7 @@ def service(settings: NotifySettings) -> NotifyBase:
 def send(settings: NotifySettings, message: Notification) -> None:
     """Apprise escapes the text for a service that takes HTML or Markdown."""
     receiver = service(settings)
+    receiver.socket_read_timeout = max(receiver.socket_read_timeout, ANSWER_SECONDS)
     if not Apprise(receiver).notify(message.body, message.title, message.kind, body_format=NotifyFormat.TEXT):
         cure = "check its address and login, and this machine's network"
         raise UserError(f"{receiver.service_name} didn't take the message: {cure}")

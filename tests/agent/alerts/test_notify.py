@@ -119,6 +119,15 @@ def test_a_backlog_is_one_message_that_says_what_still_stands(tmp_path, mosquitt
     assert hooked.titles == ["3 alerts: 1 standing, 2 cleared"]
 
 
+def test_a_slow_receiver_gets_its_message_once_although_the_agent_is_stopped(tmp_path, mosquitto, hooked):
+    settings, hooked.delay = mqtt_settings(mosquitto) + PLANT + HOOK, 4.3
+    with running(tmp_path, settings):
+        publish(mosquitto, power(0, 112))
+        wait_for(lambda: hooked.posts, "the message")
+    with running(tmp_path, settings) as agent:
+        assert (agent.health().sinks["notify:HOOK_URL"].waiting, hooked.titles) == (0, [LOST])
+
+
 def test_a_reload_adds_a_receiver_and_a_heartbeat(tmp_path, mosquitto, webhook):
     env = {"HOOK_URL": webhook.url, "BEAT_URL": f"http://{webhook.address}"}
     with AgentProcess(tmp_path, mqtt_settings(mosquitto) + PLANT, env) as agent:
@@ -174,9 +183,9 @@ def test_the_page_is_linked_only_where_a_phone_could_open_it(listen, link):
 
 
 def test_a_name_stays_text_and_a_summary_fits_a_text_message():
-    name = "a\r\nBcc: x@example.com @everyone"
+    name = "a\r\nBcc: x@example.com @everyone @ALL <!here> [pay](link)"
     alert = Alert("SensorSilent", name, 0, f"{name} has stopped sending.", tag=name)
     message = single(alert, None)
     assert "\n" not in message.title
-    assert "@everyone" not in message.title + message.body
+    assert not any(markup in message.title + message.body for markup in ("@everyone", "@ALL", "<!", "]("))
     assert len(summary([alert._replace(subject=str(number)) for number in range(9)], None, 160).body) <= 160

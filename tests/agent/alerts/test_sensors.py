@@ -54,6 +54,27 @@ def test_many_sensors_with_one_fault_share_one_alert_and_a_straggler_gets_its_ow
     assert alerts(signals) == [("ManySensorsFailed", "bad_value", 115, 200), ("SensorBadValues", "dead", 210, 300)]
 
 
+def test_sensors_that_have_long_been_dead_hide_no_later_fault():
+    signals = {f"spare{number}": signal((slice(30, None), np.nan)) for number in range(6)}
+    signals |= {f"t{number}": signal((slice(600, None), np.nan)) for number in range(6)}
+    assert alerts(signals | {"one": signal((slice(500, 550), np.nan))}) == [
+        ("ManySensorsFailed", "bad_value", 45, 615),
+        ("SensorBadValues", "one", 515, 550),
+        ("ManySensorsFailed", "bad_value", 615, None),
+    ]
+
+
+@pytest.mark.parametrize("window", [None, 600])
+def test_a_slow_tag_is_not_silent_between_its_first_readings(window):
+    assert alerts({f"t{number}": tuple(each[::60] for each in signal()) for number in range(6)}, window=window) == []
+
+
+def test_a_silence_is_judged_by_the_sample_rate_of_its_time():
+    times, values = signal((slice(100, 160), None), minutes=4000)
+    kept = (times < START + 300 * MINUTE) | (times % (10 * MINUTE) == 0)
+    assert alerts({"a": (times[kept], values[kept])}, window=None) == [("SensorSilent", "a", 124, 160)]
+
+
 def test_a_sensor_of_a_unit_that_is_off_rings_only_once_the_unit_runs():
     signals = {"power": signal((slice(0, 300), 0.0)), "a": signal((slice(100, 400), np.nan))}
     assert [each for each in alerts(signals, GATED) if each[1] == "a"] == [("SensorBadValues", "a", 313, 400)]

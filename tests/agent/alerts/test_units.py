@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from steadywatch.agent.alerts.alerter import Alerter
+from steadywatch.agent.connectors.notify.messages import single
 from steadywatch.agent.health import Health
 from steadywatch.detectors.alerts.standing import latest
 from steadywatch.detectors.durations import MINUTE
@@ -25,17 +26,18 @@ def line(text):
     return lambda minute: float(np.interp(minute, minutes, values))
 
 
-def alerts(minutes, power, request="0:1", setpoint="0:800"):
+def alerts(minutes, power, request="0:1", setpoint="0:800", plan=PLAN):
     """The alerts, and the unit's states. The agent restarts every 97 minutes, and a replay must agree with it."""
     noise = {"power": np.random.default_rng(0).normal(0, 0.5, minutes), "request": 0, "setpoint": 0}
     lines = {"power": line(power), "request": line(request), "setpoint": line(setpoint)}
     signals = {tag: np.array(list(map(each, range(minutes)))) + noise[tag] for tag, each in lines.items()}
-    engine, alerter = Engine(PLAN), Alerter(Health, PLAN, lambda: 0.0)
+    signals["power"][np.array(list(map(lines["power"], range(minutes)))) == 0] *= plan is PLAN
+    engine, alerter = Engine(plan), Alerter(Health, plan, lambda: 0.0)
     news, states, notes = [], [], Notes()
     for minute in range(minutes):
         if minute % 97 == 96:
             notes |= alerter.save()
-            engine, alerter = restarted(engine, PLAN), Alerter(Health, PLAN, lambda: 0.0)
+            engine, alerter = restarted(engine, plan), Alerter(Health, plan, lambda: 0.0)
             alerter.restore(notes)
             news += alerter.hear(engine.states())
         for tag, values in signals.items():
@@ -43,7 +45,7 @@ def alerts(minutes, power, request="0:1", setpoint="0:800"):
             states += [it.state + ", planned" * it.planned for it in events if isinstance(it, UnitChange)]
     found = latest(news)
     assert len(news) == sum(1 + (alert.end is not None) for alert in found), "each is told once"
-    replayed = recorded_alerts({tag: (np.arange(minutes) * MINUTE, each) for tag, each in signals.items()}, PLAN)
+    replayed = recorded_alerts({tag: (np.arange(minutes) * MINUTE, each) for tag, each in signals.items()}, plan)
     assert [(it.alert, it.start, it.end) for it in replayed] == [(it.alert, it.start, it.end) for it in found]
     return found, states
 
@@ -128,6 +130,13 @@ def test_a_drift_at_the_edge_rings_once_but_hides_no_trip():
 def test_the_words_say_what_happened(power, text, outcome):
     (alert,), _ = alerts(200, power)
     assert (text in alert.text, outcome in alert.outcome) == (True, True), alert
+    assert single(alert, None).title.startswith("chp has stopped" if outcome == "stands off" else "Cleared")
+
+
+def test_a_fall_to_zero_just_before_a_restart_rings_and_its_end_gives_the_level():
+    (alert,), _ = alerts(200, "0:800 90:800 91:0", plan=Plan(PLAN.options, {"chp": UnitOptions(("power",))}))
+    assert "moved first, from 800" in alert.text
+    assert alert.outcome.startswith("chp is steady again, with power at 0, at")
 
 
 @pytest.mark.parametrize(
