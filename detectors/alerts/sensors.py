@@ -90,7 +90,11 @@ class SensorAlerts:
             if outage.reason == "stale" and self.deaf[0] <= outage.due and outage.since <= self.deaf[1]:
                 outage.due = max(outage.due, self.deaf[1] + WAITS["stale"])
         self._end_floods(outages, clock)
-        ripe = [it for it in outages if not it.told and it.due < it.end and it.decided_at < clock(it)]
+        waiting = [it for it in outages if not it.told and it.due < it.end]
+        ripe = [it for it in waiting if it.decided_at < clock(it)]
+        if ripe:  # in their order, whichever tag of a scan is heard first
+            last = max(it.due for it in ripe)
+            ripe += [it for it in waiting if it.end < math.inf and it.due <= last]
         for outage in sorted(ripe, key=lambda it: (it.due, it.tag)):
             if not (outage.told or self._upsets.is_off(outage.tag)):
                 self._ring(outage, outages)

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from steadywatch.detectors.alerts.standing import Alert, Standing
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE, format_duration
 from steadywatch.detectors.events import UnitPeriod
 from steadywatch.detectors.options import TagOptions
-from steadywatch.detectors.upsets.course import BLIP, HELD, STOPPED
+from steadywatch.detectors.upsets.course import BLIP, HELD, STOPPED, Collapse
 from steadywatch.detectors.upsets.tracker import UnitNow, Upsets
 
 LONGEST_START = 30 * MINUTE
@@ -60,6 +61,8 @@ class UnitAlerts:
             yield course.lost_at + BLIP
         if course.state == "off":
             yield from (course.since + BLIP, course.since + STOPPED)
+        if course.collapse:
+            yield from (course.collapse.time + BLIP, course.collapse.time + STOPPED)
         if course.state == "transient":
             yield now.now - course.unsettled + self._longest_transient(now)
         if start:
@@ -75,7 +78,9 @@ class UnitAlerts:
         unit, course, time, standing = now.unit, now.course, now.now, self._standing
         if stopped := course.state == "off" and time - course.since >= STOPPED:
             self._upsets.stop(unit, course)
-        if course.state == "steady" or (course.planned and not course.tripped) or stopped:
+        if course.collapse and self._upsets.is_down(course.collapse):
+            self._review_collapse(now, course.collapse)
+        elif course.state == "steady" or (course.planned and not course.tripped) or stopped:
             self._clear(LOST, now)
         elif course.upset(time) >= BLIP and (course.tripped or (course.held >= HELD and not self._upsets.idles(unit))):
             self._ring(LOST, now, self._trip(now), now.first)
@@ -94,6 +99,17 @@ class UnitAlerts:
             self._ring(
                 NO_START, now, f"{unit} was asked to run at {standing.moment(start.called_at)}, and is still off."
             )
+
+    def _review_collapse(self, now: UnitNow, collapse: Collapse) -> None:
+        """It counts as a stop, which nothing else tells of a unit without a `running_when`."""
+        unit, standing, (fell, tag, level) = now.unit, self._standing, collapse
+        if now.now >= fell + STOPPED:
+            self._upsets.courses[unit] = replace(self._upsets.courses[unit], collapse=None)
+            standing.clear((LOST, unit), now.now, f"{unit} has stopped, and {tag} is near zero at", mended=False)
+        elif now.now >= fell + BLIP:
+            before = f"{figure(level)} {self._options(tag).judged_unit}".strip()
+            text = f"{unit} lost its steady state at {standing.moment(fell)}. {tag} fell from {before} to nearly zero."
+            self._ring(LOST, now, text, tag)
 
     def _ring(self, name: str, now: UnitNow, text: str, tag: str = "") -> None:
         self._standing.ring(Alert(name, now.unit, now.now, text, now.unit, tag, units=(now.unit,)))

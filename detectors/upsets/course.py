@@ -6,7 +6,7 @@ plant asked for is none, and nor is a drift that has rung already and only cross
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from steadywatch.detectors.durations import DAY, MINUTE
 from steadywatch.detectors.events import Sample, UnitChange, UnitState
@@ -25,6 +25,14 @@ def is_sharp_move(spread: Any, deviation: Any, tolerance: Any) -> Any:
 
 def is_sharp(sample: Sample) -> bool:
     return bool(is_sharp_move(sample.spread_range, sample.judged - sample.level, sample.tolerance))
+
+
+class Collapse(NamedTuple):
+    """An upset that ended with a tag steady at nearly zero. Fast tags get there sooner than an alert rings."""
+
+    time: int
+    tag: str
+    level: float  # before it
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +58,7 @@ class Course:
     moved: tuple[str, ...] = ()
     known: tuple[str, ...] = ()
     known_until: int = 0
+    collapse: Collapse | None = None
 
     def upset(self, now: int) -> int:
         """For how long the unit has been in an upset that counts."""

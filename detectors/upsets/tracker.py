@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from steadywatch.detectors.durations import DAY, MINUTE, SECOND
 from steadywatch.detectors.events import Sample, UnitChange, UnitState
 from steadywatch.detectors.plan import Plan, UnitOptions
-from steadywatch.detectors.upsets.course import Course, is_sharp
-from steadywatch.detectors.upsets.levels import Levels
+from steadywatch.detectors.upsets.course import HELD, SHARP, Collapse, Course, is_sharp
+from steadywatch.detectors.upsets.levels import AT_REST, Levels
 from steadywatch.detectors.upsets.starts import Start
 
 LONGEST_DELAY = 365 * DAY  # of a change behind its unit's clock
@@ -111,9 +112,22 @@ class Upsets:
         course = self._before[unit] = self._before[unit] if again else last
         self._turned[unit] = (change.time, now)
         self.courses[unit] = course.after(change, self._is_sharp, self._runs(unit))
+        if change.state == "steady" and (collapse := self._collapse(course)):
+            self.courses[unit] = replace(self.courses[unit], collapse=collapse)
         if start := self.starts.get(unit):
             start.turn(last, self.courses[unit])
         self.changed.add(unit)
+
+    def _collapse(self, course: Course) -> Collapse | None:
+        if course.lost_at is None or course.held < HELD:
+            return None
+        found = (Collapse(course.lost_at, tag, self.levels.left.get(tag, 0.0)) for tag in course.moved)
+        return next(filter(self.is_down, found), None)
+
+    def is_down(self, collapse: Collapse) -> bool:
+        last, level = self.last(collapse.tag), abs(collapse.level)
+        ran = level > AT_REST * self.levels.highest.get(collapse.tag, 0.0)
+        return bool(last and ran and abs(last.judged) < AT_REST * level and level > SHARP * last.tolerance)
 
     def stop(self, unit: str, course: Course) -> None:
         """Its trip is over, also for a reading that comes late."""

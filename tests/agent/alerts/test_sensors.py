@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.alerts import GIVEN
 from steadywatch.agent.connectors.simulator.paced import now
-from steadywatch.detectors.durations import DAY, HOUR, MINUTE
+from steadywatch.detectors.durations import DAY, HOUR, MINUTE, SECOND
 from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Condition, Plan, UnitOptions
 from steadywatch.sim import Faults, Simulation
@@ -104,3 +104,12 @@ def test_a_simulated_trip_gives_one_alert_a_unit_whether_or_not_the_unit_goes_of
         assert 5 * MINUTE <= alert.start - trip.time <= 10 * MINUTE
     assert fed.end - trip.time <= 20 * MINUTE, "a unit that stands off gives no alert"
     assert trip.recovered < hot.end < plant.start + plant.duration - 60 * MINUTE
+
+
+@pytest.mark.parametrize(("level", "back", "rings"), [(0.0, 6000, True), (0.0, 3200, False), (18.0, 6000, False)])
+def test_fast_tags_that_fall_to_zero_ring_though_they_are_soon_steady_there(level, back, rings):
+    values = np.random.default_rng(0).normal(20, 0.2, 4500)
+    values[3000:back] += level - 20
+    signals = {"power": (START + np.arange(4500) * SECOND, values)}
+    found = alerts(signals, {"u": UnitOptions(("power",))}, window=1)
+    assert found == [("UnitLostSteadyState", "u", pytest.approx(55, abs=0.1), pytest.approx(65, abs=0.1))] * rings

@@ -133,10 +133,10 @@ def test_the_words_say_what_happened(power, text, outcome):
     assert single(alert, None).title.startswith("chp has stopped" if outcome == "stands off" else "Cleared")
 
 
-def test_a_fall_to_zero_just_before_a_restart_rings_and_its_end_gives_the_level():
+def test_a_fall_to_zero_just_before_a_restart_rings_and_ends_as_a_stop():
     (alert,), _ = alerts(200, "0:800 90:800 91:0", plan=Plan(PLAN.options, {"chp": UnitOptions(("power",))}))
     assert "moved first, from 800" in alert.text
-    assert alert.outcome.startswith("chp is steady again, with power at 0, at")
+    assert alert.outcome.startswith("chp has stopped, and power is near zero at")
 
 
 @pytest.mark.parametrize(
