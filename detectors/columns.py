@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any, NamedTuple, get_args
 
 from steadywatch.detectors.durations import HOUR, SECOND
-from steadywatch.detectors.events import Closure, TagMean, UnitPeriod
+from steadywatch.detectors.events import Closure, EventFrame, Spell, TagMean, UnitPeriod
 
 Row = dict[str, Any]
 
@@ -70,6 +70,18 @@ def mean_rows(period: UnitPeriod, time: Callable[[int], Any] = int) -> list[Row]
     """Those of `--unit-periods`."""
     rows = (row(mean) for mean in period.means)
     return [_span(period, time) | (each if period.closure else {it: each[it] for it in MEAN_COLUMNS}) for each in rows]
+
+
+def event_row(event: EventFrame, time: Callable[[int], Any] = int) -> Row:
+    """That of `--events`."""
+    span = {"start": time(event.start), "end": time(event.end), "hours": (event.end - event.start) / HOUR}
+    rest = {"first_tag": event.first_tag or None, "planned": event.planned, "usual_hours": event.usual / HOUR or None}
+    return {"unit_name": event.unit, "kind": event.kind, **span, **rest}
+
+
+def spell_row(spell: Spell, time: Callable[[int], Any] = int) -> Row:
+    """That of `--sensors`."""
+    return row(spell, time) | {"hours": (spell.end - spell.start) / HOUR}
 
 
 def error_column(kpi: str) -> str:

@@ -54,6 +54,7 @@ class Detector:
         self.options, self.tag = options, tag
         self.sampled, self.settled = _NO_SAMPLES, _NO_FINALS
         self.stale_since: int | None = None  # set by the engine, which hears of silences
+        self.saved_watch: dict[str, Any] | None = None
         self._adopt(snapshot.fresh())
 
     def _adopt(self, saved: Snapshot) -> None:
@@ -181,14 +182,15 @@ class Detector:
         events = self._finish()
         return [*self._finals(), *events]
 
-    def save(self) -> bytes:
-        return snapshot.dump(Saved(self._snapshot(), self._before_advance, self._advanced_to, self.stale_since))
+    def save(self, watch: dict[str, Any] | None = None) -> bytes:
+        """`watch` is the engine's own memory of the sensor. `restore` leaves it in `saved_watch`."""
+        return snapshot.dump(Saved(self._snapshot(), self._before_advance, self._advanced_to, self.stale_since, watch))
 
     @classmethod
     def restore(cls, saved: bytes, options: TagOptions = _DEFAULTS, tag: str = "") -> Self:
         """Go on from `save`; under other options, as after `retune`. Raises `UnusableState`."""
         detector = cls(options, tag)
-        state, before_advance, advanced_to, detector.stale_since = snapshot.load(saved)
+        state, before_advance, advanced_to, detector.stale_since, detector.saved_watch = snapshot.load(saved)
         if not same_signal(as_record(options)[0], state.arrays[0][0]["options"]):
             raise OptionsChanged("the state was saved under options that judge another signal")
         detector._adopt(state)

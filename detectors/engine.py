@@ -5,21 +5,30 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from steadywatch.detectors.blocks import Block, Times, Values
+from steadywatch.detectors.blocks import SAMPLE, Block, Times, Values
 from steadywatch.detectors.detector import Detector
-from steadywatch.detectors.events import Event, StateChange, TagEvent, UnitChange, UnitEvent
+from steadywatch.detectors.events import Event, EventFrame, StateChange, Symptom, TagEvent, UnitChange, UnitEvent
+from steadywatch.detectors.logbook.watch import Life, Watch
 from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Plan
 from steadywatch.detectors.units.unit import Unit
 
 _NO_READINGS = np.zeros(0, np.int64), np.zeros(0)
+_NO_SAMPLES = np.zeros(0, SAMPLE)
 
 
 class Batch(NamedTuple):
-    """What many readings gave: a block for each tag, and the units' events."""
+    """What many readings gave: a block for each tag, what the units said, and the events and symptoms that ended."""
 
     blocks: dict[str, Block]
     units: list[UnitEvent]
+    frames: list[EventFrame]
+    symptoms: list[Symptom]
+
+
+def _batch(blocks: dict[str, Block], events: list[UnitEvent], symptoms: list[Symptom]) -> Batch:
+    frames = [event for event in events if isinstance(event, EventFrame)]
+    return Batch(blocks, [event for event in events if not isinstance(event, EventFrame)], frames, symptoms)
 
 
 def _stale_state(detector: Detector, since: int) -> StateChange:
@@ -34,6 +43,7 @@ class Engine:
     def __init__(self, plan: Plan = Plan()) -> None:  # noqa: B008 - a plan is frozen
         self._plan = plan
         self._detectors: dict[str, Detector] = {}
+        self._watches: dict[str, Watch] = {}
         self._units = {name: Unit(name, plan, self._detectors) for name in plan.units}
         self._units_of: dict[str, tuple[Unit, ...]] = {}
 
@@ -45,6 +55,7 @@ class Engine:
         """Judge one reading."""
         detector = self._detectors.get(tag) or self._admit(tag)
         events: list[Any] = detector.update(time, value)
+        events += self._watches[tag].take(detector.sampled, detector.settled, events, detector.options)
         if detector.stale_since is not None:
             events += self._revive(tag, events)
         for unit in self._units_of[tag]:
@@ -65,19 +76,30 @@ class Engine:
         if through is not None:
             holding = (tag for tag, detector in self._detectors.items() if detector.options.longest_silence)
             readings = {**dict.fromkeys(holding, _NO_READINGS), **readings}
-        detectors = [self._detectors.get(tag) or self._admit(tag) for tag in readings]
-        fed = map(lambda detector, arrays: detector.feed(arrays[0], arrays[1], through), detectors, readings.values())
-        blocks: dict[str, Block] = dict(zip(readings, fed, strict=True))
+        for tag in (tag for tag in readings if tag not in self._detectors):
+            self._admit(tag)
+        fed = list(
+            map(lambda tag, arrays: self.feed_tag(tag, arrays[0], arrays[1], through), readings, readings.values())
+        )
+        blocks: dict[str, Block] = {tag: block for tag, (block, _) in zip(readings, fed, strict=True)}
         for tag, block in blocks.items():
             if self._is_stale(tag) and len(block.samples):
                 block.changes.extend(self._revive(tag, block.changes))
-        shares = self._shares(blocks)
-        return Batch(blocks, [event for unit, share in shares.items() for event in unit.feed(share, through)])
+        events = [event for unit, share in self._shares(blocks).items() for event in unit.feed(share, through)]
+        return _batch(blocks, events, [symptom for _, ended in fed for symptom in ended])
+
+    def feed_tag(
+        self, tag: str, times: Times, values: Values, through: int | None = None, *, outliers: bool = False
+    ) -> tuple[Block, list[Symptom]]:
+        """A block for a tag that the engine has. Its units hear nothing of it."""
+        block = self._detectors[tag].feed(times, values, through, outliers=outliers)
+        return block, self._watch(tag, block)
 
     def finish(self) -> Batch:
         """The end of a replay: settle the pending labels and close every period."""
         blocks = {tag: detector.finish() for tag, detector in self._detectors.items()}
-        return Batch(blocks, [event for unit, share in self._shares(blocks).items() for event in unit.finish(share)])
+        events = [event for unit, share in self._shares(blocks).items() for event in unit.finish(share)]
+        return _batch(blocks, events, [it for tag in blocks for it in self._watch(tag, blocks[tag])] + self.symptoms())
 
     def advance(self, tag: str, time: int) -> list[Event]:
         """Let time pass for a tag that is sent on change."""
@@ -106,8 +128,13 @@ class Engine:
         detector = self._detectors.pop(tag, None)
         if detector is None:
             return []
-        events = detector.finish_events()
-        return [*events, *(event for unit in self._units_of.pop(tag) for event in unit.retire(tag, detector))]
+        events, watch = detector.finish_events(), self._watches.pop(tag)
+        symptoms = watch.take(_NO_SAMPLES, detector.settled, events, detector.options) + watch.ongoing(detector)
+        return [
+            *events,
+            *symptoms,
+            *(event for unit in self._units_of.pop(tag) for event in unit.retire(tag, detector)),
+        ]
 
     def states(self) -> list[StateChange | UnitChange]:
         """The current state of every tag and unit that has had a reading."""
@@ -118,8 +145,19 @@ class Engine:
         units = (unit.state() for unit in self._units.values())
         return [state for state in (*tags, *units) if state is not None]
 
+    def ongoing(self) -> list[EventFrame]:
+        """Each unit's event that hasn't ended, as far as its labels are final."""
+        return [event for unit in self._units.values() if (event := unit.ongoing())]
+
+    def symptoms(self) -> list[Symptom]:
+        """Those that haven't ended."""
+        return [symptom for tag, watch in self._watches.items() for symptom in watch.ongoing(self._detectors[tag])]
+
+    def lives(self) -> list[Life]:
+        return [self._watches[tag].life(it) for tag, it in self._detectors.items() if it.latest is not None]
+
     def save_tag(self, tag: str) -> bytes:
-        return self._detectors[tag].save()
+        return self._detectors[tag].save(self._watches[tag].save())
 
     def restore_tag(self, tag: str, saved: bytes) -> None:
         """Raises `UnusableState`, and then leaves the engine as it was."""
@@ -139,8 +177,12 @@ class Engine:
 
     def _admit(self, tag: str, restored: Detector | None = None) -> Detector:
         detector = self._detectors[tag] = restored or Detector(self._plan.options(tag), tag)
+        self._watches[tag], detector.saved_watch = Watch.restore(tag, detector.saved_watch), None
         self._units_of[tag] = tuple(self._units[unit] for unit in self._plan.units_of(tag))
         return detector
+
+    def _watch(self, tag: str, block: Block) -> list[Symptom]:
+        return self._watches[tag].take(block.samples, block.settled, block.periods, self._detectors[tag].options)
 
     def _shares(self, blocks: Mapping[str, Block]) -> dict[Unit, dict[str, Block]]:
         shares: dict[Unit, dict[str, Block]] = {}
@@ -154,7 +196,12 @@ class Engine:
         if self._is_stale(tag):
             events = [event for event in events if not isinstance(event, StateChange)]
         detector = self._detectors[tag]
-        return [*events, *(event for unit in self._units_of[tag] for event in unit.advance(tag, detector, time))]
+        symptoms = self._watches[tag].take(_NO_SAMPLES, detector.settled, events, detector.options)
+        return [
+            *events,
+            *symptoms,
+            *(event for unit in self._units_of[tag] for event in unit.advance(tag, detector, time)),
+        ]
 
     def _revive(self, tag: str, events: Iterable[Event]) -> list[StateChange]:
         """A stale tag has a reading again: say its state, unless the detector just did."""

@@ -8,6 +8,8 @@ Reason = Literal["", "warming_up", "gap", "bad_value", "frozen", "duplicate_time
 State = Literal["unknown", "steady", "transient"]
 Movement = Literal["", "trend", "step", "cycle", "count", "noise", "range", "pause", "spike"]
 UnitState = Literal["unknown", "steady", "transient", "off"]
+EventKind = Literal["steady", "off", "start_up", "shutdown", "upset", "no_data"]
+Fault = Literal["silent", "bad_value", "frozen", "flat", "spiking", "noisier"]
 
 # Arrays hold a label or a reason as its position in these.
 LABELS: tuple[Label, ...] = get_args(Label)
@@ -210,6 +212,48 @@ class Interim(NamedTuple):
     period: UnitPeriod
 
 
+class EventFrame(NamedTuple):
+    """One of a unit's events, by the final labels. The next begins at its `end`.
+
+    usual: the median length of the unit's earlier events of the kind, or 0 while they are fewer than three.
+    moving: for a move, how long each tag took part in it, the longest first.
+    open: it has not ended, or the record's end cut it short.
+    """
+
+    unit: str
+    kind: EventKind
+    start: int
+    end: int
+    first_tag: str = ""
+    planned: bool = False
+    usual: int = 0
+    moving: tuple[tuple[str, int], ...] = ()
+    open: bool = False
+
+    @property
+    def is_trip(self) -> bool:
+        return self.kind in ("upset", "shutdown") and not self.planned
+
+
+class Symptom(NamedTuple):
+    """A stretch in which a sensor looked faulty. It is a `Spell` only where the plant doesn't explain it."""
+
+    tag: str
+    fault: Fault
+    start: int
+    end: int
+    spikes: int = 0
+
+
+class Spell(NamedTuple):
+    """A stretch in which a sensor was at fault."""
+
+    tag: str
+    fault: Fault
+    start: int
+    end: int
+
+
 TagEvent = Sample | Final | Outlier | StateChange | Period
-UnitEvent = UnitChange | UnitPeriod | Interim
-Event = TagEvent | UnitEvent
+UnitEvent = UnitChange | UnitPeriod | Interim | EventFrame
+Event = TagEvent | Symptom | UnitEvent

@@ -47,6 +47,8 @@ def _request(
     operating_points: Annotated[
         Path | None, _option("OUT.csv", "Write one row a unit period, with a column for each tag and KPI.")
     ] = None,
+    events: Annotated[Path | None, _option("OUT.csv", "Write each unit's start-ups, stops, upsets and runs.")] = None,
+    sensors: Annotated[Path | None, _option("OUT.csv", "Write each spell in which a sensor was at fault.")] = None,
     changes: Annotated[Path | None, _option("OUT.csv", "Write each change of state, and why.")] = None,
     labels: Annotated[Path | None, _option("OUT.csv", "Write every reading's labels (.csv or .parquet).")] = None,
     to_influxdb: Annotated[bool, typer.Option("--to-influxdb", help="Write the results to CONFIG's InfluxDB.")] = False,
@@ -80,6 +82,8 @@ def _request(
             _file(report),
             to_influxdb,
             _file(operating_points),
+            events=_file(events),
+            sensors=_file(sensors),
         ),
         every_row=every_row,
     )

@@ -36,6 +36,14 @@ def operating_point_frame(results: Results, units: Collection[UnitResult] = ()) 
     return _frames(results).operating_points(*_periods_and_options(units or results.units.values()))
 
 
+def event_frame(results: Results) -> pl.DataFrame:
+    return _frames(results).events(results.happenings.events)
+
+
+def sensor_frame(results: Results) -> pl.DataFrame:
+    return _frames(results).sensors(results.happenings.spells)
+
+
 def _periods_and_options(units: Collection[UnitResult]) -> tuple[list[UnitPeriod], list[UnitOptions]]:
     return [period for unit in units for period in unit.periods], [unit.options for unit in units]
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from steadywatch.agent.files.history import History
 from steadywatch.detectors.blocks import Block, Times, Values
-from steadywatch.detectors.events import UnitEvent
+from steadywatch.detectors.events import Symptom, UnitEvent
 from steadywatch.detectors.plan import Plan, UnitOptions, matches_any
 
 SLICE = 1 << 18  # readings judged at once: about 40 MB of results
@@ -32,6 +32,7 @@ class Judged(NamedTuple):
     blocks: Mapping[str, Block]
     units: Sequence[UnitEvent]
     in_force: Mapping[str, tuple[int, float, int]]
+    symptoms: Sequence[Symptom] = ()
 
 
 # Gives every tag's slices in time order. Different bundles may be interleaved.
@@ -67,9 +68,9 @@ def judge(parts: Iterable[Slice], plan: Plan, map: Callable[..., Any] = map) -> 
     for part in parts:
         batch = engine.feed(part.readings, map=map, through=part.through)
         in_force = {tag: (it.window, it.tolerance, it.silence) for tag, it in engine.detectors.items()}
-        yield Judged(batch.blocks, batch.units, in_force)
+        yield Judged(batch.blocks, [*batch.units, *batch.frames], in_force, batch.symptoms)
     batch = engine.finish()
-    yield Judged(batch.blocks, batch.units, {})
+    yield Judged(batch.blocks, [*batch.units, *batch.frames], {}, batch.symptoms)
 
 
 def members(unit: UnitOptions, tags: Iterable[str]) -> list[str]:

@@ -72,7 +72,7 @@ def _check_request(request: Request, settings: "Settings | None") -> None:
     """Find mistakes in the outputs before the long work."""
     outputs = request.outputs
     check_outputs(outputs.paths, request.inputs)
-    for path in filter(None, (outputs.periods, outputs.unit_periods, outputs.operating_points, outputs.changes)):
+    for path in (path for path in outputs.paths if path != outputs.report):
         table_format(path)
     if outputs.labels and table_format(outputs.labels) == XLSX:
         raise UserError("labels soon outgrow a sheet: give --labels a name that ends in .csv or .parquet")
@@ -141,6 +141,8 @@ def _write_files(results: Results, outputs: Outputs, inputs: Sequence[Path], pro
         (outputs.periods, lambda: [frames.period_frame(results)]),
         (outputs.unit_periods, lambda: [frames.unit_period_frame(results)]),
         (outputs.operating_points, lambda: [frames.operating_point_frame(results)]),
+        (outputs.events, lambda: [frames.event_frame(results)]),
+        (outputs.sensors, lambda: [frames.sensor_frame(results)]),
         (outputs.changes, lambda: [frames.change_frame(results)]),
         (outputs.labels, lambda: _labels(results, progress)),
     ]

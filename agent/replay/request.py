@@ -19,6 +19,8 @@ class Outputs:
     report: Path | None = None
     influxdb: bool = False
     operating_points: Path | None = None
+    events: Path | None = None
+    sensors: Path | None = None
 
     @property
     def paths(self) -> list[Path]:
@@ -27,7 +29,12 @@ class Outputs:
     @property
     def of_units(self) -> str:
         """An option that was given and needs a unit, if any."""
-        return "--unit-periods" if self.unit_periods else "--operating-points" if self.operating_points else ""
+        given = {
+            "--unit-periods": self.unit_periods,
+            "--operating-points": self.operating_points,
+            "--events": self.events,
+        }
+        return next((option for option, path in given.items() if path), "")
 
 
 @dataclass(frozen=True)

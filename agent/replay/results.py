@@ -4,6 +4,7 @@ import math
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -15,8 +16,20 @@ from steadywatch.agent.replay.local_times import clock_of
 from steadywatch.agent.replay.tally import Tally
 from steadywatch.detectors.blocks import SAMPLE, Block, Rows, join_rows
 from steadywatch.detectors.durations import SECOND
-from steadywatch.detectors.events import FROZEN, Interim, Period, StateChange, UnitChange, UnitPeriod
+from steadywatch.detectors.events import (
+    FROZEN,
+    EventFrame,
+    Interim,
+    Period,
+    StateChange,
+    Symptom,
+    UnitChange,
+    UnitPeriod,
+)
 from steadywatch.detectors.library.frames import VERDICT
+from steadywatch.detectors.logbook.answers import Happenings, happenings
+from steadywatch.detectors.logbook.spells import find_spells
+from steadywatch.detectors.logbook.watch import Life
 from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Plan, UnitOptions
 
@@ -83,6 +96,7 @@ class UnitResult:
     periods: list[UnitPeriod] = field(default_factory=list)
     changes: list[UnitChange] = field(default_factory=list)
     interims: list[Interim] = field(default_factory=list)
+    events: list[EventFrame] = field(default_factory=list)
 
     def spans(self) -> Iterator[tuple[UnitChange, int]]:
         """Each change, and the time until which it held."""
@@ -106,7 +120,8 @@ class Results:
         self.clock = clock_of(history)
         self.readings = sum(info.count for info in history.tags.values())
         self.fractional = False  # whether any time has a part of a second
-        self._keep_rows = keep_rows
+        self._keep_rows, self._units_of = keep_rows, plan.units_of
+        self._symptoms: list[Symptom] = []
         self._file = tempfile.SpooledTemporaryFile(IN_MEMORY, prefix="steadywatch-")  # noqa: SIM115
         self._stored: dict[str, list[tuple[int, int]]] = {tag: [] for tag in self.tags}  # offset, rows
         self._pending: dict[str, Rows] = {}
@@ -117,13 +132,23 @@ class Results:
         for tag, in_force in judged.in_force.items():
             result = self.tags[tag]
             result.window, result.tolerance, result.gap = in_force
+        self._symptoms += judged.symptoms
         for event in judged.units:
             if isinstance(event, UnitPeriod):
                 self.units[event.unit].periods.append(event)
             elif isinstance(event, Interim):
                 self.units[event.unit].interims.append(event)
+            elif isinstance(event, EventFrame):
+                self.units[event.unit].events.append(event)
             else:
                 self.units[event.unit].changes.append(event)
+
+    @cached_property
+    def happenings(self) -> Happenings:
+        """Once all is added: the events, the sensors' spells, and the answers from both."""
+        events = [event for unit in self.units.values() for event in unit.events]
+        lives = [Life(name, tag.info.first, tag.info.last, tag.gap) for name, tag in self.tags.items()]
+        return happenings(events, find_spells(self._symptoms, lives, events, self._units_of))
 
     def rows(self, tag: str) -> Iterator[Labelled]:
         """The tag's readings in time order, a bounded number at once."""

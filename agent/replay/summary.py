@@ -5,16 +5,19 @@ from collections.abc import Iterator, Sequence
 
 from steadywatch.agent.replay import wording
 from steadywatch.agent.replay.answers import closure_text, findings, kpi_text
+from steadywatch.agent.replay.happened import event_lines, faults_text
 from steadywatch.agent.replay.results import Results, TagResult, UnitResult
 from steadywatch.agent.replay.wording import counted, length, number, share, some
 from steadywatch.detectors.events import STEADY, Period, UnitPeriod
+from steadywatch.detectors.logbook.answers import UnitAnswers, unit_answers
 
 ROWS_ON_A_SCREEN = 25
+SENSORS_SHOWN = 10
 
 
 def summary(results: Results, *, periods: bool = True, most: int | None = None) -> str:
     """With `most`, each table is cut to that many rows, and says which it shows."""
-    parts = [_what_was_read(results), _tags(results, most), _units(results), _findings(results)]
+    parts = [_what_was_read(results), _tags(results, most), _units(results), _findings(results), _sensors(results)]
     units = [unit for unit in results.units.values() if periods or unit.options.kpis or unit.options.balances]
     parts += [_periods(results, most)] * periods + [_unit_periods(results, units, most)] * bool(units)
     return "\n\n".join(filter(None, ("\n".join(map(_printable, part)) for part in parts))) + "\n"
@@ -48,22 +51,34 @@ def _tag_row(tag: TagResult) -> list[str]:
 
 
 def _units(results: Results) -> Iterator[str]:
-    header = "Unit name,Tags,Steady,Transient,Unknown,Off,Periods,Blocked longest by"
-    yield from _table(header, "<>>>>>><", [_unit_row(unit) for unit in results.units.values()])
+    answers = {name: results.happenings.units.get(name) or unit_answers(name, []) for name in results.units}
+    header = "Unit name,Tags,Available,Steady,Running,Off,No data,Trips,Start-ups,Periods,Moving longest"
+    yield from _table(header, "<>>>>>>>>><", [_unit_row(unit, answers[name]) for name, unit in results.units.items()])
+    for name, each in answers.items():
+        yield from (f"{name}: {line}" for line in event_lines(each, results.clock))
 
 
 def _findings(results: Results) -> Iterator[str]:
     return (sentence for unit in results.units.values() for sentence in findings(unit))
 
 
-def _unit_row(unit: UnitResult) -> list[str]:
-    spent = wording.unit_states(unit)
+def _unit_row(unit: UnitResult, answers: UnitAnswers) -> list[str]:
+    shares = (answers.running, answers.due), (answers.spent["steady"], answers.running)
     return [
         *(unit.name, str(len(unit.tags))),
-        *(share(spent[state], spent.total()) for state in ("steady", "transient", "unknown", "off")),
-        f"{len(unit.periods):,}",
-        ", ".join(f"{tag} ({length(time)})" for tag, time in wording.blockers(unit).most_common(2)),
+        *(share(part, whole) if whole else "-" for part, whole in shares),
+        *(length(time) for time in (answers.running, answers.spent["off"], answers.spent["no_data"])),
+        *(f"{len(listed):,}" for listed in (answers.trips, answers.start_ups, unit.periods)),
+        ", ".join(f"{tag} ({length(time)})" for tag, time in answers.moving[:2]),
     ]
+
+
+def _sensors(results: Results) -> Iterator[str]:
+    sensors = results.happenings.sensors
+    if len(sensors) > (most := SENSORS_SHOWN):
+        yield f"The {most} that lost most time of {len(sensors):,} sensors with faults (--sensors writes them all)"
+    rows = [[it.tag, length(it.lost), f"{it.spells:,}", faults_text(it), it.advice] for it in sensors[:most]]
+    yield from _table("Sensor,Time lost,Spells,Faults,What to do", "<>><<", rows)
 
 
 def _periods(results: Results, most: int | None) -> Iterator[str]:

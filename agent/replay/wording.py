@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from steadywatch.agent.replay.results import Results, TagResult, UnitResult
+from steadywatch.agent.replay.results import Results, TagResult
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE, SECOND, format_duration
 from steadywatch.detectors.events import OUTLIER, STEADY, TRANSIENT, UNKNOWN
 
@@ -86,22 +86,6 @@ def tolerance(tag: TagResult) -> str:
         return f"±{tag.options.tolerance} given"
     learned = tag.tally.typical.tolerance
     return f"±{number(learned)} learned" if math.isfinite(learned) else "not learned"
-
-
-def unit_states(unit: UnitResult) -> Counter[str]:
-    """The time that the unit spent in each state."""
-    spent: Counter[str] = Counter()
-    for change, end in unit.spans():
-        spent[change.state] += max(0, end - change.time)
-    return spent
-
-
-def blockers(unit: UnitResult) -> Counter[str]:
-    """The time for which each tag kept the unit from being steady."""
-    spent: Counter[str] = Counter()
-    for change, end in unit.spans():
-        spent.update(dict.fromkeys(change.blocking, max(0, end - change.time)))
-    return +spent
 
 
 def remarks(results: Results) -> list[str]:

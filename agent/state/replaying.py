@@ -136,7 +136,7 @@ class Replay:
             with suppress(ValueError):  # a step that was lost had made way for these
                 events, rest = take_step(engine, steps[places.item(start)]), places[start + 1 : stop]
                 readings = steps.times[rest], steps.values[rest]
-                block = engine.detectors[tag].feed(*readings, outliers=True) if len(rest) else None
+                block = engine.feed_tag(tag, *readings, outliers=True)[0] if len(rest) else None
                 if self._follower:
                     self._follower.replay(tag, events, block)
 

@@ -17,9 +17,11 @@ from steadywatch.detectors.columns import (
     Row,
     columns,
     error_column,
+    event_row,
     mean_rows,
     point_row,
     row,
+    spell_row,
 )
 from steadywatch.detectors.durations import SECOND
 from steadywatch.detectors.events import (
@@ -27,8 +29,10 @@ from steadywatch.detectors.events import (
     REASONS,
     UNKNOWN,
     Closure,
+    EventFrame,
     Period,
     Sample,
+    Spell,
     StateChange,
     TagMean,
     UnitChange,
@@ -114,6 +118,14 @@ class Frames(NamedTuple):
         schema = dict.fromkeys([*POINT_FIRST, *tags, *kpis], pl.Float64) | {"unit_name": pl.String}
         verdict = _schema(Closure) if any(unit.balances for unit in units) else {"why": pl.String} if kpis else {}
         return self._frame(rows, schema | verdict, times=("start", "end"))
+
+    def events(self, events: Iterable[EventFrame]) -> pl.DataFrame:
+        schema: dict[str, Any] = dict.fromkeys(event_row(EventFrame("", "steady", 0, 0)), pl.String)
+        kinds = {"hours": pl.Float64, "planned": pl.Boolean, "usual_hours": pl.Float64}
+        return self._frame(map(event_row, events), schema | kinds)
+
+    def sensors(self, spells: Iterable[Spell]) -> pl.DataFrame:
+        return self._frame(map(spell_row, spells), _schema(Spell) | {"hours": pl.Float64})
 
     def _frame(self, rows: Iterable[Row], schema: Mapping[str, Any], times: Iterable[str] = TIMES) -> pl.DataFrame:
         listed, timed = list(rows), schema.keys() & set(times)

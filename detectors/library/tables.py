@@ -18,6 +18,7 @@ from steadywatch.detectors.library.config import Config, UnitTerms, make_plan
 from steadywatch.detectors.library.frames import Frames, OffTimes, pieces
 from steadywatch.detectors.library.plots import Panel, figure
 from steadywatch.detectors.library.terms import Duration, Terms, TimeKind, read_times, read_values
+from steadywatch.detectors.logbook.spells import find_spells
 from steadywatch.detectors.plan import matches_any
 
 
@@ -31,6 +32,8 @@ class TableLabels(NamedTuple):
     left_out: list[str]
     operating_points: Any
     changes: Any
+    events: Any
+    sensors: Any
 
     def plot(self, *tags: str) -> Any:
         """A plotly figure of the tags with these names or globs, or of all."""
@@ -95,6 +98,8 @@ def label_table(
     states = [event for event in events if isinstance(event, UnitChange)]
     unit_periods = [event for event in events if isinstance(event, UnitPeriod)]
     periods = [period for pair in blocks.values() for block in pair for period in block.periods]
+    happened = sorted(fed.frames + rest.frames, key=lambda event: event.unit)
+    spells = find_spells([*fed.symptoms, *rest.symptoms], engine.lives(), happened, plan.units_of)
     frames = Frames(plan.options, None)
     labels = frames.labels(parts)
     found = {
@@ -104,6 +109,8 @@ def label_table(
         "unit_states": frames.unit_states(states),
         "operating_points": frames.operating_points(unit_periods, plan.units.values()),
         "changes": frames.changes(change for each in changes.values() for change in each),
+        "events": frames.events(happened),
+        "sensors": frames.sensors(spells),
     }
     convert = _for_pandas if library == "pandas" else _for_polars
     return TableLabels(left_out=list(columns), **{name: convert(frame, clock) for name, frame in found.items()})

@@ -34,6 +34,7 @@ class Saved(NamedTuple):
     earlier: Snapshot | None = None
     advanced_to: int = NEVER
     stale_since: int | None = None
+    watch: dict[str, Any] | None = None
 
 
 def fresh() -> Snapshot:
@@ -41,7 +42,7 @@ def fresh() -> Snapshot:
 
 
 def dump(saved: Saved) -> bytes:
-    facts: dict[str, Any] = {"advanced_to": saved.advanced_to, "stale_since": saved.stale_since}
+    facts: dict[str, Any] = {"advanced_to": saved.advanced_to, "stale_since": saved.stale_since, "watch": saved.watch}
     arrays: dict[str, Rows] = {}
     for prefix, snapshot in (("", saved.now), ("earlier_", saved.earlier)):
         if snapshot:
@@ -53,7 +54,8 @@ def dump(saved: Saved) -> bytes:
 def load(saved: bytes) -> Saved:
     contents = tag_contents(saved)
     earlier = _snapshot(contents, "earlier_") if "earlier_tag" in contents.arrays else None
-    return Saved(_snapshot(contents, ""), earlier, contents.facts["advanced_to"], contents.facts.get("stale_since"))
+    facts = contents.facts
+    return Saved(_snapshot(contents, ""), earlier, facts["advanced_to"], facts.get("stale_since"), facts.get("watch"))
 
 
 def _snapshot(contents: codec.Contents, prefix: str) -> Snapshot:

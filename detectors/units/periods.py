@@ -1,7 +1,7 @@
 """Unit periods: the overlap of the members' periods, found once every member has caught up."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -62,6 +62,29 @@ class Overlap:
         if tidy:
             self._thin(MOST_ROWS)
         return found
+
+    def known(self, silent: set[str]) -> tuple[int, Span | None]:
+        """Just after `collect`: a time before which no other period can begin, and the open one if it will stand."""
+        decided = self._decided(silent)
+        start, end = next((piece for piece in self._pieces() if piece[1] > self.done), (FOREVER, FOREVER))
+        if start > decided:
+            return decided, None
+        required = [it for it in self.members.values() if it.required and it.joined <= decided <= it.left]
+        spans = []
+        for member in required:
+            mean = member.mean if start <= self.done else None
+            times = member.backlog.between(max(start, self.done + 1), min(end, decided)).times
+            ends = [*([mean.first, mean.last] if mean and mean.first is not None else []), *times[:1], *times[-1:]]
+            if (terms := len(times) + (mean.terms if mean else 0)) < FEWEST_ROWS:
+                return start, None
+            spans.append((int(ends[0]), int(ends[-1]), terms))
+        if not spans:
+            return start, None
+        firsts, lasts, counts = zip(*spans, strict=True)
+        first, last = min(firsts), max(lasts)
+        # As long as a window, it stands even if another tag joins.
+        stands = self._is_long_enough(required, last - first, max(counts), joining=True)
+        return (last, [first, last]) if stands else (start, None)
 
     def finish(self) -> list[Found]:
         end = max((max(member.latest, member.settled) for member in self.members.values()), default=NEVER)
@@ -193,18 +216,22 @@ class Overlap:
             return []
         first = min(means[tag].first or 0 for tag in required)
         last = max(means[tag].last for tag in required)
-        asked = max(self.min_period, *(member.min_period for member in required.values()))
-        shortest = asked or max(member.given_window for member in required.values())
-        if not shortest and max(means[tag].terms for tag in required) < SHORTEST_TICKS:
-            return []  # two tags that step a moment apart leave such a sliver
-        if any(member.required and member.joined == end + 1 for member in self.members.values()):
-            # The tags that come first must not pass for the whole unit while the rest are still appearing.
-            shortest = max(shortest, *(member.window for member in required.values()))
-        if last - first < max(shortest, 1):
+        joining = any(member.required and member.joined == end + 1 for member in self.members.values())
+        terms = max(means[tag].terms for tag in required)
+        if not self._is_long_enough(required.values(), last - first, terms, joining=joining):
             return []
         rows = (TagMean(tag, mean.readings, *mean.result()) for tag, mean in sorted(means.items()))
         known = tuple(row for row in rows if math.isfinite(row.mean))
         return [UnitPeriod(self.unit, first, last, known, unsound=tuple(self._unsound(first, last)))]
+
+    def _is_long_enough(self, required: Collection[Member], length: int, terms: int, *, joining: bool) -> bool:
+        asked = max(self.min_period, *(member.min_period for member in required))
+        shortest = asked or max(member.given_window for member in required)
+        if not shortest and terms < SHORTEST_TICKS:
+            return False  # two tags that step a moment apart leave such a sliver
+        if joining:  # the tags that come first must not pass for the whole unit while the rest are still appearing
+            shortest = max(shortest, *(member.window for member in required))
+        return length >= max(shortest, 1)
 
     def _unsound(self, start: int, end: int) -> Iterator[Unsound]:
         """A required tag was steady throughout, so it can only have been flat."""

@@ -8,6 +8,10 @@ from typing import Any
 import numpy as np
 
 from steadywatch.detectors.events import UnitChange
+from steadywatch.detectors.logbook.cutter import Cutter
+from steadywatch.detectors.logbook.orders import Orders
+from steadywatch.detectors.logbook.timeline import Timeline
+from steadywatch.detectors.logbook.track import Track
 from steadywatch.detectors.plan import UnitOptions
 from steadywatch.detectors.state import DamagedState
 from steadywatch.detectors.state.codec import decode, encode
@@ -27,6 +31,7 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
         kind.__name__: kind
         for kind in (Backlog, Coverage, FaultLog, Gate, Member, Overlap, Requests, RunningMean, Spans)
     },
+    **{kind.__name__: kind for kind in (Cutter, Orders, Timeline, Track)},
     "LiveState": lambda said=None, **rest: LiveState(**{"reported": said} | rest),  # its name in format 2
     "UnitChange": lambda blocking, **rest: UnitChange(blocking=tuple(blocking), **rest),
     "set": lambda items: set(items),
@@ -35,7 +40,7 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
 }
 
 
-def dump(options: UnitOptions, live: LiveState, overlap: Overlap) -> bytes:
+def dump(options: UnitOptions, live: LiveState, overlap: Overlap, timeline: Timeline) -> bytes:
     arrays: dict[str, Any] = {}
 
     def plain(thing: Any) -> Any:
@@ -55,13 +60,14 @@ def dump(options: UnitOptions, live: LiveState, overlap: Overlap) -> bytes:
 
     for member in overlap.members.values():
         member.sift()
-    return encode({"options": asdict(options), "live": plain(live), "overlap": plain(overlap)}, arrays)
+    parts = {"live": live, "overlap": overlap, "timeline": timeline}
+    return encode({"options": asdict(options), **plain(parts)}, arrays)
 
 
-def load(saved: bytes) -> tuple[UnitOptions, LiveState, Overlap]:
-    """The arguments of `dump`. Raises `DamagedState` or `NewerState`."""
+def load(saved: bytes) -> tuple[UnitOptions, LiveState, Overlap, Timeline | None]:
+    """The arguments of `dump`; earlier formats have no timeline. Raises `DamagedState` or `NewerState`."""
     if saved[:1] == b"\x01":
-        return format_1.load(saved)
+        return *format_1.load(saved), None
     facts, arrays = decode(saved)
     if "overlap" not in facts:
         raise DamagedState("this is not a unit's saved state")
@@ -72,4 +78,4 @@ def load(saved: bytes) -> tuple[UnitOptions, LiveState, Overlap]:
         kind, content = plain.get(_KIND), {key: built(value) for key, value in plain.items() if key != _KIND}
         return content if kind is None else arrays[kind] if kind in arrays else _BUILDERS[kind](**content)
 
-    return UnitOptions.of(facts["options"]), built(facts["live"]), built(facts["overlap"])
+    return UnitOptions.of(facts["options"]), built(facts["live"]), built(facts["overlap"]), built(facts.get("timeline"))

@@ -9,7 +9,9 @@ import numpy as np
 
 from steadywatch.detectors.blocks import NO_PERIOD, SAMPLE, Block, Rows
 from steadywatch.detectors.detector import Detector
-from steadywatch.detectors.events import GAP, StateChange, UnitChange, UnitEvent
+from steadywatch.detectors.events import GAP, EventFrame, StateChange, UnitChange, UnitEvent, UnitPeriod
+from steadywatch.detectors.logbook.cutter import Cutter
+from steadywatch.detectors.logbook.timeline import Timeline
 from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Condition, Plan, is_glob, matches, matches_any
 from steadywatch.detectors.state import OptionsChanged
@@ -40,12 +42,16 @@ class Unit:
         self._globs = list(filter(is_glob, self._patterns))
         self._live = LiveState(name, dict.fromkeys(self._running), set(self._patterns))
         self._overlap = self._fresh_overlap()
-        self._owed: list[Found] = []
+        self._timeline = Timeline(Cutter(name))
+        self._owed: list[UnitEvent] = []
         self._seen: dict[str, StateChange | None] = {}
 
     def state(self) -> UnitChange | None:
         """The current state, or None before any reading."""
         return self._live.at(self._overlap.clock) if self._overlap.members else self._live.reported
+
+    def ongoing(self) -> EventFrame | None:
+        return self._timeline.ongoing()
 
     def update(self, tag: str, detector: Detector, time: int) -> list[UnitEvent]:
         """The detector has judged a reading."""
@@ -56,7 +62,7 @@ class Unit:
 
     def advance(self, tag: str, detector: Detector, time: int) -> list[UnitEvent]:
         """Time has passed for a tag that is sent on change."""
-        member = self._settle(tag, detector.settled)
+        member = self._settle(tag, detector.settled, detector)
         if member is None:
             return []
         if time <= member.latest:  # no time has passed, but new options may have changed the state
@@ -78,7 +84,7 @@ class Unit:
                 moments += self._silences(tag, block.samples)
                 moments += self._take(tag, times.item(0), times.item(-1), block.samples, block.settled)
             else:
-                self._settle(tag, block.settled)
+                self._settle(tag, block.settled, self._detectors[tag])
             if member := self._overlap.members.get(tag):
                 moments += [(change.since, partial(self._follow, tag, change)) for change in block.changes]
                 member.silence = self._detectors[tag].silence
@@ -95,11 +101,11 @@ class Unit:
 
     def finish(self, blocks: Mapping[str, Block]) -> list[UnitEvent]:
         for tag, block in blocks.items():
-            self._settle(tag, block.settled)
-        return answered(self._overlap.finish(), self._options, self._tag_options)
+            self._settle(tag, block.settled, self._detectors[tag])
+        return self._close()
 
     def retire(self, tag: str, detector: Detector) -> list[UnitEvent]:
-        if not self._settle(tag, detector.settled):
+        if not self._settle(tag, detector.settled, detector):
             return []
         self._leave(tag)
         return [*self._live.report(self._overlap.clock), *self._look(self._live.silent)]
@@ -118,17 +124,18 @@ class Unit:
         (self._live.silent.discard if detector.stale_since is None else self._live.silent.add)(tag)
 
     def save(self) -> bytes:
-        return dump(self._options, self._live, self._overlap)
+        return dump(self._options, self._live, self._overlap, self._timeline)
 
     def restore(self, saved: bytes) -> None:
         """Only other tags or another `running_when` end the period that is open."""
-        options, live, overlap = load(saved)
+        options, live, overlap, timeline = load(saved)
         if not self._options.has_periods_of(options):
             raise OptionsChanged("the unit has other tags, or runs under other conditions")
         resumed = self._overlap.members.keys() & self._detectors.keys()
         overlap.min_period, overlap.interval = self._options.min_period, self._overlap.interval
+        self._timeline = timeline or Timeline(Cutter(self.name))
         if set(options.planned) != set(self._options.planned):
-            live.requests = Requests()
+            live.requests, self._timeline.cutter.orders = Requests(), {}
         self._live, self._overlap, self._seen = live, overlap, {}
         for tag, member in overlap.members.items():
             if tag not in resumed and member.left == FOREVER:  # its own state was not restored
@@ -147,17 +154,21 @@ class Unit:
             moments.append((first, partial(self._enter, tag, member)))
         member.latest, member.heard, member.sure = last, last, FOREVER
         member.take(samples, settled)
+        options = self._detectors[tag].options
+        self._timeline.take(tag, member.required, self._running.get(tag), samples, settled, options)
         if member.gate:
             for time, running in member.gate.hear(samples, self._running[tag]):
                 moments.append((time, partial(self._live.gates.update, {tag: running})))
         if tag in self._planned:
             moments += self._requests(tag, samples)
+            self._timeline.hear_orders(tag, self._planned[tag], samples, options)
         return moments
 
-    def _settle(self, tag: str, settled: Rows) -> Member | None:
+    def _settle(self, tag: str, settled: Rows, detector: Detector) -> Member | None:
         """Take final labels that came without a reading."""
         if member := self._overlap.members.get(tag):
             member.take(_NO_SAMPLES, settled)
+            self._timeline.take(tag, member.required, self._running.get(tag), _NO_SAMPLES, settled, detector.options)
         return member
 
     def _go_on(self, tag: str, state: StateChange | None, moments: list[_Moment], time: int) -> list[UnitEvent]:
@@ -199,8 +210,8 @@ class Unit:
     def _start_anew(self) -> None:
         """A tag has come back with an earlier time than it left with. So its clock was wrong, and the unit's too."""
         present = {tag: member for tag, member in self._overlap.members.items() if member.left == FOREVER}
-        self._owed += self._overlap.finish()
-        self._overlap = self._fresh_overlap()
+        self._owed += self._close()
+        self._overlap, self._timeline = self._fresh_overlap(), self._timeline.anew()
         self._live.reported, self._live.requests.until = None, NEVER
         for tag, member in present.items():
             self._join(tag, NEVER).latest = member.latest
@@ -214,6 +225,7 @@ class Unit:
         members, clock = self._overlap.members, self._overlap.clock
         members[tag].close(clock)
         members[tag].left = clock
+        self._timeline.leave(tag, clock)
         self._live.forget(tag)
         self._seen.pop(tag, None)
         present = [name for name, other in members.items() if other.left == FOREVER]
@@ -265,7 +277,20 @@ class Unit:
                 member, detector = overlap.members[tag], self._detectors[tag]
                 member.silence, member.min_period = detector.silence, detector.options.min_period
                 member.given_window = detector.options.window or 0
-        found, self._owed = self._owed + overlap.collect(silent, tidy=tidy), []
+        events, self._owed = self._owed + self._answered(overlap.collect(silent, tidy=tidy)), []
+        if tidy or events or self._timeline.has_news:
+            until, period = overlap.known(silent)
+            if period:
+                self._timeline.add_period(*period)
+            events += self._timeline.cut(until, self._patterns)
+        return events
+
+    def _close(self) -> list[UnitEvent]:
+        return [*self._answered(self._overlap.finish()), *self._timeline.finish(self._patterns)]
+
+    def _answered(self, found: list[Found]) -> list[UnitEvent]:
+        for period in (it for it in found if isinstance(it, UnitPeriod)):
+            self._timeline.add_period(period.start, period.end)
         return answered(found, self._options, self._tag_options) if found else []
 
     def _tag_options(self, tag: str) -> TagOptions:

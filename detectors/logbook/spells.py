@@ -1,0 +1,129 @@
+"""The spells in which a sensor was at fault: its symptoms, less the time in which the plant explains them."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cache, reduce
+from itertools import accumulate
+from operator import itemgetter
+
+from steadywatch.detectors.events import EventFrame, EventKind, Spell, Symptom
+from steadywatch.detectors.logbook.watch import SPIKES, Life
+from steadywatch.detectors.units.spans import FOREVER, NEVER
+
+Stretch = tuple[int, int]
+
+_RUNNING: tuple[EventKind, ...] = ("steady", "upset", "start_up", "shutdown")
+_DISTURBED: tuple[EventKind, ...] = ("off", "upset", "start_up", "shutdown")
+
+
+def find_spells(
+    symptoms: Iterable[Symptom],
+    lives: Collection[Life],
+    events: Iterable[EventFrame],
+    units_of: Callable[[str], Sequence[str]],
+) -> list[Spell]:
+    """By tag, and then by time. `lives` are those of the whole plant."""
+    now = max((life.last for life in lives), default=NEVER)
+    dead = (Symptom(it.tag, "silent", it.last, now) for it in lives if 0 < it.gap < now - it.last)
+    symptoms = [*symptoms, *dead]
+    plant, times = _Witnesses(symptoms, lives), _UnitTimes(events, units_of)
+    noisy: dict[str, list[Stretch]] = defaultdict(list)
+    for it in sorted(it for it in symptoms if it.fault == "noisier"):
+        noisy[it.tag].append((it.start, it.end))
+
+    def blamed(symptom: Symptom) -> list[Stretch]:
+        tag, fault, start, end, spikes = symptom
+        if fault == "silent":
+            return plant.reported(start, end, tag)
+        if fault == "spiking":
+            pieces = outside(merged([*within(times.in_all(tag, _DISTURBED), start, end), *noisy[tag]]), start, end)
+            return pieces if spikes * total(pieces) > (SPIKES - 0.5) * (end - start) else []
+        return outside(times.in_all(tag, ("off",)), start, end) if fault == "noisier" else [(start, end)]
+
+    spells = [Spell(it.tag, it.fault, *piece) for it in symptoms if it.fault != "flat" for piece in blamed(it)]
+    spells += _flat_spells([it for it in symptoms if it.fault == "flat"], times)
+    return sorted(spells, key=lambda spell: (spell.tag, spell.start, spell.fault))
+
+
+def _flat_spells(flats: Iterable[Symptom], times: "_UnitTimes") -> Iterator[Spell]:
+    """A flow is rightly zero while its unit trips. So are several that come on only some time after a start."""
+    late: dict[int, list[Spell]] = defaultdict(list)  # by the start
+    for tag, _, start, end, _ in flats:
+        for piece in within(times.in_any(tag, _RUNNING), start, end):
+            if not within(times.in_any(tag, ("steady",)), *piece):
+                continue
+            if piece[0] > start and piece[1] == end and within(times.in_any(tag, _RUNNING), end, end + 1):
+                late[piece[0]].append(Spell(tag, "flat", *piece))
+            else:
+                yield Spell(tag, "flat", *piece)
+    yield from (spells[0] for spells in late.values() if len(spells) == 1)
+
+
+class _Witnesses:
+    """Whether any tag reported. One that is slower than a silence is long can't tell."""
+
+    def __init__(self, symptoms: Iterable[Symptom], lives: Iterable[Life]) -> None:
+        silences: dict[str, list[Stretch]] = defaultdict(list)
+        for it in symptoms:
+            silences[it.tag] += [(it.start, it.end)] * (it.fault == "silent")
+        runs: dict[int, list[Stretch]] = defaultdict(list)  # by the power of two of their tags' gaps
+        self._gaps = {life.tag: life.gap for life in lives}
+        for life in (life for life in lives if life.gap):
+            runs[life.gap.bit_length()] += outside(merged(silences[life.tag]), life.first, life.last)
+        self._paces = sorted(runs)
+        quicker = accumulate((merged(runs[pace]) for pace in self._paces), lambda a, b: merged(a + b))
+        self._reporting: list[list[Stretch]] = [[], *quicker]
+
+    def reported(self, start: int, end: int, tag: str) -> list[Stretch]:
+        """When all fall silent, one is the first by a moment. That is shorter than its gap."""
+        reporting = self._reporting[bisect_right(self._paces, (end - start).bit_length())]
+        pieces, gap = within(reporting, start, end), self._gaps.get(tag, 0)
+        return [it for it in pieces if it == (start, end) or it[1] - it[0] > gap]
+
+
+class _UnitTimes:
+    """When a tag's units were in events of some kinds."""
+
+    def __init__(self, events: Iterable[EventFrame], units_of: Callable[[str], Sequence[str]]) -> None:
+        self._events: dict[str, list[EventFrame]] = defaultdict(list)
+        for event in events:
+            self._events[event.unit].append(event)
+        self._units_of, self.in_any, self.in_all = units_of, cache(self._in_any), cache(self._in_all)
+
+    def _each(self, tag: str, kinds: tuple[EventKind, ...]) -> Iterator[list[Stretch]]:
+        for unit in self._units_of(tag):
+            yield merged((it.start, it.end) for it in self._events[unit] if it.kind in kinds)
+
+    def _in_any(self, tag: str, kinds: tuple[EventKind, ...]) -> list[Stretch]:
+        return merged(stretch for each in self._each(tag, kinds) for stretch in each)
+
+    def _in_all(self, tag: str, kinds: tuple[EventKind, ...]) -> list[Stretch]:
+        each = list(self._each(tag, kinds))
+        return reduce(lambda a, b: [piece for it in a for piece in within(b, *it)], each) if each else []
+
+
+def merged(stretches: Iterable[Stretch]) -> list[Stretch]:
+    joined: list[Stretch] = []
+    for start, end in sorted(stretches):
+        if joined and start <= joined[-1][1]:
+            joined[-1] = joined[-1][0], max(joined[-1][1], end)
+        else:
+            joined.append((start, end))
+    return joined
+
+
+def within(stretches: Sequence[Stretch], start: int, end: int) -> list[Stretch]:
+    """The parts of `merged` stretches that lie between two times."""
+    first, last = bisect_right(stretches, start, key=itemgetter(1)), bisect_left(stretches, end, key=itemgetter(0))
+    return [(max(a, start), min(b, end)) for a, b in stretches[first:last]] if start < end else []
+
+
+def outside(stretches: Sequence[Stretch], start: int, end: int) -> list[Stretch]:
+    """The time between two that these leave free."""
+    edges = [NEVER, *(time for stretch in within(stretches, start, end) for time in stretch), FOREVER]
+    return within(list(zip(edges[::2], edges[1::2], strict=True)), start, end)
+
+
+def total(stretches: Iterable[Stretch]) -> int:
+    return sum(end - start for start, end in stretches)
