@@ -12,6 +12,7 @@ from steadywatch import __version__
 from steadywatch.agent.cli.check import check
 from steadywatch.agent.cli.compare import compare
 from steadywatch.agent.cli.demo import demo
+from steadywatch.agent.cli.digest import digest
 from steadywatch.agent.cli.explore import explore
 from steadywatch.agent.cli.fleet import fleet
 from steadywatch.agent.cli.hazard import hazard
@@ -24,7 +25,7 @@ from steadywatch.agent.errors import UserError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-for _command in (demo, suggest, explore, replay, run, check, simulate, compare):
+for _command in (demo, suggest, explore, replay, run, check, digest, simulate, compare):
     app.command(cls=PlainCommand)(_command)
 app.add_typer(fleet, name="fleet")
 app.add_typer(hazard, name="hazard")

@@ -55,4 +55,4 @@ def _batches(results: Results, may_write: Callable[[bytes], bool]) -> Iterator[l
             yield from block_lines(tag.name, tag.options.unit, *rows)
         yield list(filter(may_write, event_lines([*tag.changes, *tag.periods])))
     for unit in results.units.values():
-        yield list(filter(may_write, event_lines([*unit.changes, *unit.interims, *unit.periods])))
+        yield list(filter(may_write, event_lines([*unit.changes, *unit.interims, *unit.periods, *unit.events])))

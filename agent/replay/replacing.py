@@ -63,10 +63,10 @@ class Replacement:
         def replaced(kind: str, point: StoredPoint) -> bool:
             if kind == "unit_period":
                 return (point.start, point.end) not in kept
-            return covers(point) and (kind == "unit" or point.start not in open_since)
+            return covers(point) and (kind in ("unit", "event") or point.start not in open_since)
 
         for series in stored:
-            if series.kind in ("unit", "unit_period") or _is_answered(unit, series):
+            if series.kind in ("unit", "unit_period", "event") or _is_answered(unit, series):
                 self.choices.append((series, [replaced(series.kind, point) for point in series.points]))
 
     def _are_own(self, unit: UnitResult, tags: set[str]) -> bool:

@@ -3,11 +3,12 @@
 import heapq
 from collections.abc import Iterator, Sequence
 
+from steadywatch.agent.happened import event_lines, faults_text
 from steadywatch.agent.replay import wording
 from steadywatch.agent.replay.answers import closure_text, findings, kpi_text
-from steadywatch.agent.replay.happened import event_lines, faults_text
 from steadywatch.agent.replay.results import Results, TagResult, UnitResult
 from steadywatch.agent.replay.wording import counted, length, number, share, some
+from steadywatch.agent.words import printable
 from steadywatch.detectors.events import STEADY, Period, UnitPeriod
 from steadywatch.detectors.logbook.answers import UnitAnswers, unit_answers
 
@@ -20,7 +21,7 @@ def summary(results: Results, *, periods: bool = True, most: int | None = None) 
     parts = [_what_was_read(results), _tags(results, most), _units(results), _findings(results), _sensors(results)]
     units = [unit for unit in results.units.values() if periods or unit.options.kpis or unit.options.balances]
     parts += [_periods(results, most)] * periods + [_unit_periods(results, units, most)] * bool(units)
-    return "\n\n".join(filter(None, ("\n".join(map(_printable, part)) for part in parts))) + "\n"
+    return "\n\n".join(filter(None, ("\n".join(map(printable, part)) for part in parts))) + "\n"
 
 
 def _what_was_read(results: Results) -> Iterator[str]:
@@ -128,8 +129,3 @@ def _table(header: str, sides: str, rows: Sequence[Sequence[str]]) -> Iterator[s
     for row in [names, *rows] if rows else []:
         cells = zip(row, sides, widths, names, strict=True)
         yield "  ".join(f"{cell:{side}{max(width, len(name))}}" for cell, side, width, name in cells if width).rstrip()
-
-
-def _printable(line: str) -> str:
-    """A tag's name must not steer the terminal."""
-    return line if line.isprintable() else "".join(char if char.isprintable() else " " for char in line)

@@ -2,41 +2,15 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from collections.abc import Iterable
 
 from steadywatch.agent.replay.results import Results, TagResult
-from steadywatch.detectors.durations import DAY, HOUR, MINUTE, SECOND, format_duration
+from steadywatch.agent.words import counted as counted
+from steadywatch.agent.words import length as length
+from steadywatch.agent.words import share as share
+from steadywatch.agent.words import some as some
+from steadywatch.detectors.durations import format_duration
 from steadywatch.detectors.events import OUTLIER, STEADY, TRANSIENT, UNKNOWN
-
-
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 's'}"
-
-
-def some(names: Sequence[str], most: int = 4) -> str:
-    more = len(names) - most + 1
-    return ", ".join(names) if more < 2 else f"{', '.join(names[: most - 1])} and {more:,} more"
-
-
-def length(duration: int) -> str:
-    """A duration in its two largest units.
-
-    >>> length(100 * MINUTE), length(50 * HOUR)
-    ('1h 40min', '2d 2h')
-    """
-    for (big, big_name), (small, small_name) in pairwise([(DAY, "d"), (HOUR, "h"), (MINUTE, "min"), (SECOND, "s")]):
-        if duration >= big:
-            whole, rest = divmod(round(duration / small), big // small)
-            return f"{whole}{big_name} {rest}{small_name}" if rest else f"{whole}{big_name}"
-    return format_duration(duration) if duration else "0s"
-
-
-def share(part: float, whole: float) -> str:
-    """A percentage that says 0 or 100 only where that is exact."""
-    if not part or part == whole:
-        return "100%" if part else "0%"
-    return "<0.1%" if part < whole / 1000 else ">99.9%" if part > whole * 0.999 else f"{part / whole:.1%}"
 
 
 def number(value: float, scale: float = math.nan) -> str:

@@ -9,7 +9,7 @@ from steadywatch.agent.state.journal import Journal, tag_options, unit_options
 from steadywatch.agent.state.replaying import Follower, Replay
 from steadywatch.agent.state.store import Store
 from steadywatch.detectors.engine import Engine
-from steadywatch.detectors.events import Event, UnitChange, UnitPeriod
+from steadywatch.detectors.events import Event, EventFrame, UnitChange, UnitPeriod
 from steadywatch.detectors.plan import Plan
 
 
@@ -40,6 +40,8 @@ def recover(store: Store, plan: Plan, follower: Follower | None = None) -> Recov
         store.losses.report("damaged_log", f"{what}. So are their results, if they still waited: check the disk", lost)
         store.set_aside_count += 1
         journal.seq, journal.signed = journal.seq + lost, False
+    if follower:
+        follower.resume(store, journal)
     recovered = adopt(journal, plan)
     recovered.events[:0] = events
     return recovered
@@ -92,7 +94,8 @@ def _change_units(recovered: Recovered, new: Engine, kept: list[str]) -> None:
     for tag in list(old.detectors):
         new.restore_tag(tag, old.save_tag(tag))
         closed = old.retire(tag)  # which also keeps the two engines from doubling the memory
-        recovered.events += [event for event in closed if isinstance(event, UnitPeriod) and event.unit not in kept]
+        recovered.events += [it for it in closed if isinstance(it, UnitPeriod | EventFrame) and it.unit not in kept]
+    recovered.events += [event._replace(open=False) for event in old.ongoing() if event.unit not in kept]
     for unit, saved in saved_units.items():
         new.restore_unit(unit, saved)
     journal.engine, journal.units_behind, journal.all_units_urgent = new, {}, True

@@ -18,7 +18,7 @@ from steadywatch.agent.state.entries import Columns, Entry, Kind, take_step
 from steadywatch.agent.state.journal import Journal, restarted
 from steadywatch.agent.state.store import Store
 from steadywatch.detectors.blocks import Block
-from steadywatch.detectors.events import Event, Final, Outlier, Period, UnitPeriod
+from steadywatch.detectors.events import Event, EventFrame, Final, Outlier, Period, Symptom, UnitPeriod
 
 Places = NDArray[np.intp]  # of steps in the journal, in order
 
@@ -32,6 +32,9 @@ class Follower(Protocol):
     def restore(self, store: Store) -> None: ...
 
     def replay(self, tag: str, events: Sequence[Event], block: Block | None = None) -> None: ...
+
+    def resume(self, store: Store, journal: Journal) -> None:
+        """The engine is as it was."""
 
 
 class _Steps:
@@ -150,7 +153,8 @@ class Replay:
                 if self._follower:
                     self._follower.replay(step[1], events)
                 if not exact:
-                    self._repeat(step[1], events)
+                    early = {unit for unit, _ in waiting}  # what these say now, their snapshots will replace
+                    self._repeat(step[1], (it for it in events if not (type(it) is EventFrame and it.unit in early)))
         for unit, snapshot in waiting:
             self._restore_unit(unit, snapshot)
 
@@ -159,7 +163,7 @@ class Replay:
         for event in events:
             if isinstance(event, Final | Outlier):
                 latest.append(event)
-            elif isinstance(event, Period | UnitPeriod):
+            elif isinstance(event, Period | UnitPeriod | EventFrame | Symptom):
                 self._events.append(event)
         if (detector := self._journal.engine.detectors.get(tag)) and detector.latest:
             longest = max(OPEN_WINDOWS * detector.window, OPEN_SAMPLES * detector.sample_period)

@@ -175,6 +175,14 @@ class Store:
             where = f"It can't be kept: {error.strerror}"
         self.losses.report("damaged_state", f"the saved {what} is damaged ({cause}). {where}")
 
+    def move_aside(self, path: Path, cause: object) -> None:
+        """A damaged file, with any that SQLite keeps beside it."""
+        with suppress(OSError):
+            for each in sorted(path.parent.glob(f"{path.name}*"), reverse=True):
+                each.replace(self._aside_folder() / each.name)
+            self.set_aside_count += 1
+            self.losses.report("damaged_state", f"{path.name} is damaged ({cause}). It is kept in {self._aside}")
+
     def discard(self, table: str, rowid: int, cause: object) -> None:
         """Set a row aside and delete it."""
         row = self.db.execute(f"SELECT * FROM {table} WHERE rowid = ?", (rowid,)).fetchone()

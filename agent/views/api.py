@@ -20,6 +20,7 @@ from steadywatch.agent.views.documents import Document, history_document, tag_do
 from steadywatch.agent.views.history import WEEK, WINDOWS_IN_DETAIL
 from steadywatch.agent.views.listener import RefusedError
 from steadywatch.agent.views.overview import GROUPS, UNIT_STATES, Overview, group, survey
+from steadywatch.agent.views.week import week_document
 from steadywatch.detectors.durations import DAY, SECOND
 from steadywatch.detectors.events import CHECKS
 from steadywatch.detectors.plan import is_glob, matches_any
@@ -47,6 +48,7 @@ class Api:
             "/api/units": (self._units, ("q", "limit", "offset")),
             "/api/tags": (self._tags, ("q", "group", "unit", "limit", "offset", "points", "seconds")),
             "/api/tag": (self._tag, ("name", "points", "seconds")),
+            "/api/events": (lambda view, _query: week_document(board.logbook, view.now), ()),
         }
 
     def include(self, observers: Iterable[Any]) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from steadywatch.agent.ports import Gone
 from steadywatch.agent.present import Present
+from steadywatch.agent.state.logbook import Logbook
 from steadywatch.agent.state.store import Store
 from steadywatch.agent.views.answers import Answers
 from steadywatch.agent.views.card import TagCard
@@ -14,12 +15,14 @@ from steadywatch.agent.views.history import Packed
 from steadywatch.detectors.blocks import Block
 from steadywatch.detectors.events import (
     Event,
+    EventFrame,
     Final,
     Interim,
     Outlier,
     Period,
     Sample,
     StateChange,
+    Symptom,
     UnitChange,
     UnitPeriod,
 )
@@ -28,6 +31,7 @@ from steadywatch.detectors.plan import Plan
 from steadywatch.detectors.readout import sample_of
 
 if TYPE_CHECKING:
+    from steadywatch.agent.state.journal import Journal
     from steadywatch.detectors.detector import Detector
 
 # Tags share one budget of trend points, so that 50,000 of them take about as much room as 700.
@@ -50,6 +54,7 @@ class Board:
         self.plan = plan or Plan()
         self.clock = clock
         self.answers = Answers(lambda: self.plan.units)
+        self.logbook: Logbook | None = None
         self.zone: str | None = None
         self.detector: Callable[[str], Detector | None] = lambda _tag: None
         self.present: Callable[[], Present] = Present
@@ -89,6 +94,8 @@ class Board:
             self._units[event.unit] = event
         elif isinstance(event, UnitPeriod | Interim):
             self.answers.take(event)
+        elif isinstance(event, EventFrame | Symptom) and self.logbook:
+            self.logbook.add(event)
         elif isinstance(event, StateChange):
             (self._tags.get(event.tag) or self._add(TagCard(event.tag))).turn(event, most)
         elif isinstance(event, Outlier) and (card := self._tags.get(event.tag)):
@@ -107,7 +114,8 @@ class Board:
 
     def save(self, tags: Iterable[str]) -> dict[str, bytes | None]:
         """The notes to store with these tags' snapshots. After a crash, the journal gives what came later."""
-        return {BOARD_NOTES + tag: card.dump() if (card := self._tags.get(tag)) else None for tag in tags}
+        notes = {BOARD_NOTES + tag: card.dump() if (card := self._tags.get(tag)) else None for tag in tags}
+        return notes | (self.logbook.save() if self.logbook else {})
 
     def restore(self, store: Store) -> None:
         def take(tag: str, note: bytes) -> None:
@@ -127,6 +135,10 @@ class Board:
                 card.trend.extend(block, self._capacity)
             card.sample = sample_of(tag, block.samples.item(-1))
             self.apply([*block.changes, *block.periods, *block.outliers])
+
+    def resume(self, store: Store, journal: "Journal") -> None:
+        """Only from here on are events news: the logbook has those of the journal."""
+        self.logbook = Logbook(store, journal)
 
     def keep(self, heard: Mapping[str, float]) -> dict[str, bytes | None]:
         """Once restored: only these tags, whose last readings arrived then. Returns the notes that drop the others."""

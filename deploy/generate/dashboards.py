@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from grafana_foundation_sdk.builders.dashboard import Dashboard, DashboardLink, QueryVariable
+from grafana_foundation_sdk.builders.dashboard import AnnotationQuery, Dashboard, DashboardLink, QueryVariable
 from grafana_foundation_sdk.models import dashboard as models
 
 from deploy.generate.panels import (
@@ -78,13 +78,29 @@ def _rows(fields: str, measurement: str, condition: str = "$timeFilter") -> Infl
     return InfluxQL(f'SELECT {fields} FROM "{measurement}" WHERE {condition} ORDER BY time DESC LIMIT 200', "table")
 
 
+def _events(name: str, condition: str, colour: str) -> AnnotationQuery:
+    """Each shades its time in every trend."""
+    fields = '"kind", "unit", "first_tag", "end_ms"'
+    columns = {"titleColumn": "kind", "tagsColumn": "unit", "textColumn": "first_tag", "timeEndColumn": "end_ms"}
+    query = f'SELECT {fields} FROM "steadywatch_event" WHERE {condition} AND $timeFilter ORDER BY time DESC LIMIT 1000'
+    target = InfluxQL(query, "table", fromAnnotations=True, **columns).ref_id("Anno")
+    return AnnotationQuery().name(name).datasource(INFLUXDB).enable(True).icon_color(colour).target(target)
+
+
+def _with_events(board: Dashboard) -> Dashboard:
+    others = '"trip" = 0 AND "kind" =~ /^(start_up|shutdown|upset)$/'
+    return board.annotation(_events("Trips", '"trip" = 1', "red")).annotation(
+        _events("Start-ups and planned moves", others, "blue")
+    )
+
+
 def plant() -> Dashboard:
     steady = _metric("tag_state", 'state="steady"')
     late = _metric("tag_overdue")
     current = f"{_metric('tag_state')} unless on (tag) {late}"
     least_steady = f"bottomk({MOST_TAGS}, avg_over_time({steady}[$__range] @ end()))"
     detail = "/d/steadywatch-tag?var-tag=${__field.labels.tag:percentencode}&${__url_time_range}"
-    return _board(
+    board = _board(
         "plant",
         "plant overview",
         _agents(),
@@ -146,6 +162,7 @@ def plant() -> Dashboard:
             height=7,
         ).mappings(YES_NO),
     )
+    return _with_events(board)
 
 
 def tag() -> Dashboard:
@@ -166,7 +183,7 @@ def tag() -> Dashboard:
         .override_by_name("outlier", style(COLOURS["outlier"], drawStyle="points", showPoints="always", pointSize=8))
     )
     picks = {"kelly": "min", "slope": "mean"}  # so that each step shows its least steady reading, or its direction
-    return _board(
+    board = _board(
         "tag",
         "one tag",
         QueryVariable("tag").label("Tag").datasource(INFLUXDB).query(names),
@@ -199,6 +216,7 @@ def tag() -> Dashboard:
             _rows('"end", "samples", "outliers", "mean", "std", "slope_per_hour"', "steadywatch_period", THIS_TAG),
         ),
     )
+    return _with_events(board)
 
 
 def agent() -> Dashboard:

@@ -45,8 +45,8 @@ def promql_table(expr: str) -> Query:
 class InfluxQL(Builder[UnknownDataquery]):
     """The SDK has no model of InfluxDB's queries."""
 
-    def __init__(self, query: str, result: str = "time_series") -> None:
-        self._model = {"datasource": INFLUXDB, "query": query, "rawQuery": True, "resultFormat": result}
+    def __init__(self, query: str, result: str = "time_series", **more: Any) -> None:
+        self._model = {"datasource": INFLUXDB, "query": query, "rawQuery": True, "resultFormat": result, **more}
         if result == "time_series":
             self._model["alias"] = "$col"
 

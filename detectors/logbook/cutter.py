@@ -10,7 +10,7 @@ from steadywatch.detectors.logbook.orders import Orders
 from steadywatch.detectors.units.spans import FOREVER, NEVER
 from steadywatch.detectors.units.state import RESPONSE
 
-FEWEST_FOR_USUAL, MOST_FOR_USUAL = 3, 400  # earlier events of a kind
+FEWEST_FOR_USUAL, MOST_FOR_USUAL = 3, 200  # earlier events of a kind
 LATE_REQUEST = 5 * MINUTE  # one that comes later after a move began is its result, not its cause
 
 # `calm`: the unit runs and no tag moves, but this is no unit period. It goes to the event beside it.

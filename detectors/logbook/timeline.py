@@ -14,7 +14,7 @@ from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Condition, unmet
 from steadywatch.detectors.units.spans import FOREVER, NEVER, Span
 
-MOST_TURNS = 256  # of one tag that wait for a silent one, whose last window then stays without data
+MOST_TURNS = 128  # of one tag that wait for a silent one, whose last window then stays without data
 SLIVERS_A_WINDOW = 30  # tags that begin or end this close together do so at once
 
 

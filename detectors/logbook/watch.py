@@ -65,7 +65,7 @@ class Watch:
             if self.first == NEVER:
                 self.first = time
             elif not skipped and is_gap(time - self.heard, reason, self.heard_reason, window, options):
-                ended.append(Symptom(self.tag, "silent", self.heard + (options.longest_silence or 0), time))
+                ended.append(Symptom(self.tag, "silent", self.heard, time))
                 self.gaps.append(self.heard)
             self.heard, self.heard_reason = time, self.heard_reason if reason == DUPLICATE_TIME else reason
         smooth, singly = bool(options.cycle or options.totaliser or options.longest_silence), len(settled) <= FEW

@@ -200,6 +200,8 @@ def check_panels(prometheus, influxdb, instance):
         else:
             series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
             assert [labels[label] for labels, _ in prometheus.query(series)] == [instance]
+        for target in (each["target"] for each in board["annotations"].get("list", ())):
+            check_influxql(influxdb, expanded(target["query"], instance, ""))
         for panel in board["panels"]:
             assert panel["targets"]
             for target in panel["targets"]:

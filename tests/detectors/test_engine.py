@@ -11,7 +11,7 @@ from steadywatch.detectors.compiling import NOTICE, when_compiling
 from steadywatch.detectors.detector import Detector, warm_up
 from steadywatch.detectors.durations import SECOND
 from steadywatch.detectors.engine import Engine
-from steadywatch.detectors.events import Final, Period, Sample, StateChange, UnitChange, UnitEvent
+from steadywatch.detectors.events import Symptom, Final, Period, Sample, StateChange, UnitChange, UnitEvent
 from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Plan, UnitOptions
 from steadywatch.detectors.state import DamagedState, OptionsChanged
@@ -32,7 +32,7 @@ def running():
 def test_other_tags_presence_changes_no_label(seed):
     random = np.random.default_rng(seed)
     readings = {tag: rough(random, 800, on_change=tag == "held") for tag in ("a", "b", "held")}
-    together = [event for event in by_update(UNIT, readings) if not isinstance(event, UnitEvent)]
+    together = [event for event in by_update(UNIT, readings) if not isinstance(event, UnitEvent | Symptom)]
     with ThreadPoolExecutor(2) as pool:
         blocks = Engine(UNIT).feed(readings, pool.map).blocks
     for tag, arrays in readings.items():

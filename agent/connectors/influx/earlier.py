@@ -9,7 +9,7 @@ from steadywatch.agent.connectors.influx.lines import MEASUREMENT, series_key, s
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.payloads.values import read_time
 
-_KINDS = ("state", "period", "unit", "unit_period", "kpi", "balance", "reconciled")
+_KINDS = ("state", "period", "unit", "unit_period", "event", "kpi", "balance", "reconciled")
 _FIELDS = '"start", "end", "blocking", "mean", "state"'
 
 

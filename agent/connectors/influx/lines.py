@@ -11,7 +11,7 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
-from steadywatch.agent.connectors.influx.points import span, unit_points
+from steadywatch.agent.connectors.influx.points import event_fields, span, unit_points
 from steadywatch.agent.ports import News, Result
 from steadywatch.agent.times import iso
 from steadywatch.detectors.columns import columns, row
@@ -21,6 +21,7 @@ from steadywatch.detectors.events import (
     DUPLICATE_TIME,
     LABELS,
     UNKNOWN,
+    EventFrame,
     Final,
     Interim,
     Period,
@@ -137,6 +138,8 @@ def _rare(event: News) -> list[str]:
         return [_point("unit", {"unit": event.unit}, event.time, fields)]
     if isinstance(event, UnitPeriod | Interim):
         return [_point(*point) for point in unit_points(event)]
+    if isinstance(event, EventFrame):
+        return [_point("event", {"unit": event.unit}, event.start, event_fields(event))]
     if isinstance(event, Result) and any(isinstance(v, str) or math.isfinite(v) for v in event.fields.values()):
         return [_point(event.kind, event.names, event.time, event.fields)]
     return []

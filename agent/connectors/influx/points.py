@@ -1,16 +1,22 @@
-"""A unit's periods, KPIs and balances as InfluxDB points."""
+"""A unit's events, periods, KPIs and balances as InfluxDB points."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from steadywatch.agent.times import iso
-from steadywatch.detectors.columns import mean_rows, row
+from steadywatch.detectors.columns import event_row, mean_rows, row
 from steadywatch.detectors.durations import SECOND
-from steadywatch.detectors.events import Interim, Period, UnitPeriod
+from steadywatch.detectors.events import EventFrame, Interim, Period, UnitPeriod
 
 
 def span(period: Period | UnitPeriod) -> dict[str, Any]:
     return {"end": iso(period.end), "duration_seconds": (period.end - period.start) / SECOND}
+
+
+def event_fields(event: EventFrame) -> dict[str, Any]:
+    """Grafana wants an annotation's end in milliseconds. An empty `first_tag` overwrites any earlier one."""
+    fields = {name: cell for name, cell in event_row(event, iso).items() if name not in ("unit_name", "start")}
+    return fields | {"first_tag": event.first_tag, "trip": event.is_trip, "end_ms": event.end // 1000}
 
 
 def unit_points(event: UnitPeriod | Interim) -> Iterator[tuple[str, dict[str, str], int, dict[str, Any]]]:

@@ -10,9 +10,19 @@ from typing import Any
 from steadywatch.agent.connectors.mqtt.outlooks import Outlooks
 from steadywatch.agent.ports import Gone, News, Result
 from steadywatch.agent.times import iso
-from steadywatch.detectors.columns import mean_rows, point_row, row
+from steadywatch.detectors.columns import event_row, mean_rows, point_row, row
 from steadywatch.detectors.durations import format_duration
-from steadywatch.detectors.events import Final, Interim, Outlier, Period, Sample, StateChange, UnitChange, UnitPeriod
+from steadywatch.detectors.events import (
+    EventFrame,
+    Final,
+    Interim,
+    Outlier,
+    Period,
+    Sample,
+    StateChange,
+    UnitChange,
+    UnitPeriod,
+)
 
 DEEPEST_NAME = 50  # levels; brokers hang up on a very deep topic
 _RETAINED, _PASSING = "R", "-"
@@ -70,6 +80,8 @@ class Topics:
                 records.append(self._record(_PASSING, "period", event.tag, _tag_row(event)))
             elif isinstance(event, UnitPeriod | Interim):
                 records += self._unit_period(event)
+            elif type(event) is EventFrame:
+                records.append(self._record(_PASSING, "event", event.unit, event_row(event, iso)))
             elif isinstance(event, Result | Gone):
                 records.append(self._other(event))
         return records

@@ -7,6 +7,7 @@ import { hazardView } from "./hazard.js";
 import { bannerView, healthView, pulseView, troubleView } from "./health.js";
 import { encode, link, place } from "./place.js";
 import { TAGS_A_PAGE, UNITS_A_PAGE, filtersView, pageOf, tagsView, tally, unitsView } from "./plant.js";
+import { weekView } from "./week.js";
 
 const POLL_MS = 1000;
 const HIDDEN_POLL_MS = 5000;
@@ -16,7 +17,7 @@ const SPARK_POINTS = 120;
 
 // Further parts of the first view, below the units: `NAME: (answer, view) => nodes` for the route /api/NAME.
 // One is asked for only if the agent has its route.
-const PANELS = { hazard: hazardView };
+const PANELS = { hazard: hazardView, events: weekView };
 
 let view = {};
 let asking = null;

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from steadywatch.agent.clock import PlantClock
-from steadywatch.agent.replay.wording import counted, length, some
+from steadywatch.agent.words import counted, length, some
 from steadywatch.detectors.logbook.answers import SickSensor, UnitAnswers
 
 

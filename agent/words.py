@@ -1,0 +1,40 @@
+"""Counts, lengths and shares as people read them."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from steadywatch.detectors.durations import DAY, HOUR, MINUTE, SECOND, format_duration
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"
+
+
+def some(names: Sequence[str], most: int = 4) -> str:
+    more = len(names) - most + 1
+    return ", ".join(names) if more < 2 else f"{', '.join(names[: most - 1])} and {more:,} more"
+
+
+def length(duration: int) -> str:
+    """A duration in its two largest units.
+
+    >>> length(100 * MINUTE), length(50 * HOUR)
+    ('1h 40min', '2d 2h')
+    """
+    for (big, big_name), (small, small_name) in pairwise([(DAY, "d"), (HOUR, "h"), (MINUTE, "min"), (SECOND, "s")]):
+        if duration >= big:
+            whole, rest = divmod(round(duration / small), big // small)
+            return f"{whole}{big_name} {rest}{small_name}" if rest else f"{whole}{big_name}"
+    return format_duration(duration) if duration else "0s"
+
+
+def share(part: float, whole: float) -> str:
+    """A percentage that says 0 or 100 only where that is exact."""
+    if not part or part == whole:
+        return "100%" if part else "0%"
+    return "<0.1%" if part < whole / 1000 else ">99.9%" if part > whole * 0.999 else f"{part / whole:.1%}"
+
+
+def printable(line: str) -> str:
+    """A tag's name must not steer the terminal."""
+    return line if line.isprintable() else "".join(char if char.isprintable() else " " for char in line)
