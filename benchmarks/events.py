@@ -34,6 +34,7 @@ from tests.support.units import arrivals
 
 WEEK = 7 * DAY
 SEEDS = (701, 702, 703)  # development used those below 100
+HOW = ("tolerances given", "all learned")
 SOUND = Faults(freezes=False, gaps=False)
 PLANTS = {
     "reformer": [("campaign", None), ("operation", 6 * WEEK), ("load_changes", WEEK), ("shutdown", None)],
@@ -145,7 +146,7 @@ def accuracy(seeds: tuple[int, ...], quick: bool) -> list[Figure]:
             )
             counts = sum(scores, Counter[str]())
             share = counts["right"] / counts["true"]
-            work = f"True events found, {plant}, {'all learned' if learned else 'tolerances given'}"
+            work = f"True events found, {plant}, {HOW[learned]}"
             told = f"{share:.1%} of {counts['true']:,}; {counts['invented']} of {counts['trips']} trips in a true rest"
             figures.append(Figure(work, "", told, "95 %", share >= 0.95))
     return figures
@@ -168,7 +169,7 @@ def quiet(seeds: tuple[int, ...], weeks: int) -> list[Figure]:
                 for it in invented(Simulation(scenario, seed, SOUND), weeks * WEEK, learned=learned)
             ]
             told = ", ".join(f"{count} {kind}" for kind, count in Counter(row[1] for row in rows).items()) or "none"
-            work = f"Invented in {len(seeds)} × {weeks} weeks of {scenario}, {'all learned' if learned else 'tolerances given'}"
+            work = f"Invented in {len(seeds)} × {weeks} weeks of {scenario}, {HOW[learned]}"
             figures.append(Figure(work, "", told, "none", not rows))
     return figures
 

@@ -55,11 +55,12 @@ class Engine:
         """Judge one reading."""
         detector = self._detectors.get(tag) or self._admit(tag)
         events: list[Any] = detector.update(time, value)
-        events += self._watches[tag].take(detector.sampled, detector.settled, events, detector.options)
+        if not (watch := self._watches[tag]).goes_on(events, detector.options):
+            events += watch.take(detector.sampled, detector.settled, events, detector.options)
         if detector.stale_since is not None:
             events += self._revive(tag, events)
         for unit in self._units_of[tag]:
-            events += unit.update(tag, detector, time)
+            events += unit.update(tag, detector, events[0])
         return events
 
     def feed(

@@ -20,7 +20,7 @@ SAME_LEVEL, SAME_RATE, MOST_LEVELS = 0.1, 1.5, 12
 
 @dataclass(slots=True)
 class NoiseHistory:
-    """`levels` are [reading, length of a batch, usual noise, batches seen], the latest first.
+    """`levels` are [reading, length of a batch, usual noise, batches in it], the latest first.
 
     `since` and `until` span the spell or, while `loud` batches are too few, what may become one.
     """
@@ -71,20 +71,22 @@ class NoiseHistory:
         if known and noise > (QUIET_AGAIN if spell else NOISIER) * level[2]:
             self.since, self.until, self.loud, self.quiet = self.since if self.loud else start, end, self.loud + 1, 0
             return None
-        level[3] += 1
-        level[2] += (abs(noise) - level[2]) * max(1 / level[3], min((end - start) / MEMORY, 1 / FEWEST_LEARNED))
+        if level[3] < FEWEST_LEARNED or level[3] * level[1] < MEMORY:
+            level[3] += 1
+        level[2] += (abs(noise) - level[2]) / level[3]
         self.quiet += 1
-        if self.quiet < (IN_A_ROW if spell else 1):
+        if spell and self.quiet < IN_A_ROW:
             return None
         self.loud = 0
         return spell or None
 
     def _level(self, reading: float, length: int) -> list[float]:
-        for place, level in enumerate(self.levels):
-            near = abs(reading - level[0]) <= max(SAME_LEVEL * abs(level[0]), 2 * level[2])
-            if near and length <= SAME_RATE * level[1] <= SAME_RATE**2 * length:
-                if place:
-                    self.levels.insert(0, self.levels.pop(place))
+        for level in self.levels:
+            near = abs(reading - level[0]) <= SAME_LEVEL * abs(level[0]) + 2 * level[2]
+            if near and length / SAME_RATE <= level[1] <= length * SAME_RATE:
+                if level is not self.levels[0]:
+                    self.levels.remove(level)
+                    self.levels.insert(0, level)
                 return level
         if len(self.levels) == MOST_LEVELS:  # a ramp passes many, and must not push out those at which it stays
             self.levels.remove(min(self.levels[MOST_LEVELS // 2 :], key=lambda level: level[3]))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 
 from steadywatch.detectors.blocks import Rows
 from steadywatch.detectors.events import EventFrame
@@ -34,7 +34,7 @@ class Timeline:
 
     @property
     def has_news(self) -> bool:
-        return any(track.turns for track in self.tracks)
+        return any(map(attrgetter("turns"), self.tracks))
 
     def ongoing(self) -> EventFrame | None:
         """The event that hasn't ended, as far as its labels are final."""

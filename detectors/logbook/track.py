@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from steadywatch.detectors.blocks import FINAL, NO_PERIOD, SAMPLE, Rows
-from steadywatch.detectors.events import BAD_VALUE, DUPLICATE_TIME, FROZEN, OUTLIER, STEADY, TRANSIENT, UNKNOWN
+from steadywatch.detectors.events import BAD_VALUE, DUPLICATE_TIME, FROZEN, OUTLIER, STEADY, TRANSIENT, UNKNOWN, Sample
 from steadywatch.detectors.logbook.rows import is_gap, may_be_gaps, turning
 from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Condition
@@ -45,11 +45,22 @@ class Track:
     state: int = ABSENT
     period: int = NO_PERIOD
     known: int = NEVER
+    sighted: int = NEVER  # the first reading that could be judged, after a gap
 
     @property
     def decided(self) -> int:
         """Readings that a gap cuts off count as a move, though they may have been a spike. So a young move waits."""
         return self.turns[-1][0] if self._may_be_a_spike() else self.known
+
+    def goes_on(self, sample: Sample, settled: Rows, options: TagOptions) -> bool:
+        """The short way for a steady reading that settles another of the same period. Else `hear` and `settle`."""
+        if sample.live != "steady" or len(settled) != 1 or self.gaps or self.alarms or options.longest_silence:
+            return False
+        time, _, period, label, _ = _FINAL(settled.item(0))
+        if (self.state, self.period, self.heard_reason) != (CALM, period, 0) or label != STEADY:
+            return False
+        self.heard, self.time, self.known = sample.time, time, time
+        return True
 
     def hear(self, samples: Rows, options: TagOptions) -> None:
         def turns(rows: Rows) -> Flags:
@@ -90,7 +101,7 @@ class Track:
             if self.gate:
                 self._follow_gate(time, value, reason != FROZEN, conditions)
             else:
-                self._follow_move(time, period, label)
+                self._follow_move(time, period, label, self.window if options.cycle else -1)
             self.time = self.known = time
         while self.alarms and self.alarms[0][1] < self.time:
             del self.alarms[0]
@@ -116,13 +127,21 @@ class Track:
         else:
             self._lose_sight()
 
-    def _follow_move(self, time: int, period: int, label: int) -> None:
-        """The time between two readings is calm only if both are, and no step lies between them."""
+    def _follow_move(self, time: int, period: int, label: int, warm_up: int) -> None:
+        """The time between two readings is calm only if both are, and no step lies between them.
+
+        A cycle's mean swings until it has whole cycles to go by, so a move within `warm_up` shows nothing.
+        """
         if label == UNKNOWN:
             self._lose_sight()
             return
-        state = CALM if label == STEADY else MOVING
-        if self.state == CALM and (state == MOVING or (period != self.period and self._rang_after(time))):
+        self.sighted = time if self.sighted == NEVER else self.sighted
+        state = CALM if label == STEADY else MOVING if time > self.sighted + warm_up else BLIND
+        if state == BLIND:
+            self._turn(self.time, BLIND)
+        elif (self.state, state) == (BLIND, MOVING) and time > self.sighted:
+            self._turn(max(self.sighted + warm_up, self.time), MOVING)
+        elif self.state == CALM and (state == MOVING or (period != self.period and self._rang_after(time))):
             self._turn(self.time, MOVING, time)
         self._turn(time, state)
         self.state, self.period = state, period
@@ -138,7 +157,7 @@ class Track:
 
     def _lose_sight(self) -> None:
         self._turn(self.turns.pop()[0] if self._may_be_a_spike() else self.time, BLIND)
-        self.state = BLIND
+        self.state, self.sighted = BLIND, NEVER
 
     def _turn(self, time: int, state: int, shown: int = NEVER) -> None:
         if state != (self.turns[-1] if self.turns else self.taken)[1]:

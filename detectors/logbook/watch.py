@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from steadywatch.detectors.blocks import FINAL, SAMPLE, Rows
-from steadywatch.detectors.events import BAD_VALUE, DUPLICATE_TIME, FROZEN, OUTLIER, Period, Symptom
-from steadywatch.detectors.logbook.noise import NoiseHistory
+from steadywatch.detectors.events import BAD_VALUE, DUPLICATE_TIME, FROZEN, OUTLIER, Final, Period, Symptom
+from steadywatch.detectors.logbook.noise import BATCH, NoiseHistory
 from steadywatch.detectors.logbook.rows import is_gap, may_be_gaps, turning
 from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.tuning import LONGEST_SPIKE
@@ -68,7 +68,7 @@ class Watch:
                 ended.append(Symptom(self.tag, "silent", self.heard, time))
                 self.gaps.append(self.heard)
             self.heard, self.heard_reason = time, self.heard_reason if reason == DUPLICATE_TIME else reason
-        smooth, singly = bool(options.cycle or options.totaliser or options.longest_silence), len(settled) <= FEW
+        smooth, singly = not _has_noise(options), len(settled) <= FEW
         spans = [] if smooth or singly else list(self.noise.extend(*_plain(settled)))
         for skipped, row in turning(settled, self._turns):
             time, value, label, reason, held = _FINAL(row)
@@ -87,6 +87,19 @@ class Watch:
                 spans += self.noise.add(time, value) if singly and not smooth else []
             self.in_spike = label == OUTLIER
         return ended + [Symptom(self.tag, "noisier", span[0], span[1]) for span in spans] if spans else ended
+
+    def goes_on(self, events: list[Any], options: TagOptions) -> bool:
+        """The short way for the usual reading, which shows nothing and settles a plain one. Else `take` it."""
+        if len(events) != 2 or self.stuck or self.gaps or self.spiking or self.heard_reason or options.longest_silence:
+            return False
+        sample, final = events
+        is_plain = type(final) is Final and final.label in ("steady", "transient")
+        if sample.reason or not is_plain or self.first == NEVER or len(self.noise.values) == BATCH - 1:
+            return False
+        self.heard, self.value, self.in_spike, self.readings = sample.time, final.value, False, self.readings + 1
+        if _has_noise(options):
+            self.noise.add(final.time, final.value)
+        return True
 
     def ongoing(self, detector: "Detector") -> list[Symptom]:
         """Those that haven't ended, as far as the labels are final. A silence shows only in the tag's `life`."""
@@ -146,6 +159,11 @@ class Watch:
     def _turns(self, rows: Rows) -> Flags:
         marks = differs(rows["label"] == OUTLIER) | differs(rows["reason"])
         return marks | differs(np.searchsorted(self.gaps, rows["time"])) if self.gaps else marks
+
+
+def _has_noise(options: TagOptions) -> bool:
+    """Of its own, and such as can be measured."""
+    return not (options.cycle or options.totaliser or options.longest_silence or options.unit in DEGREES)
 
 
 def _plain(settled: Rows) -> tuple[Any, Any]:

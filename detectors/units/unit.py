@@ -9,7 +9,7 @@ import numpy as np
 
 from steadywatch.detectors.blocks import NO_PERIOD, SAMPLE, Block, Rows
 from steadywatch.detectors.detector import Detector
-from steadywatch.detectors.events import GAP, EventFrame, StateChange, UnitChange, UnitEvent, UnitPeriod
+from steadywatch.detectors.events import GAP, EventFrame, Sample, StateChange, UnitChange, UnitEvent, UnitPeriod
 from steadywatch.detectors.logbook.cutter import Cutter
 from steadywatch.detectors.logbook.timeline import Timeline
 from steadywatch.detectors.options import TagOptions
@@ -53,9 +53,13 @@ class Unit:
     def ongoing(self) -> EventFrame | None:
         return self._timeline.ongoing()
 
-    def update(self, tag: str, detector: Detector, time: int) -> list[UnitEvent]:
+    def update(self, tag: str, detector: Detector, sample: Sample) -> list[UnitEvent]:
         """The detector has judged a reading."""
+        time = sample.time
         moments = self._take(tag, time, time, detector.sampled, detector.settled)
+        track = None if tag in self._running else self._timeline.moves.get(tag)
+        if not (track and track.goes_on(sample, detector.settled, detector.options)):
+            self._track(tag, detector.sampled, detector.settled, detector.options)
         if tag in self._live.silent:
             moments.append((time, partial(self._live.silent.remove, tag)))
         return self._go_on(tag, detector.state, moments, time)
@@ -83,6 +87,7 @@ class Unit:
             if len(times := block.samples["time"]):
                 moments += self._silences(tag, block.samples)
                 moments += self._take(tag, times.item(0), times.item(-1), block.samples, block.settled)
+                self._track(tag, block.samples, block.settled, self._detectors[tag].options)
             else:
                 self._settle(tag, block.settled, self._detectors[tag])
             if member := self._overlap.members.get(tag):
@@ -154,22 +159,23 @@ class Unit:
             moments.append((first, partial(self._enter, tag, member)))
         member.latest, member.heard, member.sure = last, last, FOREVER
         member.take(samples, settled)
-        options = self._detectors[tag].options
-        self._timeline.take(tag, member.required, self._running.get(tag), samples, settled, options)
         if member.gate:
             for time, running in member.gate.hear(samples, self._running[tag]):
                 moments.append((time, partial(self._live.gates.update, {tag: running})))
         if tag in self._planned:
             moments += self._requests(tag, samples)
-            self._timeline.hear_orders(tag, self._planned[tag], samples, options)
+            self._timeline.hear_orders(tag, self._planned[tag], samples, self._detectors[tag].options)
         return moments
 
     def _settle(self, tag: str, settled: Rows, detector: Detector) -> Member | None:
         """Take final labels that came without a reading."""
         if member := self._overlap.members.get(tag):
             member.take(_NO_SAMPLES, settled)
-            self._timeline.take(tag, member.required, self._running.get(tag), _NO_SAMPLES, settled, detector.options)
+            self._track(tag, _NO_SAMPLES, settled, detector.options)
         return member
+
+    def _track(self, tag: str, samples: Rows, settled: Rows, options: TagOptions) -> None:
+        self._timeline.take(tag, self._overlap.members[tag].required, self._running.get(tag), samples, settled, options)
 
     def _go_on(self, tag: str, state: StateChange | None, moments: list[_Moment], time: int) -> list[UnitEvent]:
         """The tag's state is looked at, not its changes: a detector that goes back in time announces none."""

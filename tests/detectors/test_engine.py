@@ -11,7 +11,7 @@ from steadywatch.detectors.compiling import NOTICE, when_compiling
 from steadywatch.detectors.detector import Detector, warm_up
 from steadywatch.detectors.durations import SECOND
 from steadywatch.detectors.engine import Engine
-from steadywatch.detectors.events import Symptom, Final, Period, Sample, StateChange, UnitChange, UnitEvent
+from steadywatch.detectors.events import Final, Period, Sample, StateChange, Symptom, UnitChange, UnitEvent
 from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Plan, UnitOptions
 from steadywatch.detectors.state import DamagedState, OptionsChanged

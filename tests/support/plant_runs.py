@@ -47,6 +47,7 @@ class Replayed(NamedTuple):
     periods: list
     unit_periods: list
     due: int
+    events: list
 
 
 def replay(folder, readings, settings=PLANT, window=WINDOW):
@@ -54,7 +55,7 @@ def replay(folder, readings, settings=PLANT, window=WINDOW):
         rows = [(iso(when), tag, value) for tag, when, value in readings]
         csv.writer(file).writerows([("time", "tag", "value"), *rows])
     (folder / "replay.toml").write_text(settings)
-    names = ["labels", "periods", *(["unit-periods"] if "[units." in settings else [])]
+    names = ["labels", "periods", *(["unit-periods", "events"] if "[units." in settings else [])]
     outputs = [word for name in names for word in (f"--{name}", f"{name}.csv")]
     command = [*COMMAND, "replay", "readings.csv", "--config", "replay.toml", *outputs]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
@@ -64,7 +65,7 @@ def replay(folder, readings, settings=PLANT, window=WINDOW):
     for row in tables["labels"]:
         labels[row["tag"]][microseconds(row["time"])] = row
     due = min(max(rows) for rows in labels.values()) - 3 * window
-    return Replayed(dict(labels), tables["periods"], tables.get("unit-periods", []), due)
+    return Replayed(dict(labels), tables["periods"], tables.get("unit-periods", []), due, tables.get("events", []))
 
 
 def _spans(rows):
@@ -84,7 +85,7 @@ def mqtt_faults(listener, replayed):
             wanted = {(tag, when, row[kind]) for when, row in rows.items()}
             got = {(tag, when, label) for when, (label, _) in listener.labels(kind, tag).items()}
             faults += _compare(kind, got, wanted, {each for each in wanted if kind == "live" or each[1] < replayed.due})
-    heard = {kind: [] for kind in ("period", "unit_period")}
+    heard = {kind: [] for kind in ("period", "unit_period", "event")}
     for topic in listener.topics:
         if (kind := topic.split("/")[0]) in heard:
             heard[kind] += listener.messages(topic)
@@ -92,7 +93,16 @@ def mqtt_faults(listener, replayed):
     for what, got, rows in (("period", heard["period"], replayed.periods), ("unit", unit_rows, replayed.unit_periods)):
         wanted = _spans(rows)
         faults += _compare(what, _spans(got), wanted, {span for span in wanted if span[2] < replayed.due})
-    return faults
+    return faults + _event_faults(heard["event"], replayed)
+
+
+def _event_faults(rows, replayed):
+    """An event is told once the next is sure, which for a steady one takes another window."""
+    got, wanted = (
+        {(microseconds(it["end"]), it["kind"], it["first_tag"] or "") for it in each}
+        for each in (rows, replayed.events)
+    )
+    return _compare("event", got, wanted, {each for each in wanted if each[0] < replayed.due - WINDOW})
 
 
 def influx_faults(influxdb, replayed):
@@ -102,7 +112,7 @@ def influx_faults(influxdb, replayed):
         wanted = {(tag, when, row[kind]) for tag, rows in replayed.labels.items() for when, row in rows.items()}
         got = {(point["tag"], point["time"], point[kind]) for point in points if point[kind]}
         faults += _compare(kind, got, wanted, {each for each in wanted if kind == "live" or each[1] < replayed.due})
-    return faults
+    return faults + _event_faults(influxdb.query("SELECT * FROM steadywatch_event"), replayed)
 
 
 def settle(find_faults, patience=60):

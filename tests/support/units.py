@@ -66,7 +66,8 @@ def by_update(plan, readings, lags=None, restarts=()):
         if position in restarts:
             engine = restarted(engine, plan)
         events += engine.update(*row)
-    return events + engine.finish().units
+    rest = engine.finish()
+    return events + rest.units + rest.frames + rest.symptoms
 
 
 def between(readings, start, end):
