@@ -159,7 +159,7 @@ class Timeline:
             for tag in off:
                 cutter.blame(tag, time, True)
         cutter.go(doing, time)
-        if doing == "moving":
+        if doing == "moving" and not (cutter.first and int(cutter.first[0]) <= time):  # else none can be earlier
             for tag in moving:
                 cutter.blame(tag, self.moves[tag].taken[2], tag in self.gates)
         elif doing == "off":

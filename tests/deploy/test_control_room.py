@@ -104,6 +104,10 @@ tags = ["odd/power"]
 running_when = { tag = "odd/power", above = 50 }
 planned_when = { tag = "odd/request", below = 0.5 }
 
+[units.started]
+tags = ["odd/motor"]
+running_when = { tag = "odd/motor", above = 50 }
+
 [units.leaky]
 tags = ["odd/in", "odd/out"]
 balances = { mass = "{odd/in} = {odd/out}" }
@@ -118,6 +122,7 @@ def troubles():
         yield "odd/ramp", time, calm + minute / 2
         yield from (("odd/in", time, calm), ("odd/out", time, calm - 1))
         yield from (("odd/power", time, calm), ("odd/request", time, float(minute > 600)))
+        yield "odd/motor", time, calm + 100 * (minute > 100)
         yield "odd/frozen", time, calm if minute < 600 else 10.0
         yield "odd/bad", time, calm if minute < 600 else -5.0
         yield ODD_TAG, time, calm + 20 * (minute**2 % 29 == 7) + 5 * (minute > 300)
@@ -214,7 +219,7 @@ def check_panels(prometheus, influxdb, instance):
     words = units_now["fieldConfig"]["defaults"]["mappings"][0]["options"]
     codes = prometheus.query(expanded(units_now["targets"][0]["expr"], instance, ""))
     shown = {labels["unit"]: words[f"{code:g}"]["text"] for labels, code in codes}
-    assert shown == dict.fromkeys(("digester", "leaky", "reformer"), "steady") | {
+    assert shown == dict.fromkeys(("digester", "leaky", "reformer", "started"), "steady") | {
         "idle": "off",
         "restless": "transient",
     }

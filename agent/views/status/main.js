@@ -17,7 +17,7 @@ const SPARK_POINTS = 120;
 
 // Further parts of the first view, below the units: `NAME: (answer, view) => nodes` for the route /api/NAME.
 // One is asked for only if the agent has its route.
-const PANELS = { hazard: hazardView, events: weekView };
+const PANELS = { hazard: hazardView };
 
 let view = {};
 let asking = null;
@@ -39,6 +39,7 @@ function questions() {
   const q = place().q?.slice(0, byId("search").maxLength);
   if (tag) return { tag: { name: tag, seconds } };
   return {
+    events: {},
     units: { q, limit: UNITS_A_PAGE, offset: pageOf("units") * UNITS_A_PAGE },
     tags: { q, group, unit, limit: TAGS_A_PAGE, offset: pageOf("page") * TAGS_A_PAGE, points: SPARK_POINTS },
   };
@@ -110,6 +111,7 @@ function draw() {
     show(byId("units"), unitsView(view));
     show(byId("filters"), filtersView(view));
     show(byId("tags"), tagsView(view));
+    show(byId("past"), weekView(view.events, view));
     show(byId("health"), healthView(view));
   }
 }

@@ -55,11 +55,11 @@ function sensorLine({ tag, hours: lost, faults, advice }) {
 }
 
 export function weekView(week, view) {
-  if (place().q || !(week.units.length || week.sensors.length || week.problem)) return null;
+  if (!week?.units || place().q || !(week.units.length || week.sensors.length || week.problem)) return null;
   const rest = (total, shown, noun) => total > shown && el("p", { class: "note" }, `And ${count(total - shown)} more ${noun}.`);
   const sensors = week.sensors.slice(0, LISTED);
   return el("section", { id: "week", "aria-label": "The last 7 days" },
-    el("div", { class: "bar" }, el("h2", {}, "The last 7 days"), note(week.problem ?? `${when(week.start, view)} to ${when(week.end, view)}`)),
+    el("div", { class: "bar" }, el("h2", {}, "The last 7 days"), note(week.problem ?? `Since ${when(week.start, view)}`)),
     el("div", { class: "panels" },
       week.units.map((unit) => unitWeek(unit, week, view)),
       sensors.length > 0 && el("div", { class: "card" }, el("h3", {}, "Sensors to look at"), el("ul", {}, sensors.map(sensorLine)), rest(week.total_sensors, sensors.length, "sensors"))),
