@@ -29,7 +29,7 @@ from steadywatch.detectors.logbook.watch import Watch
 from steadywatch.detectors.plan import Condition, Plan
 from steadywatch.detectors.units.members import is_required
 from steadywatch.sim import Faults, Simulation
-from steadywatch.sim.farm.tags import RUN_REQUEST
+from steadywatch.sim.farm.tags import RUN_REQUEST, SLOW
 from tests.support.units import arrivals
 
 WEEK = 7 * DAY
@@ -153,9 +153,9 @@ def accuracy(seeds: tuple[int, ...], quick: bool) -> list[Figure]:
 
 
 def invented(simulation: Simulation, duration: int, *, learned: bool) -> list[EventFrame | Spell]:
-    """The farm's engine stops and starts as it is asked to. A cycle's mean needs its first cycle."""
+    """The farm's engine stops and starts as it is asked to. Its digester can't be judged until it has warmed up."""
     events, spells = found(plan_of(simulation, learned=learned), readings_of(simulation, duration))
-    blind = (it for it in events if it.kind == "no_data" and it.start > simulation.start)
+    blind = (it for it in events if it.kind == "no_data" and it.end > simulation.start + SLOW)
     return [*(it for it in events if it.is_trip), *blind, *spells]
 
 

@@ -64,7 +64,8 @@ class Track:
 
     def hear(self, samples: Rows, options: TagOptions) -> None:
         def turns(rows: Rows) -> Flags:
-            return may_be_gaps(rows, options) | differs(rows["live"]) | differs(rows["window"] > 0)
+            marks = may_be_gaps(rows, options) | differs(rows["live"] == TRANSIENT)
+            return marks if self.window else marks | differs(rows["window"] > 0)
 
         for skipped, row in turning(samples, turns):
             time, live, reason, window = _LIVE(row)

@@ -157,7 +157,7 @@ class Watch:
         return [Symptom(self.tag, "spiking", self.spiking[0], self.spiking[1], self.spiking[2])] if self.spiking else []
 
     def _turns(self, rows: Rows) -> Flags:
-        marks = differs(rows["label"] == OUTLIER) | differs(rows["reason"])
+        marks = differs(rows["label"] == OUTLIER) | differs(rows["reason"].copy())
         return marks | differs(np.searchsorted(self.gaps, rows["time"])) if self.gaps else marks
 
 
