@@ -15,6 +15,7 @@ from steadywatch.detectors.library.frames import Frames, OffTimes, pieces
 from steadywatch.detectors.library.plots import Panel, figure
 from steadywatch.detectors.library.readings import read_table
 from steadywatch.detectors.library.terms import Duration, Terms, read_times, read_values
+from steadywatch.detectors.logbook.spells import find_spells
 from steadywatch.detectors.plan import matches_any
 
 
@@ -28,6 +29,8 @@ class TableLabels(NamedTuple):
     left_out: list[str]
     operating_points: Any
     changes: Any
+    events: Any
+    sensors: Any
     alerts: Any
 
     def plot(self, *tags: str) -> Any:
@@ -80,6 +83,8 @@ def label_table(
     states = [event for event in events if isinstance(event, UnitChange)]
     unit_periods = [event for event in events if isinstance(event, UnitPeriod)]
     periods = [period for pair in blocks.values() for block in pair for period in block.periods]
+    happened = sorted(fed.frames + rest.frames, key=lambda event: event.unit)
+    spells = find_spells([*fed.symptoms, *rest.symptoms], engine.lives(), happened, plan.units_of)
     frames = Frames(plan.options, None)
     labels = frames.labels(parts)
     alerts = RecordedAlerts(plan)
@@ -93,6 +98,8 @@ def label_table(
         "unit_states": frames.unit_states(states),
         "operating_points": frames.operating_points(unit_periods, plan.units.values()),
         "changes": frames.changes(change for each in changes.values() for change in each),
+        "events": frames.events(happened),
+        "sensors": frames.sensors(spells),
     }
     tables = {name: as_library(frame, given.library, given.clock) for name, frame in found.items()}
     return TableLabels(left_out=given.left_out, **tables)

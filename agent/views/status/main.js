@@ -8,6 +8,7 @@ import { alertsView } from "./alerts.js";
 import { bannerView, healthView, pulseView, troubleView } from "./health.js";
 import { encode, link, place } from "./place.js";
 import { TAGS_A_PAGE, UNITS_A_PAGE, filtersView, pageOf, tagsView, tally, unitsView } from "./plant.js";
+import { weekView } from "./week.js";
 
 const POLL_MS = 1000;
 const HIDDEN_POLL_MS = 5000;
@@ -39,6 +40,7 @@ function questions() {
   const q = place().q?.slice(0, byId("search").maxLength);
   if (tag) return { tag: { name: tag, seconds } };
   return {
+    events: {},
     units: { q, limit: UNITS_A_PAGE, offset: pageOf("units") * UNITS_A_PAGE },
     tags: { q, group, unit, limit: TAGS_A_PAGE, offset: pageOf("page") * TAGS_A_PAGE, points: SPARK_POINTS },
   };
@@ -111,6 +113,7 @@ function draw() {
     show(byId("units"), unitsView(view));
     show(byId("filters"), filtersView(view));
     show(byId("tags"), tagsView(view));
+    show(byId("past"), weekView(view.events, view));
     show(byId("health"), healthView(view));
   }
 }
