@@ -157,6 +157,7 @@ class Host(Protocol):
     """What the running agent offers a connector."""
 
     limits: Limits
+    zone: str | None  # of the plant's clock
     store: "Store"  # for its `folder`, `client_id` and `losses`
     notes: dict[str, bytes | None]  # stored by the next commit, along with the readings; None removes one
 

@@ -56,7 +56,12 @@ class Pipeline:
         self, settings: Settings, store: Store, recovered: Recovered, board: Board, metrics: Metrics, declared: Declared
     ) -> None:
         self.journal, self.store, self.limits = recovered.journal, store, settings.limits
-        self._settings, self._declared, self._names = settings, declared, Renamer(settings.aliases)
+        self._settings, self._declared, self._names, self.zone = (
+            settings,
+            declared,
+            Renamer(settings.aliases),
+            settings.agent.timezone,
+        )
         self.notes: dict[str, bytes | None] = board.keep(self.journal.heard)  # for the next commit
         self.readings, self.last_reading = 0, time.monotonic()
         self.rejected = Counter(dict.fromkeys(_REJECTED, 0))
@@ -193,7 +198,7 @@ class Pipeline:
     def take_over(self, recovered: Recovered, settings: Settings) -> None:
         """The engine has been restored, or has new settings."""
         publisher, gone = self.publisher, [Gone("unit", unit) for unit in recovered.removed_units]
-        self._settings, self._names.aliases = settings, settings.aliases
+        self._settings, self._names.aliases, self.zone = settings, settings.aliases, settings.agent.timezone
         self.limits = self.order.limits = self.admission.limits = settings.limits
         publisher.board.follow(self.journal.plan)
         publisher.alerter.follow(self.journal.plan, settings.agent.timezone)

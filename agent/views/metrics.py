@@ -18,7 +18,7 @@ from steadywatch.agent.present import STALE, Present
 from steadywatch.agent.views.answers import Answers
 from steadywatch.agent.views.families import Row, alert_metric, counter, gauge, health_metrics, rows_of, unit_metrics
 from steadywatch.detectors.alerts.sensors import NAMES as FAULTS
-from steadywatch.detectors.alerts.spikes import RECENT, recent
+from steadywatch.detectors.alerts.spikes import recent
 from steadywatch.detectors.durations import SECOND
 from steadywatch.detectors.events import (
     LABELS,
@@ -31,6 +31,7 @@ from steadywatch.detectors.events import (
     UnitChange,
     UnitState,
 )
+from steadywatch.detectors.logbook.watch import RECENT
 
 LINES_AT_ONCE = 1_000
 

@@ -7,15 +7,13 @@ from typing import NamedTuple
 from steadywatch.detectors.alerts.standing import Alert, Standing
 from steadywatch.detectors.durations import HOUR
 from steadywatch.detectors.events import Outlier, Sample
+from steadywatch.detectors.logbook.watch import DEGREES, RECENT, SPIKES
 from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.upsets.levels import AT_REST
 from steadywatch.detectors.upsets.tracker import Upsets
 
 NAME = "SensorSpiking"
-SPIKES = 8
-RECENT = 200  # sample periods
 QUIET = 3 * HOUR  # after the count has fallen
-DEGREES = ("°", "deg")
 
 
 class Spike(NamedTuple):

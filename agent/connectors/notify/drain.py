@@ -5,9 +5,11 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import takewhile
 
 from steadywatch.agent.connectors.notify.settings import NotifySettings
-from steadywatch.agent.connectors.notify.sink import NotifySink, alert_of
+from steadywatch.agent.connectors.notify.sink import DIGEST, NotifySink, alert_of
+from steadywatch.agent.connectors.notify.weekly import Weekly
 from steadywatch.agent.ports import LATE, Host, News
 from steadywatch.agent.state.outbox import Outbox
 from steadywatch.agent.threads import ThreadedDrain
@@ -23,7 +25,8 @@ BACKLOG_QUIET, LONGEST_BACKLOG = 5.0, 300.0
 
 class NotifyDrain(ThreadedDrain):
     def __init__(self, settings: NotifySettings, host: Host) -> None:
-        super().__init__(NotifySink(settings), Outbox(host.store, settings.name))
+        super().__init__(NotifySink(settings, host), Outbox(host.store, settings.name))
+        self._weekly = Weekly(settings.name, host) if settings.digest else None
         self._first = self._newest = time.monotonic()  # when the alerts that wait were added
         self._old_reading_at = self._first  # a backlog may be on its way
         self._sent: deque[float] = deque(maxlen=BURST)
@@ -38,9 +41,12 @@ class NotifyDrain(ThreadedDrain):
             self._old_reading_at = now
 
     def _next_batch(self) -> list[bytes] | None:
+        if self._weekly and (until := self._weekly.take_due()):
+            self.outbox.add([DIGEST + b"%d" % until])
         now, records = time.monotonic(), super()._next_batch()
-        if not records:
-            return records
+        if not records or records[0].startswith(DIGEST):
+            return records and records[:1]
+        records = list(takewhile(lambda record: not record.startswith(DIGEST), records))
         alerts, waited = list(map(alert_of, records)), now - self._first
         backlog = all(alert.late for alert in alerts)
         bursting = len(self._sent) == BURST and now - self._sent[0] < BURST_WITHIN

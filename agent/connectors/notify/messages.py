@@ -41,6 +41,15 @@ def single(alert: Alert, link: str | None) -> Notification:
     return _notification(f"Cleared: {alert.title}", [alert.outcome, f"The alert was: {alert.text}"], link, [])
 
 
+def weekly(text: str, link: str | None, room: int) -> Notification:
+    """The digest's first line is its title."""
+    title, *lines = text.splitlines()
+    body = "\n".join(map(_plain, lines)).strip() or title
+    room -= len(link or "") + 3
+    body = body if len(body) <= room else body[:room].rpartition("\n")[0] + "\n…"
+    return Notification(_plain(title), f"{body}\n{link or ''}".strip())
+
+
 def summary(news: Sequence[Alert], link: str | None, room: int) -> Notification:
     """What still stands comes first, and the gravest of that. It has `room` characters."""
     alerts = sorted(latest(news), key=lambda it: (it.end is not None, it.severity != "critical"))

@@ -1,7 +1,7 @@
 """[[notify]] and [heartbeat]. Their addresses are secrets."""
 
 from collections.abc import Iterator
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -43,6 +43,7 @@ class NotifySettings(_SecretAddress):
     severity: Severity = "critical"
     units: Annotated[tuple[Text, ...], OneOrMore, Field(min_length=1)] | None = None
     link: Text | None = None
+    digest: Literal["weekly"] | None = None
 
     @field_validator("link")
     @classmethod

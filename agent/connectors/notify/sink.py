@@ -8,15 +8,18 @@ from typing import Any
 from apprise import Apprise, NotifyBase, NotifyFormat
 from pydantic import TypeAdapter
 
-from steadywatch.agent.connectors.notify.messages import Notification, single, summary
+from steadywatch.agent.connectors.notify.messages import Notification, single, summary, weekly
 from steadywatch.agent.connectors.notify.settings import NotifySettings
+from steadywatch.agent.digest import digest
 from steadywatch.agent.errors import UserError
-from steadywatch.agent.ports import Accepted, News, Outcome, Retry, Sink
+from steadywatch.agent.ports import Accepted, Host, News, Outcome, Retry, Sink
 from steadywatch.detectors.alerts.standing import Alert
+from steadywatch.detectors.durations import DAY
 
 LONGEST_BODY = 3_000
 LONGEST_PAUSE_SECONDS = 120.0  # a provider may block an address that keeps failing
 ANSWER_SECONDS = 30.0  # one that takes a message, and says so too late, would get it again and again
+DIGEST = b"digest "  # a record that asks for that of the week up to the time which follows
 _ALERT = TypeAdapter(Alert)
 
 # Their lines quote the address. So do those of the library beneath, when it fails to parse an answer.
@@ -48,22 +51,31 @@ def alert_of(record: bytes) -> Alert:
 class NotifySink(Sink):
     """Several records in one write are one summary."""
 
-    def __init__(self, settings: NotifySettings) -> None:
-        self._settings, self._pause = settings, 0.0
+    def __init__(self, settings: NotifySettings, host: Host) -> None:
+        self._settings, self._host, self._pause = settings, host, 0.0
 
     def encode(self, news: Sequence[News]) -> list[bytes]:
         return [json.dumps(it._asdict()).encode() for it in news if type(it) is Alert and self._settings.wants(it)]
 
     def write(self, records: Sequence[bytes]) -> Outcome:
-        alerts, link = list(map(alert_of, records)), self._settings.link
         try:
-            room = min(service(self._settings).body_maxlen, LONGEST_BODY)
-            send(self._settings, single(alerts[0], link) if len(alerts) == 1 else summary(alerts, link, room))
+            send(self._settings, self._message(records, min(service(self._settings).body_maxlen, LONGEST_BODY)))
         except UserError as error:
             self._pause = min(1.5 * self._pause + 0.5, LONGEST_PAUSE_SECONDS)
             return Retry(str(error), self._pause)
         self._pause = 0.0
         return Accepted()
+
+    def _message(self, records: Sequence[bytes], room: int) -> Notification:
+        link, host = self._settings.link, self._host
+        if not records[0].startswith(DIGEST):
+            alerts = list(map(alert_of, records))
+            return single(alerts[0], link) if len(alerts) == 1 else summary(alerts, link, room)
+        until, units = int(records[0].removeprefix(DIGEST)), self._settings.units or ()
+        try:
+            return weekly(digest(host.store.folder, 7 * DAY, zone=host.zone, units=units, now=until), link, room)
+        except UserError as error:  # it must not hold up the alerts behind it
+            return weekly(f"Steadywatch has no digest this week\n{error}", link, room)
 
     def probe(self) -> None:
         """Only a message can try a receiver."""

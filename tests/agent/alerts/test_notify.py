@@ -5,12 +5,14 @@ import os
 import signal
 import subprocess
 import tomllib
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from steadywatch.agent.connectors.notify import drain
+from steadywatch.agent.connectors.notify import drain, weekly
 from steadywatch.agent.connectors.notify.messages import single, summary
 from steadywatch.agent.connectors.simulator.paced import now
 from steadywatch.agent.errors import UserError
@@ -189,3 +191,20 @@ def test_a_name_stays_text_and_a_summary_fits_a_text_message():
     assert "\n" not in message.title
     assert not any(markup in message.title + message.body for markup in ("@everyone", "@ALL", "<!", "]("))
     assert len(summary([alert._replace(subject=str(number)) for number in range(9)], None, 160).body) <= 160
+
+
+def test_a_weekly_digest_comes_once_on_monday_morning_also_after_a_stop(tmp_path, mosquitto, hooked, monkeypatch):
+    settings = 'timezone = "Europe/Rome"\n' + mqtt_settings(mosquitto) + PLANT + HOOK + 'digest = "weekly"\n'
+    with running(tmp_path, settings) as agent:
+        publish(mosquitto, power(0, 300))
+        wait_for(lambda: len(hooked.posts) == 2 and not agent.health().sinks["notify:HOOK_URL"].waiting, "the alerts")
+    monday = weekly.next_monday(now(), "Europe/Rome")
+    assert f"{datetime.fromtimestamp(monday / 1e6, ZoneInfo('Europe/Rome')):%a %H:%M}" == "Mon 07:00"
+    monkeypatch.setattr(weekly, "time_ns", lambda: (monday + MINUTE) * 1000)
+    for _ in range(2):
+        with running(tmp_path, settings) as agent:
+            wait_for(
+                lambda: len(hooked.posts) > 2 and not agent.health().sinks["notify:HOOK_URL"].waiting, "the digest"
+            )
+    (told,) = hooked.posts[2:]
+    assert (told["title"].startswith("Steadywatch, "), "1 trip" in told["message"]) == (True, True), told
