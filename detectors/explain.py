@@ -59,7 +59,9 @@ def _movement(sample: Sample, unit: str) -> str:
             per, name = (1, "hour") if sample.window >= 10 * MINUTE else (60, "minute")
             rate = f"{_figure(abs(sample.size) / per)} {unit}".rstrip()
             return f"{'rising' if sample.size > 0 else 'falling'} {rate} per {name}"
-        case "step" | "spike":
+        case "spike":  # it may yet prove a step, or a part of a steep ramp
+            return f"just {'rose' if sample.size > 0 else 'fell'} by {size}"
+        case "step":
             return f"stepped {'up' if sample.size > 0 else 'down'} by {size}"
         case "cycle":
             return f"oscillates over a range of {size}, and cycles every {round_cycle(sample.cycle)}"

@@ -203,13 +203,23 @@ def _estimate(tag: Tag, work: Workspace) -> tuple[float, float]:
 
 
 @compiled
+def _is_on_course(tag: Tag, time: int, value: float) -> bool:
+    """Whether the signal has gone on towards the level of an estimate that is still running, and not past it."""
+    outlook, band = tag.outlook, _band(tag, value, 0.0)
+    running = outlook.steady_at > time and tag.verdict.steady_until < outlook.next_fit - tag.clock.window // REFITS
+    return running and min(outlook.value, outlook.level) - band <= value <= max(outlook.value, outlook.level) + band
+
+
+@compiled
 def foresee(tag: Tag, work: Workspace, time: int) -> None:
-    """Put the estimate for a transient sample into `sample`. Between two fits it counts down."""
+    """Put the estimate for a transient sample into `sample`. It counts down until a fit or the signal belies it."""
     outlook, sample, window = tag.outlook, tag.sample, tag.clock.window
     if time >= outlook.next_fit:
-        wait, outlook.level = _estimate(tag, work)
-        known = 0 < wait * window < max(tuning.INTERVALS * window, LONGEST_WAIT)
-        outlook.steady_at = time + int(wait * window) if known else NEVER
-        outlook.next_fit = time + window // REFITS
+        (wait, level), value = _estimate(tag, work), tag.window.previous
+        if 0 < wait * window < max(tuning.INTERVALS * window, LONGEST_WAIT):
+            outlook.steady_at, outlook.level = time + int(wait * window), level
+        elif not _is_on_course(tag, time, value):
+            outlook.steady_at = NEVER
+        outlook.next_fit, outlook.value = time + window // REFITS, value
     if outlook.steady_at > time and not sample.cycle:
         sample.steady_in, sample.settles_at = outlook.steady_at - time, outlook.level

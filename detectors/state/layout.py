@@ -380,11 +380,12 @@ class Path(Record):
 
 
 class Outlook(Record):
-    """When and where a settling tag is expected to be steady."""
+    """When and where a settling tag is expected to be steady, and its value at the last fit."""
 
     next_fit: int = NEVER
     steady_at: int = NEVER
     level: float
+    value: float
 
 
 class OpenPeriod(Record):
