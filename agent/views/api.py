@@ -147,8 +147,8 @@ def _offsets(zone: str, day: int) -> list[tuple[int, int]]:
 
 
 def _folded(text: str) -> str:
-    """An accent may be stored as one character or as two."""
-    return unicodedata.normalize("NFKC", text).casefold()
+    """Without case or accents, which are slow to type on a phone."""
+    return "".join(char for char in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(char))
 
 
 def _search(query: Query) -> Callable[[str], bool]:

@@ -30,6 +30,7 @@ def unit_document(board: Board, view: Overview, unit: UnitChange) -> Document:
     causes = sorted(
         (board.tag(name) or TagCard(name) for name in unit.blocking or awaited), key=partial(_first_out, view)
     )
+    waits = [_steady_in(view, card) for card in causes if unit.state == "transient"]
     return {
         "name": unit.unit,
         "state": unit.state,
@@ -39,16 +40,15 @@ def unit_document(board: Board, view: Overview, unit: UnitChange) -> Document:
         "causes": [_cause(board, view, card) for card in causes[:BLOCKERS_NAMED]],
         "running_when": conditions[0] if len(conditions) == 1 else conditions or None,
         "planned": unit.planned,
-        "steady_in_seconds": _steady_in(view, causes) if unit.state == "transient" else None,
+        "steady_in_seconds": max(filter(None, waits)) if waits and all(waits) else None,
+        "steady_in_least_seconds": max(filter(None, waits), default=None),
         "answers": board.answers.document(unit.unit, view.present),
     }
 
 
-def _steady_in(view: Overview, cards: list[TagCard]) -> float | None:
-    """Until the last of these tags is steady; None unless each of them is settling."""
-    heard = [card for card in cards if group(card, view.present) == "transient"]
-    waits = [card.sample.steady_in for card in heard if card.sample and card.sample.steady_in]
-    return max(waits) / SECOND if waits and len(waits) == len(cards) else None
+def _steady_in(view: Overview, card: TagCard) -> float | None:
+    settling = card.sample and group(card, view.present) == "transient" and card.sample.steady_in
+    return settling / SECOND if settling else None
 
 
 def _first_out(view: Overview, card: TagCard) -> tuple[int, int]:
@@ -109,7 +109,7 @@ def tag_document(board: Board, view: Overview, card: TagCard) -> Document:
         "cycle_seconds": options.cycle / SECOND if options.cycle else None,
         "window_seconds": judged.window / SECOND if judged and judged.window else None,
         "tolerance": _plain("tolerance", judged.tolerance) if judged else None,
-        "steady_in_seconds": _steady_in(view, [card]),
+        "steady_in_seconds": _steady_in(view, card),
         "overdue_seconds": view.present.ages.get(card.name) if card.name in view.overdue else None,
         "ahead_seconds": view.ahead[card.name] / SECOND if card.name in view.ahead else None,
         "sample": _event(card.sample),

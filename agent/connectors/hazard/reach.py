@@ -197,7 +197,8 @@ class LiveReach:
             {"name": name, **_fields(answer), "plan": plan(self._site, answer.findings)}
             for name, answer in self._answers().items()
         ]
-        return {"holders": holders, "size": [WIDTH, HEIGHT]}
+        steps = {name: quantity.step for name, quantity in QUANTITIES.items()}
+        return {"holders": holders, "size": [WIDTH, HEIGHT], "steps": steps}
 
 
 def _fields(answer: _Answer) -> dict[str, float | str]:

@@ -38,11 +38,14 @@ const day = (time) => `${onTheWall(time).getUTCDate()} ${month(time)}`;
 const date = (time) => `${day(time)} ${year(time)}`;
 export const stamp = (time) => `${date(time)}, ${timeOfDay(time, 8)} ${offsetName(time)}`;
 
+/** With the year unless it is that of `now`. */
+export const dated = (time, now) => `${year(time) === year(now) ? day(time) : date(time)}, ${timeOfDay(time)}`;
+
 /** The time of day, with the date unless it is that of `now`. */
-export function moment(time, now) {
-  if (date(time) === date(now)) return timeOfDay(time);
-  return `${year(time) === year(now) ? day(time) : date(time)}, ${timeOfDay(time)}`;
-}
+export const moment = (time, now) => (date(time) === date(now) ? timeOfDay(time) : dated(time, now));
+
+/** An end with no date would be read as on the day of its start. */
+export const between = (start, end, now) => `${moment(start, now)} to ${date(start) === date(end) ? timeOfDay(end) : dated(end, now)}`;
 
 function roundTimes([from, to], least) {
   const step = TICK_STEPS.find((size) => size >= least);
@@ -58,9 +61,24 @@ function roundTimes([from, to], least) {
   return [[...new Set(moments)].filter((time) => time >= from && time <= to).sort((a, b) => a - b), step];
 }
 
+export const skipsOf = (range) => (range.skips ?? []).filter(([start, end]) => end > range[0] && start < range[1]);
+
+/** Each run's start, and then the round times that have room. */
+function timesOfRuns(range, least) {
+  const edges = [range[0], ...skipsOf(range).flat(), range[1]];
+  const runs = edges.flatMap((start, at) => (at % 2 || start > edges[at + 1] ? [] : [[start, edges[at + 1]]]));
+  const times = [];
+  const rounds = runs.map((run) => roundTimes(run, least));
+  for (const time of [...runs.map(([start]) => start), ...rounds.flatMap(([round]) => round)]) {
+    if (times.every((other) => Math.abs(range.along(other) - range.along(time)) >= least * (other === range[0] ? 1.3 : 0.9))) times.push(time);
+  }
+  return [times.sort((a, b) => a - b), rounds[0]?.[1] ?? DAY];
+}
+
 /** [time, text, the date or year below it] for round times. The first always has its date, so a print-out does too. */
 export function timeTicks(range, width) {
-  const [times, step] = roundTimes(range, (range[1] - range[0]) / Math.max(2, width / PIXELS_A_TICK));
+  const [from, to] = range.map(range.along ?? Number);
+  const [times, step] = (skipsOf(range).length ? timesOfRuns : roundTimes)(range, (to - from) / Math.max(2, width / PIXELS_A_TICK));
   const clock = (time) => timeOfDay(time, step < SECOND ? 12 : step < MINUTE ? 8 : 5);
   const [upper, lower] = !step ? [month, year] : step >= DAY ? [day, year] : [clock, date];
   return times.map((time, at) => [time, upper(time), at && lower(time) === lower(times[at - 1]) ? "" : lower(time)]);

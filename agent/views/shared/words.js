@@ -8,9 +8,20 @@ export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const count = (whole) => whole.toLocaleString("en");
 export const plural = (whole, noun) => `${count(whole)} ${noun}${whole === 1 ? "" : "s"}`;
 
-/** Text as a search compares it: an accent may be stored as one character or as two. */
-export const folded = (text) => text.normalize("NFKC").toLowerCase();
+/** Text as a search compares it: without case or accents. */
+export const folded = (text) => text.normalize("NFKD").toUpperCase().replace(/\p{Mn}/gu, "");
 
+/** The two largest units, as `replay` prints them. */
+export function lasting(length) {
+  const units = [[DAY, "d"], [HOUR, "h"], [MINUTE, "min"], [SECOND, "s"]];
+  const at = units.findIndex(([size]) => length >= size);
+  if (at < 0 || at === 3) return at < 0 && length > 0 ? `${+length.toPrecision(4)}ms` : `${+(length / SECOND).toPrecision(4)}s`;
+  const [[big, bigName], [small, smallName]] = units.slice(at);
+  const smalls = Math.round(length / small);
+  return `${Math.floor(smalls * small / big)}${bigName}${smalls % (big / small) ? ` ${smalls % (big / small)}${smallName}` : ""}`;
+}
+
+/** Of a state that goes on: rounded down, and too coarse to tick. */
 export function span(length) {
   if (length > 0 && length < SECOND) return `${Math.ceil(length)} ms`;
   const whole = (unit) => Math.floor(Math.max(0, length) / unit);

@@ -1,6 +1,6 @@
 // A unit's latest KPIs and balances, in its card.
 
-import { moment } from "../shared/clock.js";
+import { between } from "../shared/clock.js";
 import { el } from "../shared/dom.js";
 import { note, number } from "../shared/words.js";
 import { facts } from "./words.js";
@@ -15,8 +15,8 @@ function balanceRow({ closes, why }) {
 
 export function answersView({ answers }, view) {
   if (!answers) return null;
-  const [start, end] = [answers.start, answers.end].map((time) => moment(Date.parse(time), view.stale ? Date.now() : view.now));
+  const when = between(Date.parse(answers.start), Date.parse(answers.end), view.stale ? Date.now() : view.now);
   return el("div", { class: "answers" },
     facts([...answers.kpis.map(kpiRow), answers.balance && balanceRow(answers.balance)]),
-    el("p", { class: "note" }, `From the steady period of ${start} to ${end}${answers.current && !view.stale ? ", so far" : ""}.`));
+    el("p", { class: "note" }, `From the steady period of ${when}${answers.current && !view.stale ? ", so far" : ""}.`));
 }

@@ -5,17 +5,18 @@ import { count, note } from "../shared/words.js";
 import { facts } from "./words.js";
 
 const TITLE = "If a gas holder tore now";
-const INPUTS = { h2s: ["H2S", " ppm"], methane: ["Methane", " %"], level: ["Level", " %"], wind_speed: ["Wind", " m/s"] };
+const INPUTS = { h2s: ["H2S", " ppm"], methane: ["Methane", " %"], level: ["Level", " %"], wind_speed: ["Wind", " m/s"], wind_direction: ["Wind from", "°"] };
 
 const metres = (reach) => (reach ? `${count(reach)} m` : "not reached");
 
-function holderCard(holder, size, view) {
+function holderCard(holder, { size, steps }, view) {
   const lost = holder.worst_case.replaceAll("_", " ").replace("h2s", "H2S");
   const rows = [
     ["Toxic", metres(holder.toxic_m)],
     ["Flammable", metres(holder.flammable_m)],
     ["Neighbours downwind", holder.neighbours ? el("span", { class: "warning" }, holder.neighbours) : "none within reach"],
-    ...Object.entries(INPUTS).map(([key, [name, unit]]) => [name, key in holder ? holder[key] + unit : "worst case"]),
+    ...Object.entries(INPUTS).map(([key, [name, unit]]) => (
+      key in holder ? [name, holder[key] + unit, note(`rounded up, in steps of ${steps[key]}${unit}`)] : [name, "worst case"])),
   ];
   const drawn = holder.plan.map(([tag, attributes, text]) => shape(tag, attributes, text));
   return el(
@@ -33,5 +34,5 @@ function holderCard(holder, size, view) {
   );
 }
 
-export const hazardView = ({ holders, size }, view) =>
-  el("section", { "aria-label": TITLE }, el("div", { class: "bar" }, el("h2", {}, TITLE)), holders.map((holder) => holderCard(holder, size, view)));
+export const hazardView = (panel, view) =>
+  el("section", { "aria-label": TITLE }, el("div", { class: "bar" }, el("h2", {}, TITLE)), panel.holders.map((holder) => holderCard(holder, panel, view)));

@@ -47,7 +47,8 @@ async function gather(signal) {
   const asked = questions();
   const status = await ask("status", {}, signal);
   if (status.error) return { stale: "refused", error: status.error };
-  const panels = Object.keys(PANELS).filter((name) => !asked.tag && status.routes.includes(`/api/${name}`)).map((name) => [name, {}]);
+  // What a search finds must be in view, also on a phone.
+  const panels = Object.keys(PANELS).filter((name) => !asked.tag && !asked.tags.q && status.routes.includes(`/api/${name}`)).map((name) => [name, {}]);
   const answers = await Promise.all([...Object.entries(asked), ...panels].map(async ([path, fields]) => [path, await ask(path, fields, signal)]));
   return { ...Object.fromEntries(answers), status, asked: JSON.stringify(asked), now: Date.parse(status.now), stale: status.stale, heard: Date.now() };
 }

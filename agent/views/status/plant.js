@@ -1,12 +1,12 @@
 // The first view: units, then tags, problems first.
 
 import { el } from "../shared/dom.js";
-import { capital, count, icon, note, plural, tagName } from "../shared/words.js";
+import { count, icon, note, plural, tagName } from "../shared/words.js";
 import { answersView } from "./answers.js";
 import { sparkline } from "./chart.js";
 import { tagLink } from "./detail.js";
 import { link, place } from "./place.js";
-import { badge, isCurrent, kindOf, outlook, remarks, since, tagBadge, valueOf, why } from "./words.js";
+import { badge, kindOf, outlook, remarks, since, tagBadge, valueOf, why } from "./words.js";
 
 export const TAGS_A_PAGE = 25;
 export const UNITS_A_PAGE = 12;
@@ -48,7 +48,7 @@ function unitCard(unit, view) {
   return el("li", { class: `card unit ${stale ? "unknown" : kind}`, "data-key": unit.name },
     el("h3", {}, el("a", { href: members, title: "Show this unit's tags" }, el("bdi", {}, unit.name))),
     el("p", { class: "verdict" }, badge(kind, unit.planned ? `${unit.state}, planned` : unit.state, { stale }), note(since(unit, { ...view, stale }))),
-    outlook(unit, view),
+    outlook(unit, view) ?? (unit.state === "transient" && !stale && el("span", { class: "note" }, "No settling time can be told yet")),
     late.length > 0 && el("p", { class: "note warning" }, "No recent reading of ", el("a", { href: link({ tag: late[0] }) }, tagName(late[0])),
       late.length > 1 && ` and ${plural(late.length - 1, "more tag")}`),
     unit.state === "steady" && !stale && el("p", { class: "note" }, "Every required tag is holding within its tolerance."),
@@ -88,17 +88,12 @@ export function filtersView({ status }) {
 }
 
 function tagRow(tag, view) {
-  const verdicts = Object.entries(view.status.checks).map(([check, title]) => {
-    const verdict = isCurrent(tag, view) ? tag.sample[check] : "unknown";
-    return el("span", { title: `${title}: ${verdict}`, role: "img", "aria-label": `${title}: ${verdict}` }, icon(verdict), capital(check));
-  });
   return el("li", { "data-key": tag.name },
     el("a", { class: "row", href: tagLink(tag) },
       el("span", { class: "who" }, tagName(tag.name), el("span", { class: "note why" }, why(tag, view)), outlook(tag, view), remarks(tag)),
       el("span", { class: "how" }, tagBadge(tag, view), note(since(tag, view))),
       valueOf(tag, view),
-      sparkline(tag, view),
-      el("span", { class: "verdicts" }, verdicts)));
+      sparkline(tag, view)));
 }
 
 /** A search that finds nothing names the filters that are on, as they may be the cause. */

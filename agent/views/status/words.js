@@ -61,11 +61,11 @@ const ROUND_SECONDS = [3600, 1800, 600, 300, 60, 10, 5, 1];
 
 /** "Settling: about 40 min, to 851 °C", for a tag or a unit. It is no finer than such an estimate can be. */
 export function outlook(subject, view) {
-  const wait = subject.steady_in_seconds;
+  const wait = subject.steady_in_seconds ?? subject.steady_in_least_seconds;
   if (!wait || view.stale) return null;
   const step = ROUND_SECONDS.find((size) => 4 * size <= wait) ?? 1;
   const level = subject.sample ? `, to ${amount(subject.sample.settles_at, subject)}` : "";
-  return el("span", { class: "note outlook" }, `Settling: about ${seconds(Math.max(1, Math.round(wait / step)) * step)}${level}`);
+  return el("span", { class: "note outlook" }, `Settling: ${subject.steady_in_seconds ? "about" : "at least"} ${seconds(Math.max(1, Math.round(wait / step)) * step)}${level}`);
 }
 
 /** What an operator should know beside the state. */

@@ -5,10 +5,11 @@ import pytest
 from playwright.sync_api import expect
 
 from steadywatch.agent.health import SinkHealth
+from steadywatch.agent.views.answers import Answers
 from steadywatch.detectors.durations import HOUR
-from steadywatch.detectors.events import CHECKS, Final, UnitChange
+from steadywatch.detectors.events import CHECKS, Final, Kpi, UnitChange, UnitPeriod
 from steadywatch.detectors.options import TagOptions
-from steadywatch.detectors.plan import Plan
+from steadywatch.detectors.plan import Plan, UnitOptions
 from tests.support.boards import PLAN, Site, at, change, many_tags, period, sample, small_plant
 from tests.support.browser import PHONE, fits, label_at, plotted
 
@@ -39,12 +40,7 @@ def test_each_state_has_its_own_word_and_shape(plant, page):
     expect(states).to_have_text(["Frozen", "Transient", "Steady"])
     shapes = [use.get_attribute("href") for use in states.locator("use").all()]
     assert shapes == ["#is-fault", "#is-transient", "#is-steady"]
-    verdicts = page.locator(".row").nth(1).get_by_role("img").all()[:3]
-    assert [v.get_attribute("title") for v in verdicts] == [
-        "Kelly-Hedengren: steady",
-        "Slope test: transient",
-        "Isolation Forest: steady",
-    ]
+    expect(page.locator(".row").nth(1).locator(".icon")).to_have_count(1)
 
 
 def test_a_tag_opens_with_its_trend_periods_and_verdicts(plant, page):
@@ -88,7 +84,7 @@ def test_no_steady_is_shown_once_data_or_the_agent_stops(plant, page):
     plant.server.stop()
     expect(banner).to_contain_text("No answer from the agent")
     expect(page).to_have_title("Not live · Steadywatch")
-    expect(page.locator(".state.steady, .verdicts .steady")).to_have_count(0)
+    expect(page.locator(".state.steady")).to_have_count(0)
     plant.server.start()
     expect(banner).to_be_empty()
 
@@ -291,8 +287,25 @@ def test_a_row_shows_what_is_judged_and_a_flat_tag(page):
 
 
 def test_a_settling_tag_says_how_long_and_its_unit_once_all_its_tags_do(plant, page):
+    expect(page.locator(".unit").first).to_contain_text("No settling time can be told yet")
     plant.board.apply([sample("reformer/feed", 181, 14.0, "transient", steady_in=at(43) - at(0), settles_at=15.02)])
     expect(page.locator(".row .outlook")).to_have_text("Settling: about 40 min, to 15.02 kg/h")
-    expect(page.locator(".unit .outlook")).to_have_count(0)
+    expect(page.locator(".unit .outlook")).to_have_text("Settling: at least 40 min")
     plant.board.apply([UnitChange("reformer", "transient", at(120), ("reformer/feed",), at(181))])
     expect(page.locator(".unit .outlook")).to_have_text("Settling: about 40 min")
+
+
+def test_a_search_needs_no_accents(site, page):
+    site.board.apply([sample(name, 0) for name in ("Gärbehälter/Außen", "Garage")])
+    page.goto(f"{site.server.url}#q=garbehalter+aussen")
+    expect(page.locator(".row .name")).to_have_text(["Gärbehälter/Außen"])
+
+
+def test_a_period_that_began_on_another_day_has_both_dates(plant, page):
+    kpis, units = (
+        (Kpi("share", 0.5, 0.01, ""),),
+        {"digester": UnitOptions(("digester/*",), kpis={"share": "{digester/gas}"})},
+    )
+    plant.board.answers = Answers(lambda: units)
+    plant.board.answers.take(UnitPeriod("digester", at(-600), at(60), (), kpis))
+    expect(page.locator(".answers")).to_contain_text("of 31 Dec 2024, 14:00 to 1 Jan, 01:00.")
