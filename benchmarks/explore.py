@@ -30,7 +30,7 @@ def measure(quick: bool) -> list[Figure]:
     count = 1440 * (1 if quick else 31)
     builder = HistoryBuilder()
     builder.add("flow", np.arange(count) * MINUTE, np.random.default_rng(0).normal(0, 1, count).cumsum())
-    session = Session(Request(), builder.build(), Draft('[defaults]\nwindow = "1h"\n'))
+    session = Session(Request(), builder.build(), Draft('[defaults]\nwindow = "1h"\n'), [])
     figures = []
     with ExploreServer("127.0.0.1:0").serving(session) as server, sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS).new_page()

@@ -14,7 +14,7 @@ TIMES = frozenset({"time", "start", "end", "since"})
 _DURATIONS = frozenset({"window", "cycle", "steady_in"})
 MEAN_COLUMNS = TagMean._fields[:4]  # the rest are there only with balances
 POINT_FIRST = ("unit_name", "start", "end", "hours")  # of an operating point; then come its tags and KPIs
-POINT_LAST = (*Closure._fields, "open")
+POINT_LAST = (*Closure._fields, "open", "point")
 
 
 class Column(NamedTuple):

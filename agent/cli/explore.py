@@ -17,6 +17,7 @@ from steadywatch.agent.replay.request import Request
 
 @with_reading_options
 def explore(
+    context: typer.Context,
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files or folders, as for replay.")],
     reading: ReadOptions,
     config: Annotated[
@@ -44,7 +45,7 @@ def explore(
     with progress_bar() as progress:
         history = pipeline.read_history(request, settings, progress)
         pipeline.check_tags(history, report=True)
-        session = Session(request, history, draft)
+        session = Session(request, history, draft, _replay_command(context, files))
         session.page(progress)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with history, server.serving(session), suppress(KeyboardInterrupt):
@@ -52,3 +53,12 @@ def explore(
         if browser:
             threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
         threading.Event().wait()
+
+
+def _replay_command(context: typer.Context, files: list[Path]) -> list[str]:
+    command = ["steadywatch", "replay", *map(str, files)]
+    for option in context.command.params:
+        if option.name not in ("files", "config", "listen", "browser") and (given := context.params[option.name or ""]):
+            for each in given if isinstance(given, list | tuple) else [given]:
+                command += [option.opts[0], str(each)]
+    return [*command, "--config", "steadywatch.toml"]

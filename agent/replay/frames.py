@@ -33,7 +33,10 @@ def unit_period_frame(results: Results) -> pl.DataFrame:
 
 def operating_point_frame(results: Results, units: Collection[UnitResult] = ()) -> pl.DataFrame:
     """Of these units, or of all."""
-    return _frames(results).operating_points(*_periods_and_options(units or results.units.values()))
+    units = units or results.units.values()
+    of_tags = (period for tag in {tag for unit in units for tag in unit.tags} for period in results.tags[tag].periods)
+    periods = [period for unit in units for period in unit.periods]
+    return _frames(results).operating_points(periods, {it.name: it.options for it in units}, of_tags)
 
 
 def _periods_and_options(units: Collection[UnitResult]) -> tuple[list[UnitPeriod], list[UnitOptions]]:

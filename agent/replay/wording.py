@@ -27,7 +27,7 @@ def length(duration: int) -> str:
     """
     for (big, big_name), (small, small_name) in pairwise([(DAY, "d"), (HOUR, "h"), (MINUTE, "min"), (SECOND, "s")]):
         if duration >= big:
-            whole, rest = divmod(round(duration / small), big // small)
+            whole, rest = divmod((duration + small // 2) // small, big // small)
             return f"{whole}{big_name} {rest}{small_name}" if rest else f"{whole}{big_name}"
     return format_duration(duration) if duration else "0s"
 
@@ -104,26 +104,28 @@ def blockers(unit: UnitResult) -> Counter[str]:
     return +spent
 
 
-def remarks(results: Results) -> list[str]:
-    """What the user should know about the readings, beyond their count."""
+def remarks(results: Results, *, judged: bool = True) -> list[str]:
+    """What the user should know about the readings, beyond their count; with `judged`, also from their labels."""
     tags = results.tags.values()
+    labelled = list(tags) if judged else []
     lines = []
     if bad := {tag.name: tag.bad for tag in tags if tag.bad}:
         lines.append(f"{counted(sum(bad.values()), 'bad reading')}, kept as unknown / bad_value: {_by_tag(bad)}")
-    if frozen := {tag.name: tag.frozen for tag in tags if tag.frozen}:
+    if frozen := {tag.name: tag.frozen for tag in labelled if tag.frozen}:
         lines.append(f"{counted(sum(frozen.values()), 'frozen reading')}, kept as unknown / frozen: {_by_tag(frozen)}")
     if repeated := {tag.name: tag.info.repeated for tag in tags if tag.info.repeated}:
         cure = "" if results.zoned else ". If the clocks went back, give --timezone"
         total = counted(sum(repeated.values()), "repeated time")
         lines.append(f"{total}, kept as unknown / duplicate_time: {_by_tag(repeated)}{cure}")
-    if short := [tag.name for tag in tags if _is_short(tag)]:
+    if short := [tag.name for tag in labelled if _is_short(tag)]:
         lines.append(
             f"Shorter than one window, so not judged: {some(short)}. Give a shorter --window, or more readings"
         )
-    flat = {tag.name: sum(period.end - period.start for period in tag.periods if period.flat) for tag in tags}
+    flat = {tag.name: sum(period.end - period.start for period in tag.periods if period.flat) for tag in labelled}
     if named := [f"{tag} ({length(time)})" for tag, time in Counter(flat).most_common() if time]:
         lines.append(f"Flat at exactly zero, though normally noisy, so off or dead: {some(named)}")
-    lines += [f"{some(names)}: {hint}" for hint, names in _grouped((tag.name, tag.tally.hint) for tag in tags) if hint]
+    hints = _grouped((tag.name, tag.tally.hint) for tag in labelled)
+    lines += [f"{some(names)}: {hint}" for hint, names in hints if hint]
     if held := [tag.name for tag in tags if tag.options.longest_silence]:
         lines.append(f"Sent on change, so their shares are of time, not of readings: {some(held)}")
     lines += [f"Left out {some(names, 12)}: {why}" for why, names in _grouped(dict.fromkeys(results.left_out))]

@@ -6,12 +6,13 @@ import { byId, el } from "./shared/dom.js";
 import { axis, lastAt } from "./shared/frame.js";
 import { unpackDocument, unpackTrend } from "./shared/packed.js";
 import { lane, legend, strip } from "./shared/strip.js";
-import { trend } from "./shared/trend.js";
+import { isInGap, trend } from "./shared/trend.js";
 import { note } from "./shared/words.js";
 
 function methodLanes(tag) {
-  const explain = (time) => {
+  const explain = (time, reach) => {
     const i = Math.max(0, lastAt(tag.times, time));
+    if (isInGap(tag, time, reach)) return ["No reading", stamp(time)];
     return [Number.isNaN(tag.values[i]) ? "Bad reading" : `${+tag.values[i].toPrecision(8)}`, stamp(tag.times[i])];
   };
   return [
@@ -27,7 +28,7 @@ async function compare({ document: described, trends }) {
   const { tags, offsets } = await unpackDocument(described);
   await Promise.all(tags.map((tag, at) => unpackTrend(tag, trends[at])));
   setClock(offsets);
-  begin(Math.min(...tags.map(({ first }) => first)), Math.max(...tags.map(({ times }) => times.at(-1))));
+  begin(Math.min(...tags.map(({ first }) => first)), Math.max(...tags.map(({ times }) => times.at(-1))), tags);
   document.querySelectorAll(".methods").forEach((place, at) => place.append(...methodLanes(tags[at])));
   refresh();
 }

@@ -36,6 +36,7 @@ from steadywatch.detectors.events import (
 )
 from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import UnitOptions
+from steadywatch.detectors.units.points import number_points
 
 VERDICT = np.dtype([("label", "u1"), ("reason", "u1")])  # what the labels table needs of a settled row
 _TYPES = {int: pl.Int64, float: pl.Float64, bool: pl.Boolean, bool | None: pl.Boolean}
@@ -105,15 +106,18 @@ class Frames(NamedTuple):
         span = {name: kind for name, kind in _schema(UnitPeriod).items() if name in POINT_FIRST}
         return self._with_units(self._frame((it for period in periods for it in mean_rows(period)), span | means))
 
-    def operating_points(self, periods: Iterable[UnitPeriod], units: Iterable[UnitOptions]) -> pl.DataFrame:
+    def operating_points(
+        self, periods: Sequence[UnitPeriod], named: Mapping[str, UnitOptions], of_tags: Iterable[Period]
+    ) -> pl.DataFrame:
         """Several units share the table, each with empty cells in the others' columns."""
-        rows, units = list(map(point_row, periods)), list(units)
+        numbers, units = number_points(periods, named, of_tags), named.values()
+        rows = [point_row(period) | {"point": number} for period, number in zip(periods, numbers, strict=True)]
         kpis = [name for unit in units for name in unit.kpis]
         kpis += list(map(error_column, kpis))
         tags = sorted({name for each in rows for name in each}.difference(POINT_FIRST, POINT_LAST, kpis))
         schema = dict.fromkeys([*POINT_FIRST, *tags, *kpis], pl.Float64) | {"unit_name": pl.String}
         verdict = _schema(Closure) if any(unit.balances for unit in units) else {"why": pl.String} if kpis else {}
-        return self._frame(rows, schema | verdict, times=("start", "end"))
+        return self._frame(rows, schema | verdict | {"point": pl.Int64}, times=("start", "end"))
 
     def _frame(self, rows: Iterable[Row], schema: Mapping[str, Any], times: Iterable[str] = TIMES) -> pl.DataFrame:
         listed, timed = list(rows), schema.keys() & set(times)

@@ -102,7 +102,7 @@ def label_table(
         "periods": frames.periods(periods, OffTimes(plan.units, states)),
         "unit_periods": frames.unit_periods(unit_periods, plan.units.values()),
         "unit_states": frames.unit_states(states),
-        "operating_points": frames.operating_points(unit_periods, plan.units.values()),
+        "operating_points": frames.operating_points(unit_periods, plan.units, periods),
         "changes": frames.changes(change for each in changes.values() for change in each),
     }
     convert = _for_pandas if library == "pandas" else _for_polars

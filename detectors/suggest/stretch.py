@@ -27,12 +27,12 @@ def make_steady(times: Times, values: Values, start: int, end: int, options: Tag
     window = options.window or end - start
     if 2 * window > end - start:
         window = int(WINDOWS[WINDOWS[1:].searchsorted((end - start) / 3, "right")])
-    near = (times >= start - LEAD_IN * window - (options.longest_silence or 0)) & (times <= end + 2 * window)
-    times, values, seen = times[near], values[near], values[inside]
+    lead_in, seen = start - LEAD_IN * window - (options.longest_silence or 0), values[inside]
 
-    def is_steady(tolerance: float) -> bool:
+    def is_steady(tolerance: float, since: int = lead_in) -> bool:
+        near = (times >= since) & (times <= end + 2 * window)
         detector = Detector(replace(options, window=window, tolerance=Tolerance(tolerance), foresee=False))
-        blocks = detector.feed(times, values), detector.finish()
+        blocks = detector.feed(times[near], values[near]), detector.finish()
         rows = np.concatenate([block.settled for block in blocks])
         rows = rows[(rows["time"] >= start) & (rows["time"] <= end)]
         steady = rows[rows["label"] == STEADY]
@@ -45,6 +45,9 @@ def make_steady(times: Times, values: Values, start: int, end: int, options: Tag
         widest *= 10 * HOUR / (end - start)
     ladder = sorted({rounded(size) for size in np.geomspace(widest / 1000, 2 * widest, 80)})
     found = bisect_left(ladder, True, key=is_steady)
+    # A period may have begun long before, and creep out of its band within the stretch.
+    while found < len(ladder) and not is_steady(ladder[found], int(times[0])):
+        found += 1
     if found == len(ladder):
         raise ValueError(
             f"no tolerance makes this steady with a window of {format_duration(window)}: "

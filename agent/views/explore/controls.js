@@ -11,7 +11,6 @@ const FIGURES = [1, 1.5, 2, 3, 5, 7];
 const HELP = { window: "how long it must hold", tolerance: "the ± that doesn't matter", cycle: "if it repeats by design" };
 
 let ladders = {};
-let settingsText = "";
 
 /** What is in force for the first tag, given or learned. Several tags share a tolerance as a share of their readings. */
 export function middleOf({ tags, settings }) {
@@ -24,13 +23,18 @@ export function middleOf({ tags, settings }) {
 function control(key, change) {
   const slider = el("input", { type: "range", id: `${key}-slider`, "aria-label": `${capital(key)} slider` });
   const field = el("input", { type: "text", id: key, autocomplete: "off" });
-  slider.addEventListener("input", () => change({ [key]: (field.value = ladders[key][slider.value][1]) || null }));
+  let held = false;
+  slider.addEventListener("input", () => {
+    change({ [key]: (field.value = ladders[key][slider.value][1]) || null }, held);
+    held = true;
+  });
+  for (const event of ["change", "pointerdown"]) slider.addEventListener(event, () => (held = false));
   field.addEventListener("change", () => change({ [key]: field.value.trim() || null }));
   return el("div", { class: "control" }, el("label", { for: key }, capital(key)), el("span", { class: "note" }, HELP[key]), slider, field);
 }
 
-/** `actions` has `choose`, `change` and `undo`. */
-export function panel({ choose, change, undo }) {
+/** `onceShown` calls back with the choice in force, once the page shows all that was asked for. */
+export function panel({ choose, change, undo, onceShown }) {
   const node = el("aside", { id: "controls", class: "card padded", "aria-label": "Controls" },
     el("p", { class: "heading" }, el("label", { for: "pattern" }, "Tag or glob"), el("button", { class: "chip", id: "undo" }, "Undo")),
     el("input", { type: "search", id: "pattern", list: "tag-names", autocomplete: "off", placeholder: "such as *flow*" }),
@@ -48,8 +52,8 @@ export function panel({ choose, change, undo }) {
   on("pattern", "change", ({ value }) => value && choose(value));
   on("totaliser", "change", ({ checked }) => change({ totaliser: checked }));
   on("undo", "click", undo);
-  on("save", "click", () => download("steadywatch.toml", settingsText, "application/toml"));
-  on("save-periods", "click", () => byId("periods").querySelector("[data-download]").click());
+  on("save", "click", () => onceShown(({ text }) => download("steadywatch.toml", text, "application/toml")));
+  on("save-periods", "click", () => onceShown(() => byId("periods").querySelector("[data-download]").click()));
   sharesCard.addEventListener("click", ({ target }) => target.dataset.window && change({ ...target.dataset }));
   return node;
 }
@@ -75,6 +79,5 @@ export function showChoice(choice) {
   byId("undo").disabled = !choice.can_undo;
   const periods = tags.reduce((sum, name) => sum + report.tags.get(name).periods.length, 0);
   show(byId("outcome"), `${plural(tags.length, "tag")}, ${plural(periods, "period")}. Or drag over a stretch of a trend that you call steady.`);
-  settingsText = choice.text;
-  show(byId("settings-text"), settingsText || "Nothing is set yet.");
+  show(byId("settings-text"), choice.text);
 }

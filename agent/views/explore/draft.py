@@ -1,5 +1,7 @@
 """The settings file that the controls edit. The page always shows what this very text gives."""
 
+import re
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +15,7 @@ from steadywatch.detectors.plan import is_glob, matches
 from steadywatch.toml_file import parse_tables
 
 Edits = Mapping[str, str | bool | None]  # None removes a key
+COMMAND_NOTE = "# To get what explore showed: "
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,11 @@ class Draft:
     @cached_property
     def settings(self) -> Settings:
         return parse_settings(parse_tables(self.text, self.folder), self.folder)
+
+    def with_command(self, command: Sequence[str]) -> str:
+        """The text below a comment with the whole command, as the settings don't say how the files were read."""
+        line = "".join(char if char.isprintable() else "?" for char in shlex.join(command))
+        return f"{COMMAND_NOTE}{line}\n" + re.sub(f"^{COMMAND_NOTE}.*\n", "", self.text)
 
     def edited(self, pattern: str, tags: Sequence[str], edits: Edits) -> "Draft":
         """`tags` are those that the pattern matches. One whose own table or a later glob would win is edited too."""

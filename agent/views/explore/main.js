@@ -1,10 +1,11 @@
 // The report, with controls that change its settings.
 
 import { report, takeIn } from "../report/data.js";
-import { layOutUnits, openReport } from "../report/page.js";
-import { refresh, scope, zoom } from "../report/scope.js";
-import { cardId } from "../report/tags.js";
+import { layOutUnits, openReport, search } from "../report/page.js";
+import { isFound, refresh, scope, zoom } from "../report/scope.js";
+import { cardId, foundTags } from "../report/tags.js";
 import { byId, el, show } from "../shared/dom.js";
+import { placer } from "../shared/frame.js";
 import { capital } from "../shared/words.js";
 import { ask } from "./ask.js";
 import { middleOf, panel, showChoice } from "./controls.js";
@@ -13,21 +14,24 @@ import { showShares } from "./shares.js";
 const REST_MS = 400; // after the last change, before the slower work begins
 
 let [chosen, resting] = [];
+let mistakes = 0;
 let unsent = null; // the edits of the last request, while it waits
 let [turn, unitsTurn] = [Promise.resolve(), Promise.resolve()];
 
 async function renewUnits() {
   if (!document.body.matches(".units-old")) return;
   const answer = await ask("units").catch(() => ({}));
-  if (answer.text !== chosen.text) return;
+  if (answer.revision !== chosen.revision) return;
   await takeIn(JSON.parse(answer.packed));
   document.body.classList.remove("units-old");
   layOutUnits();
   refresh();
 }
 
-async function adopt(choice) {
-  chosen = choice;
+async function adopt(answer) {
+  // Another tab may have changed any tag.
+  const missed = chosen && answer.revision !== chosen.revision + (answer.packed ? 1 : 0);
+  const choice = (chosen = missed ? await ask("catch_up", { pattern: answer.pattern }) : answer);
   if (choice.packed) {
     await takeIn(JSON.parse(choice.packed));
     document.body.classList.toggle("units-old", report.units.length > 0);
@@ -52,23 +56,47 @@ function request(what, fields, then) {
     byId("controls").ariaBusy = "true";
     const mistake = await ask(what, fields()).then(adopt).then(then).then(() => "", (error) => `${capital(error.message)}.`);
     show(byId("mistake"), mistake);
+    // No field may go on showing what isn't in force.
+    if (mistake && chosen) showChoice(chosen);
+    mistakes += Boolean(mistake);
     byId("controls").ariaBusy = "false";
   });
 }
 
 const actions = {
-  choose: (pattern) => request("choose", () => ({ pattern }), () => byId(cardId(chosen.tags[0])).scrollIntoView({ block: "nearest" })),
+  choose: (pattern) => request("choose", () => ({ pattern }), () => {
+    if (!chosen.tags.some(isFound)) search((byId("search").value = ""));
+    byId(cardId(chosen.tags[0])).scrollIntoView({ block: "nearest" });
+  }),
   undo: () => request("undo", () => ({})),
-  // A slider makes many changes, so those that wait go as one.
-  change(edits) {
-    if (unsent) return Object.assign(unsent, edits);
+  // A slider that is held makes many changes, so those that wait go as one.
+  change(edits, continued = false) {
+    if (unsent && continued) return Object.assign(unsent, edits);
     request("change", () => {
       if (unsent === edits) unsent = null;
-      return { pattern: chosen.pattern, edits };
+      return { pattern: chosen.pattern, edits, continued };
     });
     unsent = edits;
   },
+  async onceShown(act) {
+    const before = mistakes;
+    await turn;
+    if (mistakes === before) act(chosen);
+  },
 };
+
+/** Only chosen tags have a trend. */
+function followSearch() {
+  const [first] = foundTags();
+  if (first && !chosen.tags.some(isFound)) request("choose", () => ({ pattern: foundTags()[0]?.name ?? chosen.pattern }));
+}
+
+function callSteady(tag, start, end) {
+  request("make_steady", () => ({ tag, start, end }), () => {
+    const periods = report.tags.get(tag).periods.filter((period) => period.end >= start && period.start <= end);
+    if (periods.length > 1) byId("outcome").prepend(`The stretch is ${periods.length} periods, as none may span a gap in the readings. `);
+  });
+}
 
 /** A stretch of a trend stays marked, and asks what is meant. */
 function offer(start, end, node) {
@@ -76,11 +104,11 @@ function offer(start, end, node) {
   if (!values) return zoom(start, end);
   const button = (text, act) => Object.assign(el("button", { class: "chip" }, text), { onclick: () => [mark.remove(), act()] });
   const mark = el("div", { id: "marked" }, el("p", { class: "chips" },
-    button("This is steady", () => request("make_steady", () => ({ tag: values.querySelector("[data-tag]").dataset.tag, start, end }))),
+    button("This is steady", () => callSteady(values.querySelector("[data-tag]").dataset.tag, start, end)),
     button("Zoom", () => zoom(start, end))));
-  const [from, to] = scope.range;
-  Object.assign(mark.style, { marginLeft: `${100 * (start - from) / (to - from)}%`, marginRight: `${100 * (to - end) / (to - from)}%` });
-  mark.classList.toggle("late", start - from > to - end);
+  const [left, right] = [start, end].map(placer(scope.range, 100));
+  Object.assign(mark.style, { marginLeft: `${left}%`, marginRight: `${100 - right}%` });
+  mark.classList.toggle("late", left > 100 - right);
   values.append(mark);
 }
 
@@ -89,6 +117,11 @@ document.querySelector("main").before(panel(actions));
 byId("overview").before(byId("trends"));
 layOutUnits();
 scope.onDrag = offer;
+byId("search").addEventListener("input", followSearch);
+addEventListener("focus", () => turn = turn.then(async () => {
+  const now = await ask("choose", { pattern: chosen.pattern }).catch(() => chosen);
+  if (now.revision !== chosen.revision) await adopt(now);
+}).catch(() => {}));
 addEventListener("pointerdown", ({ target }) => target.closest("#marked") || byId("marked")?.remove());
 byId("overview").addEventListener("click", (event) => {
   const name = event.target.closest("a")?.closest(".lane").querySelector("[data-tag]").dataset.tag;

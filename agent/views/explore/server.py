@@ -39,7 +39,8 @@ class ExploreServer:
     @contextmanager
     def serving(self, session: Session) -> Iterator[Self]:
         self._session = session
-        asks = (session.choose, session.change, session.undo, session.make_steady, session.units, session.shares)
+        changes = (session.change, session.undo, session.make_steady)
+        asks = (*changes, session.choose, session.catch_up, session.units, session.shares)
         self._asks: dict[str, Callable[..., object]] = {f"/api/{ask.__name__}": _CHECKED(ask) for ask in asks}
         self._listener.start()
         try:

@@ -28,12 +28,13 @@ MOST_UNDONE = 100
 
 
 class Session:
-    """For any thread. Changes are made one at a time."""
+    """For any thread. Changes are made one at a time. `command` replays the same readings."""
 
-    def __init__(self, request: Request, history: History, draft: Draft) -> None:
-        self._request, self._history = request, history
+    def __init__(self, request: Request, history: History, draft: Draft, command: Sequence[str]) -> None:
+        self._request, self._history, self._command = request, history, command
         self.draft = draft
-        self._before: list[tuple[Draft, str, Sequence[str]]] = []  # with the pattern and the keys that were changed
+        self._before: list[tuple[Draft, str]] = []  # with the pattern that was changed
+        self._revision = 0  # by which a page knows that another has changed the settings
         self._page: tuple[Draft, str] | None = None
         self._lock = threading.Lock()
 
@@ -56,27 +57,33 @@ class Session:
             "settings": {key: given[0][key] for key in CONTROLS},
             "differ": [key for key in CONTROLS if any(each[key] != given[0][key] for each in given)],
             "studied": {tag: start / 1000 for tag, start in shares.studied(self._history, tags).items()},
-            "text": self.draft.text,
+            "text": self.draft.with_command(self._command),
+            "revision": self._revision,
             "can_undo": bool(self._before),
         }
 
-    def change(self, pattern: str, edits: Edits) -> Document:
+    def change(self, pattern: str, edits: Edits, continued: bool = False) -> Document:
+        """One that is `continued`, as by a slider that is still held, is undone with the one before it."""
         if strangers := set(edits).difference(CONTROLS):
             raise UserError(f"{min(strangers)!r} can't be changed here; {', '.join(CONTROLS)} can")
         with self._lock:
             before = self.draft
             answer = self._adopt(before.edited(pattern, self._matching(pattern), edits), pattern)
-            # The many steps of one slider are undone as one.
-            if not self._before or self._before[-1][1:] != (pattern, list(edits)) or len(edits) > 1:
-                self._before = [*self._before[1 - MOST_UNDONE :], (before, pattern, list(edits))]
+            if not (continued and self._before):
+                self._before = [*self._before[1 - MOST_UNDONE :], (before, pattern)]
             return answer | {"can_undo": True}
 
     def undo(self) -> Document:
         with self._lock:
             if not self._before:
                 raise UserError("there is nothing to undo")
-            draft, pattern, _ = self._before.pop()
+            draft, pattern = self._before.pop()
             return self._adopt(draft, pattern)
+
+    def catch_up(self, pattern: str) -> Document:
+        """As `choose`, with every tag, for a page that has missed a change."""
+        with self._lock:
+            return self.choose(pattern) | {"packed": self._packed(self.draft, sorted(self._history.tags))}
 
     def make_steady(self, tag: str, start: float, end: float) -> Document:
         """`start` and `end` are milliseconds."""
@@ -87,8 +94,9 @@ class Session:
         return self.change(tag, {"window": format_duration(window), "tolerance": f"{tolerance:g}"})
 
     def units(self) -> Document:
-        """Asked for apart from a change, as a unit's other tags would hold that up. `text` tells its settings."""
-        draft = self.draft
+        """Asked for apart from a change, as a unit's other tags would hold that up."""
+        with self._lock:
+            draft, revision = self.draft, self._revision
         plan = self._plan(draft)
         tags = {tag for unit in plan.units.values() for tag in members(unit, self._history.tags)}
         if not tags:
@@ -96,7 +104,7 @@ class Session:
         with self._judged(plan, sorted(tags), keep_rows=False) as results:
             return {
                 "packed": data.pack(data.describe_units(results) | data.describe_tables(results), None),
-                "text": draft.text,
+                "revision": revision,
             }
 
     def shares(self, pattern: str, window: str, tolerances: Sequence[str]) -> Document:
@@ -113,11 +121,13 @@ class Session:
         }
 
     def _adopt(self, draft: Draft, pattern: str) -> Document:
-        plan = replace(self._plan(draft), units={})
-        with self._judged(plan, self._matching(pattern)) as results:
-            packed = data.pack(data.describe_tags(results) | data.describe_tables(results), results, PACKED_SIZE)
-        self.draft = draft
+        packed = self._packed(draft, self._matching(pattern))
+        self.draft, self._revision = draft, self._revision + 1
         return self.choose(pattern) | {"packed": packed}
+
+    def _packed(self, draft: Draft, tags: list[str]) -> str:
+        with self._judged(replace(self._plan(draft), units={}), tags) as results:
+            return data.pack(data.describe_tags(results) | data.describe_tables(results), results, PACKED_SIZE)
 
     def _plan(self, draft: Draft) -> Plan:
         return make_plan(self._request, draft.settings, self._history)[0]

@@ -32,14 +32,15 @@ def report_page(results: Results, progress: Progress = no_progress, *, controls:
         longest_name=max(map(len, results.tags)),
         version=__version__,
         summary=escape(summary(results, most=ROWS_ON_A_SCREEN)),
-        read="".join(f"<li>{escape(line)}</li>" for line in _what_was_read(results)),
+        read="".join(f"<li>{escape(line)}</li>" for line in _what_was_read(results, controls)),
         style=assets.styles("report/report.css", *["explore/explore.css"] * controls),
         script=assets.script("explore/main.js" if controls else "report/main.js"),
         packed=data.pack(document, results, PACKED_SIZE, progress),
     )
 
 
-def _what_was_read(results: Results) -> list[str]:
+def _what_was_read(results: Results, controls: bool) -> list[str]:
+    """What the `controls` can change would soon be out of date."""
     files = [f"Files: {wording.some([path.name for path in results.files], 30)}"] if results.files else []
     zone = f"Times are {results.clock.name}" if results.zoned else "The times have no zone, and are shown as written"
-    return [*files, f"The whole record: {wording.span(results)}", zone, *wording.remarks(results)]
+    return [*files, f"The whole record: {wording.span(results)}", zone, *wording.remarks(results, judged=not controls)]

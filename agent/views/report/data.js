@@ -1,6 +1,6 @@
 // The packed results. Times are milliseconds.
 
-import { setClock, written } from "../shared/clock.js";
+import { offsetName, setClock, written } from "../shared/clock.js";
 import { byId } from "../shared/dom.js";
 import { lastAt } from "../shared/frame.js";
 import { unpackDocument, unpackTrend } from "../shared/packed.js";
@@ -10,6 +10,8 @@ import { stretches } from "../shared/strip.js";
 export const report = { tags: new Map(), units: [], sections: [] };
 
 export const exactly = (time) => written(time, report.fractional ? 23 : 19);
+/** Where the clocks change, only the offset tells the two autumn hours apart. */
+export const zoned = (time) => `${exactly(time)} ${report.offsets.length > 1 ? offsetName(time) : report.zone}`;
 
 async function unpackTag(tag, packed) {
   const { times, strips } = await unpackTrend(tag, packed);

@@ -1,24 +1,28 @@
 // The report's page, put together.
 
+import { skipsOf } from "../shared/clock.js";
 import { byId, el, show } from "../shared/dom.js";
 import { OUTLIER, STEADY, legend } from "../shared/strip.js";
-import { count, plural, share, span } from "../shared/words.js";
+import { count, lasting, plural, share } from "../shared/words.js";
 import { exactly, load, report, withRows } from "./data.js";
 import { furtherSection } from "./parts.js";
-import { begin, following, isShown, isWhole, overlap, refresh, scope, zoom } from "./scope.js";
+import { totalOf } from "./runs.js";
+import { begin, following, isShown, isWhole, overlap, refresh, scope, timeAlong, zoom } from "./scope.js";
 import { tableCard } from "./table.js";
 import { foundTags, overview, tallyOf, trendCard } from "./tags.js";
 import { unitCard } from "./units.js";
 
-const MOVES = { earlier: [-0.5, -0.5], later: [0.5, 0.5], closer: [0.25, -0.25], wider: [-0.5, 0.5], reset: [-1e15, 1e15] };
+const MOVES = { earlier: [-0.5, 0.5], later: [0.5, 1.5], closer: [0.25, 0.75], wider: [-0.5, 1.5], reset: [-1e15, 1e15] }; // on the axis shown
 
 const fillSection = (id, ...content) => byId(id).querySelector(".content").replaceChildren(...content.flat());
 const rangeWords = () => scope.range.map(exactly).join(" to ");
 
 /** Says what the figures are of, which matters most on paper. */
 function scopeWords() {
-  const time = `${`${rangeWords()} ${report.zone}`.trim()} (${span(scope.range[1] - scope.range[0])}${isWhole() ? "" : ", a part of the record"})`;
-  return scope.search ? `${time} · only tags that match “${scope.search}”` : time;
+  const time = `${`${rangeWords()} ${report.zone}`.trim()} (${lasting(scope.range[1] - scope.range[0])}${isWhole() ? "" : ", a part of the record"})`;
+  const skips = skipsOf(scope.range);
+  const skipped = skips.length && `the axes skip ${plural(skips.length, "pause")} with no readings, ${lasting(totalOf(skips))} in all, at //`;
+  return [time, scope.search && `only tags that match “${scope.search}”`, skipped].filter(Boolean).join(" · ");
 }
 
 function figures() {
@@ -38,7 +42,7 @@ function figures() {
     held ? [meanShare(), "steady, on average over the tags"] : [share(total(STEADY), readings), "of readings steady"],
     counted(periods.length, "steady period"),
     withUnits && counted(unitPeriods.length, "unit period"),
-    [longest ? span(longest) : "none", `longest ${withUnits ? "unit" : "steady"} period`],
+    [longest ? lasting(longest) : "none", `longest ${withUnits ? "unit" : "steady"} period`],
     counted(total(OUTLIER), "outlier"),
   ].filter(Boolean).map(([figure, caption]) => el("li", {}, el("b", {}, figure), ` ${caption}`));
 }
@@ -66,7 +70,7 @@ export function layOutUnits() {
 
 export async function openReport() {
   await load();
-  begin(report.first, report.last);
+  begin(report.first, report.last, [...report.tags.values()]);
   byId("notice").remove();
   const keys = { overview: ["outlier"], units: ["off"], trends: ["outlier", "period"] };
   for (const [id, more] of Object.entries(keys)) byId(id).querySelector("header").append(legend("steady", "transient", "unknown", ...more));
@@ -80,7 +84,7 @@ export async function openReport() {
   fillSection("settings", tableCard(() => report.tagSettings), units.rows.length ? tableCard(() => units) : []);
   layOutUnits();
   for (const [id, shares] of Object.entries(MOVES)) {
-    byId(id).onclick = () => zoom(...scope.range.map((end, at) => end + shares[at] * (scope.range[1] - scope.range[0])));
+    byId(id).onclick = () => zoom(...shares.map(timeAlong));
   }
   byId("search").oninput = ({ target }) => search(target.value);
   refresh();

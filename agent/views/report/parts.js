@@ -7,10 +7,10 @@ import { lane } from "../shared/strip.js";
 import { scaleFor } from "../shared/trend.js";
 import { note, number } from "../shared/words.js";
 import { exactly, withRows } from "./data.js";
-import { drawing, scope } from "./scope.js";
+import { drawing, isShown, scope } from "./scope.js";
 import { tableCard } from "./table.js";
 
-const HALF_A_SHEET = 440; // pixels
+const HALF_A_SHEET = 330; // pixels
 const COLOURS = 6;
 const MARKS = [
   (x, y) => `M${pair(x - 3, y)}a3 3 0 1 0 6 0a3 3 0 1 0-6 0`,
@@ -26,29 +26,29 @@ const marksOf = (at, places) => ({
 });
 
 function plotCard({ title, x_title: xTitle, y_title: yTitle, over_time: overTime, series }) {
-  const everyX = series.flatMap(({ points }) => points.map(([x]) => x));
-  const range = () => (overTime || !everyX.length ? scope.range : scaleFor(everyX));
+  const isInTime = ([, , , start, end]) => start == null || isShown({ start, end });
+  const shown = () => series.map(({ points }) => points.filter(isInTime));
+  const everyX = () => shown().flat().map(([x]) => x);
+  const range = () => (overTime || !everyX().length ? scope.range : scaleFor(everyX()));
+  // A period that reaches into the time shown is marked within it.
+  const within = (x) => Math.max(range()[0], Math.min(range()[1], x));
   const ticks = (width) => (overTime ? timeTicks(range(), width) : valueTicks(range(), Math.max(2, Math.floor(width / 80))));
-  const shown = () => {
-    const [from, to] = range();
-    return series.map(({ points }) => points.filter(([x]) => x >= from && x <= to));
-  };
   const draw = (size) => {
     const values = shown().flat().flatMap(([, y, error]) => [y - error, y + error]);
     if (!values.length) return el("p", { class: "empty" }, "Nothing to show here");
     const scale = scaleFor(values);
     const [x, y] = [placer(range(), size.width), placer(scale.toReversed(), size.height)];
-    const { grid, captions } = valueAxis(scale, range(), ticks(size.width), size);
-    const marks = shown().map((points, at) => marksOf(at, points.map(([across, up, error]) => [x(across), y(up), y(up - error), y(up + error)])));
-    return frame(size, Object.assign({ grid }, ...marks), captions);
+    const { captions, ...grid } = valueAxis(scale, range(), ticks(size.width), size);
+    const marks = shown().map((points, at) => marksOf(at, points.map(([across, up, error]) => [x(overTime ? within(across) : across), y(up), y(up - error), y(up + error)])));
+    return frame(size, Object.assign(grid, ...marks), captions);
   };
-  const explain = (time, reach) => shown().flatMap((points, at) => points.filter(([x]) => Math.abs(x - time) < 2 * reach).slice(0, 1)
+  const explain = (time, reach) => shown().flatMap((points, at) => points.filter(([x]) => Math.abs(within(x) - time) < 2 * reach).slice(0, 1)
     .map(([x, y, error]) => `${series[at].name}: ${number(y, error)}${error ? ` ± ${number(error, error)}` : ""} · ${exactly(x)}`));
   const key = ({ name }, at) => el("span", {}, frame({ width: 26, height: 14 }, marksOf(at, [[13, 7]])), name);
   return el("figure", { class: "card padded plot" },
     el("header", { class: "heading" }, el("h3", {}, title, " ", note(yTitle === title ? "" : yTitle)), series.length > 1 && el("p", { class: "legend" }, series.map(key))),
     lane("", drawing(180, draw, explain, { overTime, onPaper: HALF_A_SHEET }), "", "values"),
-    lane("", drawing(30, ({ width }) => everyX.length > 0 && axis(range(), width, ticks(width)), null, { overTime, onPaper: HALF_A_SHEET }), "", "axis"),
+    lane("", drawing(30, ({ width }) => everyX().length > 0 && axis(range(), width, ticks(width)), null, { overTime, onPaper: HALF_A_SHEET }), "", "axis"),
     !overTime && el("p", { class: "note axis-title" }, xTitle));
 }
 

@@ -39,12 +39,16 @@ class ReportTable:
 
 @dataclass(frozen=True)
 class Points:
-    """`error` draws a bar of ± that much round each. What is NaN or None is left out."""
+    """`error` draws a bar of ± that much round each. What is NaN or None is left out.
+
+    `spans` has the start and end that each stands for, in microseconds, by which it follows the time range.
+    """
 
     name: str
     x: Sequence[float]
     y: Sequence[float | None]
     error: Sequence[float | None] | None = None
+    spans: Sequence[tuple[int, int]] | None = None
 
 
 @dataclass(frozen=True)
@@ -62,11 +66,17 @@ class Plot:
         titles = {"title": self.title, "x_title": self.x_title, "y_title": self.y_title}
         return {"kind": "plot", **titles, "over_time": self.over_time, "series": series}
 
-    def _points(self, points: Points) -> list[tuple[float, float, float]]:
+    def _points(self, points: Points) -> list[tuple[float, ...]]:
         errors = [0.0] * len(points.x) if points.error is None else points.error
+        spans: Sequence[Sequence[float]] = points.spans or [(x, x) if self.over_time else () for x in points.x]
         return [
-            (float(x) / (1000 if self.over_time else 1), float(y or 0), float(error or 0) if _is_known(error) else 0)
-            for x, y, error in zip(points.x, points.y, errors, strict=True)
+            (
+                x / (1000 if self.over_time else 1),
+                y or 0,
+                error if error and _is_known(error) else 0,
+                *(it / 1000 for it in span),
+            )
+            for x, y, error, span in zip(points.x, points.y, errors, spans, strict=True)
             if _is_known(x) and _is_known(y)
         ]
 

@@ -1,10 +1,12 @@
 // What the whole page shows: one time range, and one search. What is on the screen is drawn first.
 
 import { byId, el, show } from "../shared/dom.js";
+import { lengthOf } from "../shared/frame.js";
 import { folded } from "../shared/words.js";
+import { skipping } from "./runs.js";
 
 const NARROWEST = 10; // milliseconds
-const PAPER_PIXELS = 900;
+const PAPER_PIXELS = 640;
 
 /** `onDrag`, if set, gets a stretch that was dragged over, in place of the zoom. */
 export const scope = { whole: [0, 1], range: [0, 1], search: "", printing: false, onDrag: null };
@@ -62,21 +64,28 @@ export function refresh() {
 
 export function zoom(from, to) {
   const { whole } = scope;
-  const length = Math.max(NARROWEST, Math.round(to - from));
-  const start = Math.max(whole[0], Math.min(Math.round(from), whole[1] - length));
-  scope.range = length >= whole[1] - whole[0] ? whole : [start, start + length];
+  const { skips, along, back } = whole;
+  const length = Math.max(NARROWEST, Math.round(along(to) - along(from)));
+  const start = Math.max(whole[0], Math.min(along(from), along(whole[1]) - length));
+  scope.range = length >= lengthOf(whole) ? whole : Object.assign([start, start + length].map(back).map(Math.round), { skips, along, back });
   refresh();
+}
+
+/** The time at a share of the axis shown. */
+export function timeAlong(part) {
+  const { range } = scope;
+  return range.back(range.along(range[0]) + part * lengthOf(range));
 }
 
 let dragged;
 
 function timeAt(node, x) {
-  const [{ left, width }, [from, to]] = [node.getBoundingClientRect(), scope.range];
-  return from + Math.max(0, Math.min(1, (x - left) / width)) * (to - from);
+  const { left, width } = node.getBoundingClientRect();
+  return timeAlong(Math.max(0, Math.min(1, (x - left) / width)));
 }
 
 function point(node, explain, { clientX: x, clientY: y, pointerType }) {
-  const lines = (explain?.(timeAt(node, x), 4 * (scope.range[1] - scope.range[0]) / node.clientWidth) ?? []).filter(Boolean);
+  const lines = (explain?.(timeAt(node, x), 4 * lengthOf(scope.range) / node.clientWidth) ?? []).filter(Boolean);
   const tip = byId("tip");
   show(tip, lines.map((line) => el("p", {}, line)));
   tip.hidden = !lines.length;
@@ -118,8 +127,9 @@ function listen(node, explain) {
   node.ondblclick = () => zoom(...scope.whole);
 }
 
-export function begin(first, last) {
+export function begin(first, last, tags) {
   scope.range = scope.whole = [Math.floor(first), Math.ceil(Math.max(last, first + NARROWEST))];
+  Object.assign(scope.whole, skipping(tags, scope.whole));
   let width = innerWidth;
   addEventListener("resize", () => width === (width = innerWidth) || refresh());
   addEventListener("scroll", () => dragged ?? letGo());

@@ -2,14 +2,14 @@
 
 import { offsetAt, offsetName } from "../shared/clock.js";
 import { byId, el, show } from "../shared/dom.js";
-import { count, number, span, tagName } from "../shared/words.js";
+import { count, lasting, number, tagName } from "../shared/words.js";
 import { exactly, report } from "./data.js";
 import { following, isFound, isShown, scope, zoom } from "./scope.js";
 import { cardId } from "./tags.js";
 
 const ROWS_A_PAGE = 25;
 const PRINTED_ROWS = 1000;
-const LETTERS_ON_PAPER = 160;
+const LETTERS_ON_PAPER = 124;
 const LONG_TEXT = 24; // letters, past which a cell may wrap
 const LONG_TITLE = 15;
 const FORMULA = /^(\s*[=+\-@].|[\t\r])/s; // what a spreadsheet would run
@@ -26,7 +26,7 @@ function cellWords(row, column) {
   const cell = cellOf(row, column);
   if (cell == null || (column.rare && !cell)) return "";
   const scale = Math.min(...(column.scale ?? []).map((name) => Math.abs(row[name]) || Infinity));
-  const words = { time: exactly, length: span, count, number: () => number(cell, scale < Infinity ? scale : 0), flag: () => (cell ? "yes" : "no") };
+  const words = { time: exactly, length: lasting, count, number: () => number(cell, scale < Infinity ? scale : 0), flag: () => (cell ? "yes" : "no") };
   return words[column.kind]?.(cell) ?? cell;
 }
 
@@ -37,20 +37,12 @@ function shownColumns(table) {
     .flatMap((column) => (column.name === "end" && isTimed(table) ? [column, LENGTH] : [column]));
 }
 
-/** Paper doesn't scroll, so a wide table goes on below itself, with its first columns again. */
-function sheets(columns, rows) {
-  const letters = (column) => 2 + Math.min(LONG_TEXT, Math.max(Math.min(column.title.length, 10), ...rows.map((row) => cellWords(row, column).length)));
-  const keys = columns.slice(0, Math.max(1, columns.findIndex(({ kind }) => kind === "time") + 1));
-  const found = [[]];
+/** Paper doesn't scroll, so it gets the first columns that fit. A heading may wrap. */
+function onPaper(columns, rows) {
+  const longestWord = ({ title }) => Math.min(LONG_TITLE, Math.max(...title.split(/[ /]/).map((word) => word.length)));
+  const letters = (column) => 2 + Math.min(LONG_TEXT, Math.max(longestWord(column), ...rows.map((row) => cellWords(row, column).length)));
   let used = 0;
-  for (const column of columns) {
-    if ((used += letters(column)) > LETTERS_ON_PAPER) {
-      found.push([...keys]);
-      used = [...keys, column].reduce((total, each) => total + letters(each), 0);
-    }
-    found.at(-1).push(column);
-  }
-  return found;
+  return columns.filter((column) => (used += letters(column)) <= LETTERS_ON_PAPER);
 }
 
 /** As `replay` writes it, with the plant's own clock in further columns. The mark at the start tells Excel that it is UTF-8. */
@@ -96,17 +88,24 @@ export function tableCard(source) {
     list();
     const [first, size] = scope.printing ? [0, PRINTED_ROWS] : [page * ROWS_A_PAGE, ROWS_A_PAGE];
     const rows = listed.slice(first, first + size);
-    const [shown, timed] = [shownColumns(scope.printing ? { ...source(), rows } : source()), isTimed(source())];
+    const [filled, timed] = [shownColumns(scope.printing ? { ...source(), rows } : source()), isTimed(source())];
+    // On paper, the length stands for the end.
+    const wanted = filled.filter(({ name }) => !(scope.printing && timed && name === "end"));
+    const shown = scope.printing ? onPaper(wanted, rows) : wanted;
+    const leftOut = wanted.slice(shown.length).map(({ title }) => title);
     const order = (column) => sorted && key(sorted) === key(column) && (direction > 0 ? "ascending" : "descending");
     const heading = (column) => el("th", { class: isLong(column) ? `${column.kind} long` : column.kind, "aria-sort": order(column) },
-      el("button", { "data-sort": key(column) }, isLong(column) ? tagName(column.title) : column.title));
+      el(scope.printing ? "span" : "button", { "data-sort": key(column) }, isLong(column) ? tagName(column.title) : column.title));
     const cell = (text, { kind }) => el("td", { class: text.length > LONG_TEXT ? "long" : kind }, text);
     const grid = (columns) => el("table", {},
       el("thead", {}, el("tr", {}, columns.map(heading))),
       el("tbody", {}, rows.map((row, at) => el("tr", timed ? { tabindex: 0, "data-row": first + at } : {}, columns.map((column) => cell(cellWords(row, column), column))))));
     const turner = (text, to) => el("button", { class: "chip", "data-page": to, disabled: (to < 0 || to * size >= listed.length) && "" }, text);
+    requestAnimationFrame(() => card.classList.toggle("wide", card.querySelector("table").offsetWidth > card.clientWidth));
     return [
-      el("div", { class: "scroll" }, (scope.printing ? sheets(shown, rows) : [shown]).map(grid)),
+      el("p", { class: "note fine sideways" }, "More columns: scroll sideways →"),
+      el("div", { class: "scroll" }, grid(shown)),
+      leftOut.length > 0 && el("p", { class: "note" }, `No room on paper for ${leftOut.join(", ")}.`),
       el("div", { class: "pager" },
         el("span", { class: "note" }, rows.length ? `Rows ${count(first + 1)} to ${count(first + rows.length)} of ${count(listed.length)}` : "None here"),
         listed.length > size && [turner("Previous", page - 1), turner("Next", page + 1)],

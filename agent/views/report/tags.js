@@ -3,9 +3,9 @@
 import { el } from "../shared/dom.js";
 import { axis, lastAt } from "../shared/frame.js";
 import { LABELS, OFF, OUTLIER, STEADY, lane, strip } from "../shared/strip.js";
-import { GAP_FOLLOWS, isOutlier, trend } from "../shared/trend.js";
-import { capital, count, note, number, periodWords, plural, share, span, tagName } from "../shared/words.js";
-import { exactly, periodAt, report } from "./data.js";
+import { GAP_FOLLOWS, isInGap, isOutlier, trend } from "../shared/trend.js";
+import { capital, count, lasting, note, number, periodWords, plural, share, tagName } from "../shared/words.js";
+import { exactly, periodAt, report, zoned } from "./data.js";
 import { drawing, following, isFound, isShown, isWhole, overlap, scope } from "./scope.js";
 
 const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
@@ -44,8 +44,7 @@ function readingWords(tag, i, period) {
   return tag.judged ? `${reading}, in a cycle's mean of ${number(tag.judged[i])}` : reading;
 }
 
-const zoned = (time) => `${exactly(time)} ${report.zone}`;
-const inPeriod = (period, tag) => period && `In a period of ${span(period.end - period.start)}: ${periodWords(period, tag)}`;
+const inPeriod = (period, tag) => period && `In a period of ${lasting(period.end - period.start)}: ${periodWords(period, tag)}`;
 
 function explainHeld(tag, i, time) {
   const final = tag.finals[lastAt(tag.finals, time, ([start]) => start)];
@@ -63,6 +62,7 @@ function explainHeld(tag, i, time) {
 function explain(tag, time, reach) {
   const i = pointedAt(tag, time, reach);
   if (tag.finals && !isOutlier(tag, i)) return explainHeld(tag, i, time);
+  if (isInGap(tag, time, reach)) return ["No reading", zoned(time)];
   const [at, label, sentence] = [tag.times[i], tag.flags[i] & ~GAP_FOLLOWS, tag.sentence(i)];
   const period = periodAt(tag.periods, at);
   return [

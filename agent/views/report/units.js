@@ -3,8 +3,8 @@
 import { el } from "../shared/dom.js";
 import { lastAt } from "../shared/frame.js";
 import { lane, stretches, strip } from "../shared/strip.js";
-import { count, plural, share, span, tagName } from "../shared/words.js";
-import { exactly, report } from "./data.js";
+import { count, lasting, plural, share, tagName } from "../shared/words.js";
+import { zoned } from "./data.js";
 import { drawing, following, isShown, overlap, scope } from "./scope.js";
 import { axisLane } from "./tags.js";
 
@@ -18,7 +18,7 @@ function explainUnit(unit, time) {
   if (!change) return [];
   const [, state, names, planned] = change;
   const more = names.length > BLOCKERS_NAMED ? ` and ${names.length - BLOCKERS_NAMED} more` : "";
-  return [`${unit.name} · ${state}${planned ? ", planned" : ""}`, `${exactly(time)} ${report.zone}`, names.length && `Blocked by ${names.slice(0, BLOCKERS_NAMED).join(", ")}${more}`];
+  return [`${unit.name} · ${state}${planned ? ", planned" : ""}`, zoned(time), names.length && `Blocked by ${names.slice(0, BLOCKERS_NAMED).join(", ")}${more}`];
 }
 
 /** [name, rows] for each tag that ever blocked the unit, longest first. */
@@ -44,9 +44,9 @@ export function unitCard(unit) {
     el("header", { class: "heading" }, el("h3", {}, unit.name),
       following(el("p", { class: "note" }), () => `${plural(unit.tags, "tag")} · ${plural(unit.periods.filter(isShown).length, "unit period")}`)),
     row("Live state", states, () => `${share(timeShown(states.filter(([, , state]) => state === "steady")), timeShown(states))} steady`),
-    planned.length > 0 && row("Planned", planned, () => span(timeShown(planned)), { style: "thin blocker" }),
-    row("Unit periods", periods, () => span(timeShown(periods)), { caps: unit.periods }),
+    planned.length > 0 && row("Planned", planned, () => lasting(timeShown(planned)), { style: "thin blocker" }),
+    row("Unit periods", periods, () => lasting(timeShown(periods)), { caps: unit.periods }),
     blocking.length > 0 && el("h4", {}, "Blocked by", which),
-    blocking.slice(0, MOST_BLOCKERS).map(([name, rows]) => row(tagName(name), rows, () => span(timeShown(rows)), { style: "thin blocker" })),
+    blocking.slice(0, MOST_BLOCKERS).map(([name, rows]) => row(tagName(name), rows, () => lasting(timeShown(rows)), { style: "thin blocker" })),
     axisLane());
 }

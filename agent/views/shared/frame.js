@@ -1,6 +1,6 @@
 // What every drawing stands on: its frame, and its axes.
 
-import { timeTicks } from "./clock.js";
+import { skipsOf, timeTicks } from "./clock.js";
 import { shape } from "./dom.js";
 import { number } from "./words.js";
 
@@ -19,8 +19,21 @@ export function lastAt(items, time, timeOf = (item) => item) {
   return low - 1;
 }
 
-/** From a value in `range` to a place in `pixels`. What lies far outside stays just far enough to be cut off. */
-export const placer = ([from, to], pixels) => (value) => Math.max(-50, Math.min(51, (value - from) / (to - from))) * pixels;
+/** From a value in `range` to a place in `pixels`. What lies far outside stays just far enough to be cut off.
+ *  A range of times may have `skips`, [start, end], and then `along` gives a time's place on the shortened axis. */
+export function placer(range, pixels) {
+  const along = range.along ?? Number;
+  const [from, to] = range.map(along);
+  return (value) => Math.max(-50, Math.min(51, (along(value) - from) / (to - from))) * pixels;
+}
+
+export const lengthOf = (range) => range.map(range.along ?? Number).reduce((from, to) => to - from);
+
+/** [left, right] of each skip in view. */
+function skipsIn(range, width) {
+  const x = placer(range, width);
+  return skipsOf(range).map((ends) => ends.map((time) => Math.max(0, Math.min(width, x(time)))));
+}
 
 /** `paths` are outlines by their class. They stretch with the page, as on paper, and the `texts` keep their shape. */
 export function frame({ width, height }, paths, ...texts) {
@@ -37,12 +50,13 @@ export function valueTicks([low, high], most) {
   return values.filter((value) => value <= high).map((value) => [value, number(value, step * 10.001)]);
 }
 
-/** The grid and the captions of a plot whose values run over `scale`, and whose `ticks` lie along `range`. */
+/** The grid, the skips and the captions of a plot whose values run over `scale`, and whose `ticks` lie along `range`. */
 export function valueAxis(scale, range, ticks, { width, height }) {
   const [x, y] = [placer(range, width), placer(scale.toReversed(), height)];
   const values = valueTicks(scale, 6);
   return {
     grid: [...values.map(([value]) => `M${pair(0, y(value))}H${width}`), ...ticks.map(([at]) => `M${pair(x(at), 0)}V${height}`)].join(""),
+    skip: skipsIn(range, width).map(([left, right]) => box(left, 0, right - left, height)).join(""),
     captions: values.map(([value, text]) => shape("text", { class: "caption", y: y(value).toFixed(1) }, text)),
   };
 }
@@ -55,5 +69,6 @@ export function axis(range, width, ticks = timeTicks(range, width)) {
     y: 15 + 12 * row,
     "text-anchor": x(at) < 3.2 * line.length ? "start" : x(at) > width - 3.2 * line.length ? "end" : "middle",
   }, line)));
-  return frame({ width, height: 30 }, { ticks: ticks.map(([at]) => `M${pair(x(at), 0)}v4`).join("") }, texts);
+  const breaks = skipsIn(range, width).map(([left, right]) => `M${pair((left + right) / 2 - 3.5, 6)}l3-6m4 0l-3 6`);
+  return frame({ width, height: 30 }, { ticks: [...ticks.map(([at]) => `M${pair(x(at), 0)}v4`), ...breaks].join("") }, texts);
 }

@@ -19,15 +19,15 @@ export function stretches(rows) {
 }
 
 /** For each label, how much of each pixel column it takes. */
-function columnShares({ starts, ends, seen }, [from, to], width) {
+function columnShares({ starts, ends, seen }, range, width) {
   const shares = LABELS.map(() => new Float32Array(width));
-  const scale = width / (to - from);
+  const [[from, to], place] = [range, placer(range, width)];
   for (let i = Math.max(0, lastAt(starts, from)), last = lastAt(starts, to); i <= last; i++) {
     const first = i;
     while (i < last && seen[i + 1] === seen[i] && ends[i] === starts[i + 1]) i++;
     if (ends[i] < from) continue;
-    const left = Math.min(width - 1e-3, Math.max(0, (starts[first] - from) * scale));
-    const right = Math.min(width, Math.max(left + 1e-3, (ends[i] - from) * scale));
+    const left = Math.min(width - 1e-3, Math.max(0, place(starts[first])));
+    const right = Math.min(width, Math.max(left + 1e-3, place(ends[i])));
     for (let label = 0; seen[i] >> label; label++) {
       if (!(seen[i] >> label & 1)) continue;
       for (let x = Math.floor(left); x < right; x++) shares[label][x] += Math.min(right, x + 1) - Math.max(left, x);

@@ -6,7 +6,7 @@
 
 import { timeTicks } from "./clock.js";
 import { shape } from "./dom.js";
-import { box, diamond, frame, lastAt, pair, placer, valueAxis } from "./frame.js";
+import { box, diamond, frame, lastAt, lengthOf, pair, placer, valueAxis } from "./frame.js";
 import { OUTLIER } from "./strip.js";
 import { number } from "./words.js";
 
@@ -16,11 +16,19 @@ const PIXELS_A_CYCLE = 20;
 const PIXELS_A_LETTER = 6.5;
 
 export const isOutlier = (series, i) => (series.flags[i] & ~GAP_FOLLOWS) === OUTLIER;
+
+/** Whether `time` lies in a gap or outside the readings, and none is within `reach`. */
+export function isInGap({ times, flags, step }, time, reach) {
+  const i = lastAt(times, time);
+  const broken = i < 0 || i === times.length - 1 || flags[i] & GAP_FOLLOWS;
+  return Boolean(broken) && ![times[i], times[i + 1]].some((each) => Math.abs(each - time) <= Math.max(reach, step));
+}
+
 const isPlottable = (value) => Math.abs(value) < 1e300;
 
 /** Positions of the points to draw, among the outliers or among the rest. A null breaks the line. */
-function thinned(series, values, [from, to], width, outliers) {
-  const { times, flags } = series;
+function thinned(series, values, range, width, outliers) {
+  const [{ times, flags }, [from, to], place] = [series, range, placer(range, width)];
   const kept = [];
   let [column, low, high, end, broken] = [NaN, -1, -1, -1, false];
   // A held value goes on from the column's last reading.
@@ -30,7 +38,7 @@ function thinned(series, values, [from, to], width, outliers) {
     if (!isPlottable(values[i])) {
       broken = true;
     } else if (isOutlier(series, i) === outliers) {
-      const here = Math.floor((times[i] - from) / (to - from) * width);
+      const here = Math.floor(place(times[i]));
       if (here !== column) {
         flush();
         if (broken && !outliers && here - column > 1) kept.push(null);
@@ -83,7 +91,7 @@ export function trend(series, range, size, { bare = false } = {}) {
   const { times } = series;
   const { width, height } = size;
   // Cycles too dense to see would only flatten their mean.
-  const dense = (range[1] - range[0]) / series.cycle > width / PIXELS_A_CYCLE;
+  const dense = lengthOf(range) / series.cycle > width / PIXELS_A_CYCLE;
   const [values, judged] = series.judged && dense ? [series.judged, null] : [series.values, series.judged];
   const inRange = (i) => i !== null && times[i] >= range[0] && times[i] <= range[1];
   const points = thinned(series, values, range, width, false);
@@ -98,7 +106,7 @@ export function trend(series, range, size, { bare = false } = {}) {
   const edges = ({ mean, tolerance }) => [mean + (tolerance ?? 0), mean - (tolerance ?? 0)];
   const scale = scaleFor([...seen, ...periods.flatMap(edges).filter(isPlottable)], outliers.map((i) => values[i]), series.least);
   const [x, y] = [placer(range, width), placer(scale.toReversed(), height)];
-  const { grid, captions } = bare ? {} : valueAxis(scale, range, timeTicks(range, width), size);
+  const { captions, ...grid } = bare ? {} : valueAxis(scale, range, timeTicks(range, width), size);
   const spanning = (period, top, bottom) => box(x(period.start), top, Math.max(0.5, x(period.end) - x(period.start)), bottom - top);
   const mark = bare || outliers.length > 150 ? 3 : 4.5;
   const spike = (i) => {
@@ -107,7 +115,7 @@ export function trend(series, range, size, { bare = false } = {}) {
     return `M${pair(left, top < 0 ? 0 : height)}l${mark} ${top < 0 ? 2 * mark : -2 * mark}h${-2 * mark}z`;
   };
   return frame(size, {
-    grid,
+    ...grid,
     [periods.length > width / 12 ? "shade crowded" : "shade"]: periods.map((period) => spanning(period, -1, height + 1)).join(""),
     band: periods.map((period) => spanning(period, ...edges(period).map(y))).join(""),
     [judged ? "line pale" : "line"]: line(series, values, points, x, y),

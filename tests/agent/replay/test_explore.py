@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import shlex
 import subprocess
 import tomllib
 from pathlib import Path
@@ -20,12 +21,16 @@ from steadywatch.agent.views.explore.draft import Draft
 from steadywatch.agent.views.explore.server import ExploreServer
 from steadywatch.agent.views.explore.session import Session
 from steadywatch.detectors.durations import HOUR, MINUTE
+from steadywatch.detectors.options import TagOptions
+from steadywatch.detectors.suggest import make_steady
 from tests.agent.replay.exports import UNIT, flow, heat, noise, rows, write_export
 from tests.agent.replay.test_report import LAST, drag, labels
+from tests.detectors.streams import judge, minutes
 from tests.support.agents import COMMAND
 from tests.support.browser import PHONE, downloaded, fits
 
 SETTINGS = f'# Mine\n[defaults]\nwindow = "30min"\ntolerance = 0.3\n\n{UNIT}'
+NOTE = "# To get what explore showed: replay in.csv\n"
 
 
 @pytest.fixture
@@ -33,7 +38,7 @@ def server(tmp_path):
     pulses = (10 * (np.arange(660) % 30 < 6) + 2 + noise(3)).round(3)
     file = write_export(tmp_path / "in.csv", {"flow": flow(), "heat": heat(), "pulses": pulses})
     with read_files([file], ReadOptions()) as history:
-        session = Session(Request((file,)), history, Draft(SETTINGS))
+        session = Session(Request((file,)), history, Draft(SETTINGS), ["replay", "in.csv"])
         with ExploreServer("127.0.0.1:0").serving(session) as started:
             yield started
 
@@ -71,7 +76,7 @@ def test_controls_change_the_labels_and_the_downloads_give_the_same_in_replay(ex
     expect(outcome).to_contain_text("1 tag, 1 period.")
 
     text = downloaded(page, page.locator("#save"))
-    assert text.startswith(SETTINGS)
+    assert text.startswith(NOTE + SETTINGS)
     assert tomllib.loads(text)["tags"] == {"*": {"window": "45min"}, "pulses": {"cycle": "30min"}}
     Path("mine.toml").write_text(text, encoding="utf-8")
     replay("in.csv", "--config", "mine.toml", "--periods", "periods.csv")
@@ -108,6 +113,54 @@ def test_quick_changes_each_reach_their_own_tag(explore):
     assert tags == {"flow": {"window": "1h", "tolerance": "2"}, "heat": {"window": "2h"}}
 
 
+def tags_saved(page):
+    return tomllib.loads(downloaded(page, page.locator("#save"))).get("tags")
+
+
+def test_a_download_holds_what_is_typed_and_undo_goes_one_step_back(explore):
+    for tolerance in "12":
+        explore.fill("#tolerance", tolerance)
+        assert tags_saved(explore) == {"flow": {"tolerance": tolerance}}
+    explore.click("#undo")
+    assert tags_saved(explore) == {"flow": {"tolerance": "1"}}
+    box = explore.locator("#window-slider").bounding_box()
+    explore.mouse.move(box["x"] + box["width"] / 2, box["y"] + 5)
+    explore.mouse.down()
+    explore.mouse.move(box["x"] + box["width"], box["y"] + 5, steps=5)
+    explore.mouse.up()
+    explore.click("#undo")
+    assert tags_saved(explore) == {"flow": {"tolerance": "1"}}
+
+
+def test_a_page_shows_what_another_tab_changed(explore, server):
+    edit = json.dumps({"pattern": "flow", "edits": {"tolerance": "20"}}).encode()
+    enter(explore, "#pattern", "heat")
+    expect(explore.locator(".trend:visible h3")).to_have_text(["heat"])
+    assert status_of(f"{server.url}api/change", edit, Origin=server.url.rstrip("/")) == 200
+    enter(explore, "#window", "1h")
+    assert tags_saved(explore) == {"flow": {"tolerance": "20"}, "heat": {"window": "1h"}}
+    expect(explore.locator("#overview .figure").first).to_have_text("100% steady")
+
+
+def test_a_search_opens_its_tag_and_a_hint_goes_once_it_is_taken(explore):
+    explore.fill("#search", "puls")
+    expect(explore.locator(".trend:visible h3")).to_have_text(["pulses"])
+    enter(explore, "#window", "90min")
+    expect(explore.locator("main")).to_contain_text('set cycle = "30min"')
+    enter(explore, "#cycle", "30min")
+    expect(explore.locator("main")).not_to_contain_text("set cycle")
+    enter(explore, "#pattern", "heat")
+    expect(explore.locator(".trend:visible h3")).to_have_text(["heat"])
+
+
+def test_a_stretch_is_one_period_in_the_whole_record():
+    values, options = np.arange(3000) / 1000 + noise(0, 3000) / 10, TagOptions(window=30 * MINUTE)
+    for start in range(1500, 2400, 200):
+        _, tolerance = make_steady(minutes(3000), values, start * MINUTE, (start + 300) * MINUTE, options)
+        periods = judge(values, window=30, tolerance=str(tolerance)).periods
+        assert sum(it.start <= (start + 300) * MINUTE and it.end >= start * MINUTE for it in periods) == 1
+
+
 def test_the_table_of_shares_shows_what_a_click_on_it_gives(explore):
     page = explore
     page.set_viewport_size(PHONE)
@@ -128,7 +181,8 @@ def test_a_mistake_is_named_and_changes_nothing(explore):
     for field, text, cause in [("#window", "90", "a number and a unit"), ("#pattern", "none*", "No tag matches")]:
         enter(page, field, text)
         expect(page.get_by_role("alert")).to_contain_text(cause)
-    assert downloaded(page, page.locator("#save")) == SETTINGS
+    assert downloaded(page, page.locator("#save")) == NOTE + SETTINGS
+    expect(page.locator("#window")).to_have_value("30min")
 
 
 def test_a_glob_wins_over_the_tables_that_would_shadow_it():
@@ -160,11 +214,17 @@ def test_only_its_own_page_is_answered(server):
         ExploreServer("0.0.0.0:0")
 
 
-def test_the_command_prints_its_address_and_stops_cleanly(tmp_path):
-    command = [*COMMAND, "explore", write_export(tmp_path / "in.csv"), "--no-browser"]
+def test_the_command_prints_its_address_names_its_replay_and_stops_cleanly(tmp_path, page):
+    file, options = str(write_export(tmp_path / "my in.csv", zone="")), ["--tag", "fl*", "--timezone", "Europe/Rome"]
+    (tmp_path / "old.toml").write_text(NOTE + SETTINGS)
+    command = [*COMMAND, "explore", file, *options, "--config", tmp_path / "old.toml", "--no-browser"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
-            assert status_of(process.stdout.readline().split()[-1]) == 200
+            page.goto(process.stdout.readline().split()[-1])
+            expect(page.locator("#pattern")).to_have_value("flow")
+            note, _, rest = downloaded(page, page.locator("#save")).partition("\n")
+            whole = ["steadywatch", "replay", file, *options, "--config", "steadywatch.toml"]
+            assert (shlex.split(note.partition(": ")[2]), rest) == (whole, SETTINGS)
         finally:
             process.terminate()
         assert process.wait(60) == 0

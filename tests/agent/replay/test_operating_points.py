@@ -8,6 +8,7 @@ from steadywatch.agent.replay import pipeline
 from steadywatch.agent.replay.request import Outputs, Request
 from steadywatch.agent.replay.summary import summary
 from steadywatch.detectors import label_table
+from tests.support.browser import plotted
 
 SETTINGS = """
 [defaults]
@@ -103,3 +104,25 @@ def test_the_report_has_the_table_the_kpis_and_the_corrections(plant, page):
     for text in ("share over time", "share against load", "FT1 (m³/h)", "Corrections", "division by zero"):
         section.get_by_text(text.split(" (")[0]).last.scroll_into_view_if_needed()
         expect(section).to_contain_text(text)
+    expect(section.locator("thead")).to_contain_text("FT1 (m³/h)")
+    against_load = section.locator(".plot", has_text="share against load").locator(".values")
+    assert len(plotted(against_load, "points")) == 4  # a mark and a bar each
+    section.locator("tbody tr").first.click()
+    assert [value for _, value in plotted(against_load, "points")] == pytest.approx([0.6, 0.6], abs=0.01)
+
+
+def points_of(loads, tolerance=1, **unit):
+    random = np.random.default_rng(0)
+    columns = {"load": loads, "level": np.arange(len(loads)) * 50.0}
+    table = {tag: np.repeat([(0, it) for it in each], 60) for tag, each in columns.items()}
+    table["load"] = table["load"] + random.normal(0, 0.01, len(table["load"]))
+    units = {"a": {"tags": "*", "running_when": {"tag": "load", "above": 5}, **unit}}
+    found = label_table(pl.DataFrame(table), every="1min", window="20min", tolerance=tolerance, units=units)
+    return found.operating_points["point"].to_list()
+
+
+def test_periods_share_a_point_where_all_required_tags_agree_and_a_drift_chains_none():
+    loads = [100, 200, 100.5, 200.9, 101.2, 100.2, 100.9, 150]
+    assert points_of(loads, optional="level") == [1, 2, 1, 2, 3, 1, 3, 4]
+    assert points_of(loads, "2%", optional="level") == [1, 2, 1, 2, 1, 1, 1, 3]
+    assert points_of(loads) == [1, 2, 3, 4, 5, 6, 7, 8]

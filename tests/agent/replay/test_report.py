@@ -10,6 +10,8 @@ import pytest
 from playwright.sync_api import expect
 
 from steadywatch import __version__
+from steadywatch.agent.replay.wording import length
+from steadywatch.agent.views import assets
 from steadywatch.agent.views import report as report_module
 from steadywatch.agent.views.report import data, sections
 from steadywatch.agent.views.report.parts import Plot, Points, ReportTable, Section
@@ -117,6 +119,8 @@ def test_paper_has_the_figures_of_the_range_shown_and_names_that_can_be_told_apa
     cut_off = "(all) => all.filter((it) => it.scrollWidth > it.clientWidth + 1).length"
     assert page.locator(".label:visible, .scroll, td, h3:visible").evaluate_all(cut_off) == 0
     assert fits(page)
+    points = "(cell) => 0.75 * parseFloat(getComputedStyle(cell).fontSize) * cell.currentCSSZoom"
+    assert page.locator("td").first.evaluate(points) >= 8
 
 
 def test_users_text_stays_text_on_the_page_and_in_a_download(report):
@@ -149,6 +153,7 @@ def test_a_phone_shows_every_figure_and_a_tap_explains(report, page):
     expect(page.locator("#tip")).to_be_visible()
     expect(page.locator("#tip")).to_contain_text("14 kg/h · outlier")
     assert fits(page)
+    expect(page.locator("#periods").get_by_text("scroll sideways")).to_be_visible()
 
 
 def test_awkward_tags_are_drawn_truly(report):
@@ -226,6 +231,38 @@ def test_the_axis_follows_the_clocks_going_forward(report):
     expect(page.locator("#overview .axis")).to_contain_text("01:3003:0003:30")
 
 
+def test_a_tip_has_the_offset_of_its_own_reading(report):
+    times = pl.Series("time", MARCH + (239 * 1440 + np.arange(120)) * MINUTE).cast(pl.Datetime("us", "UTC"))
+    pl.DataFrame({"time": times, "T": heat()[:120]}).write_parquet("in.parquet")
+    page = report("in.parquet", *GIVEN, "--timezone", "Europe/Rome")
+    for minute, offset in [(30, "+02:00"), (90, "+01:00")]:
+        expect(tip_at(page, minute * LAST / 119)).to_contain_text(f"2025-10-26 02:30:00 UTC{offset}")
+
+
+def test_the_axis_skips_the_weeks_between_runs(report):
+    starts = np.repeat([0, 20, 85], 220) * 1440
+    times = pl.Series("time", MARCH + (starts + np.arange(660) % 220) * MINUTE).cast(pl.Datetime("us"))
+    pl.DataFrame({"time": times, "flow": flow()}).write_parquet("in.parquet")
+    page = report("in.parquet", *GIVEN)
+    expect(page.locator("#scope")).to_contain_text("skip 2 pauses with no readings, 84d 17h in all")
+    expect(page.locator("#overview .axis")).to_contain_text(re.compile("1 Mar 2025.*21 Mar 2025.*25 May 2025"))
+    strip = page.locator("#overview .drawing").first
+    assert [label_at(strip, share) for share in (0.15, 0.33, 0.5, 0.85)] == ["steady", "blank", "transient", "steady"]
+    ((where, _),) = plotted(plot(page), "mark-outlier")
+    expect(tip_at(page, where * LAST)).to_contain_text("14 · outlier2025-03-01 02:30:00")
+    expect(tip_at(page, 0.33 * LAST)).to_contain_text("No reading")
+    drag(page, 0.5, 0.85)
+    expect(page.locator("#range")).to_contain_text(re.compile("2025-03-21 01:[45].* to 2025-05-25 01:5"))
+    page.click("#earlier")
+    expect(page.locator("#range")).to_contain_text(re.compile("to 2025-0(3-21 03:3|[45])"))
+
+
+def test_lengths_are_those_of_the_terminal(page):
+    lengths = [round(1.37**power) * 1000 for power in range(75)] + [90 * MINUTE, 3570 * MINUTE, 59_990_000]
+    script = f"(lengths) => {{ {assets.script('shared/words.js')}; return lengths.map((it) => lasting(it / 1000)); }}"
+    assert page.evaluate(script, lengths) == list(map(length, lengths))
+
+
 def test_a_further_section_needs_no_script(report, monkeypatch):
     points = Points("yield", [MARCH, MARCH + LAST * MINUTE, MARCH], [0.5, 0.7, None], [0.01, None, 0.1])
     table = ReportTable("yields", pl.DataFrame({"yield": [0.51234, None], "closes": [True, False]}))
@@ -240,7 +277,7 @@ def test_a_further_section_needs_no_script(report, monkeypatch):
     drawn = plotted(page.locator("#yields .values"), "points")
     assert [value for _, value in drawn] == pytest.approx([0.5, 0.49, 0.7, 0.7], abs=0.002)
     on_paper(page)
-    assert page.locator("#wide table").count() > 1
+    expect(page.locator("#wide")).to_contain_text(re.compile("No room on paper for W+[4-9], .*W29."))
     assert fits(page)
 
 
