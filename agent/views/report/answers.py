@@ -46,17 +46,13 @@ def _table(unit: UnitResult, frame: pl.DataFrame, results: Results) -> ReportTab
     first = ["start", "end", "hours", "point", *(column for kpi in kpis for column in (kpi, error_column(kpi)))]
     first += ["closes"] * bool(unit.options.balances)
     titles = (
-        {tag: _with_unit(tag, results) for tag in unit.tags} | _TITLES | dict.fromkeys(map(error_column, kpis), "±")
+        _TITLES | dict.fromkeys(map(error_column, kpis), "±")
     )
-    titles |= {f"{tag} (tag)": _with_unit(tag, results) for tag in unit.tags}
+    tags = {f"{tag} (tag)" if f"{tag} (tag)" in frame.columns else tag: results.tags[tag] for tag in unit.tags}
+    measures = {name: (tag.options.judged_unit, max(0, tag.tally.typical.tolerance)) for name, tag in tags.items()}
     scales = {column: [error_column(kpi)] for kpi in kpis for column in (kpi, error_column(kpi))}
     ordered = pl.DataFrame([frame[name] for name in dict.fromkeys(["unit_name", *first, *frame.columns])])
-    return ReportTable(f"operating-points-{unit.name}", ordered, titles, scales)
-
-
-def _with_unit(tag: str, results: Results) -> str:
-    measured_in = results.tags[tag].options.judged_unit if tag in results.tags else ""
-    return f"{tag} ({measured_in})" if measured_in else tag
+    return ReportTable(f"operating-points-{unit.name}", ordered, titles, scales, measures=measures)
 
 
 def _by_point(points: Sequence[int], loads: Sequence[float], measured_in: str) -> dict[str, list[int]]:
@@ -71,7 +67,8 @@ def _by_point(points: Sequence[int], loads: Sequence[float], measured_in: str) -
 def _plots(unit: UnitResult, points: Sequence[int], results: Results) -> Iterator[Plot]:
     load, periods = unit.options.load_tag, unit.periods
     loads = [next((mean.best for mean in period.means if mean.tag == load), float("nan")) for period in periods]
-    groups = _by_point(points, loads, results.tags[load].options.judged_unit if load in results.tags else "")
+    measured_in = results.tags[load].options.judged_unit if load in results.tags else ""
+    groups, against = _by_point(points, loads, measured_in), f"{load} ({measured_in})" if measured_in else load
 
     def plotted(kpi: int, across: Sequence[float]) -> list[Points]:
         rows = [(x, *it.kpis[kpi][1:3], (it.start, it.end)) for x, it in zip(across, periods, strict=True)]
@@ -80,7 +77,7 @@ def _plots(unit: UnitResult, points: Sequence[int], results: Results) -> Iterato
     times = [(period.start + period.end) // 2 for period in periods]
     for position, name in enumerate(unit.options.kpis):
         yield Plot(f"{name} over time", "", "", plotted(position, times), over_time=True)
-        yield Plot(f"{name} against load", _with_unit(load, results), "", plotted(position, loads))
+        yield Plot(f"{name} against load", against, "", plotted(position, loads))
     if unit.options.balances:
         from steadywatch.detectors.balances.drift import corrections
 

@@ -20,6 +20,7 @@ class ReportTable:
     titles: for the columns that the page should call otherwise. An empty title leaves one to the download.
     scales: for a column of numbers, the columns whose smallest figure decides its decimals.
     rare: columns of truth values, which the page shows only where they are true.
+    measures: for a column of a tag's values, its unit and the least that matters, or 0.
     """
 
     name: str
@@ -27,11 +28,13 @@ class ReportTable:
     titles: Mapping[str, str] = field(default_factory=dict)
     scales: Mapping[str, Sequence[str]] = field(default_factory=dict)
     rare: Sequence[str] = ()
+    measures: Mapping[str, tuple[str, float]] = field(default_factory=dict)
 
     def document(self) -> Document:
         columns = [
             {"name": it.name, "title": self.titles.get(it.name, it.name), "scale": self.scales.get(it.name, ())}
             | {"rare": it.name in self.rare, **_cells(it)}
+            | dict(zip(("unit", "step"), self.measures.get(it.name, ("", 0)), strict=True))
             for it in self.frame.get_columns()
         ]
         return {"kind": "table", "name": self.name, "columns": columns}

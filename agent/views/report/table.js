@@ -2,7 +2,7 @@
 
 import { offsetAt, offsetName } from "../shared/clock.js";
 import { byId, el, show } from "../shared/dom.js";
-import { count, lasting, number, tagName } from "../shared/words.js";
+import { breakable, count, lasting, number, tagName } from "../shared/words.js";
 import { exactly, report } from "./data.js";
 import { following, isFound, isShown, scope, zoom } from "./scope.js";
 import { cardId } from "./tags.js";
@@ -26,7 +26,7 @@ function cellWords(row, column) {
   const cell = cellOf(row, column);
   if (cell == null || (column.rare && !cell)) return "";
   const scale = Math.min(...(column.scale ?? []).map((name) => Math.abs(row[name]) || Infinity));
-  const words = { time: exactly, length: lasting, count, number: () => number(cell, scale < Infinity ? scale : 0), flag: () => (cell ? "yes" : "no") };
+  const words = { time: exactly, length: lasting, count, number: () => number(cell, scale < Infinity ? scale : column.step), flag: () => (cell ? "yes" : "no") };
   return words[column.kind]?.(cell) ?? cell;
 }
 
@@ -95,8 +95,9 @@ export function tableCard(source) {
     const leftOut = wanted.slice(shown.length).map(({ title }) => title);
     const order = (column) => sorted && key(sorted) === key(column) && (direction > 0 ? "ascending" : "descending");
     const heading = (column) => el("th", { class: isLong(column) ? `${column.kind} long` : column.kind, "aria-sort": order(column) },
-      el(scope.printing ? "span" : "button", { "data-sort": key(column) }, isLong(column) ? tagName(column.title) : column.title));
-    const cell = (text, { kind }) => el("td", { class: text.length > LONG_TEXT ? "long" : kind }, text);
+      el(scope.printing ? "span" : "button", { "data-sort": key(column) }, isLong(column) ? tagName(column.title) : column.title),
+      column.unit && el("span", { class: "note" }, column.unit));
+    const cell = (text, { kind }) => el("td", { class: text.length > LONG_TEXT ? "long" : kind }, text.length > LONG_TEXT ? breakable(text) : text);
     const grid = (columns) => el("table", {},
       el("thead", {}, el("tr", {}, columns.map(heading))),
       el("tbody", {}, rows.map((row, at) => el("tr", timed ? { tabindex: 0, "data-row": first + at } : {}, columns.map((column) => cell(cellWords(row, column), column))))));

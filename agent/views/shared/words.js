@@ -55,10 +55,12 @@ export const marked = (kind, text = capital(kind)) => el("span", { class: `state
 
 export const note = (...text) => el("span", { class: "note" }, text);
 
-/** A name with its path dimmed, which may wrap after each separator. */
+/** It may wrap after each separator. */
+export const breakable = (text) => text.split(/([/.])/).map((part) => (part === "/" || part === "." ? [part, el("wbr")] : part));
+
+/** A name with its path dimmed. */
 export function tagName(name) {
   const cut = name.slice(0, -1).lastIndexOf("/") + 1;
-  const breakable = (text) => text.split(/([/.])/).map((part) => (part === "/" || part === "." ? [part, el("wbr")] : part));
   return el("bdi", { class: "name" }, el("span", { class: "path" }, breakable(name.slice(0, cut))), breakable(name.slice(cut)));
 }
 

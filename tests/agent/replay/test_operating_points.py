@@ -104,7 +104,7 @@ def test_the_report_has_the_table_the_kpis_and_the_corrections(plant, page):
     for text in ("share over time", "share against load", "FT1 (m³/h)", "Corrections", "division by zero"):
         section.get_by_text(text.split(" (")[0]).last.scroll_into_view_if_needed()
         expect(section).to_contain_text(text)
-    expect(section.locator("thead")).to_contain_text("FT1 (m³/h)")
+    expect(section.locator("thead")).to_contain_text("FT1m³/h")
     against_load = section.locator(".plot", has_text="share against load").locator(".values")
     assert len(plotted(against_load, "points")) == 4  # a mark and a bar each
     section.locator("tbody tr").first.click()
