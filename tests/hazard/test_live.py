@@ -231,7 +231,7 @@ def test_the_agent_publishes_the_reach_and_falls_back_when_the_mast_goes_silent(
         panel.get_by_text("wind speed (stale)").wait_for()
         assert f"{after['reach_m']:,} m" in panel.inner_text()
         assert panel.locator("svg polygon").count() > 0
-        assert "rounded up, in steps of 0.5 %" in panel.inner_text()
+        assert "rounded up, in steps of 10 ppm, 0.5 %" in panel.inner_text()
         assert "Wind from" in panel.inner_text()
         page.fill("#search", "level")
         panel.wait_for(state="detached")

@@ -15,8 +15,7 @@ function holderCard(holder, { size, steps }, view) {
     ["Toxic", metres(holder.toxic_m)],
     ["Flammable", metres(holder.flammable_m)],
     ["Neighbours downwind", holder.neighbours ? el("span", { class: "warning" }, holder.neighbours) : "none within reach"],
-    ...Object.entries(INPUTS).map(([key, [name, unit]]) => (
-      key in holder ? [name, holder[key] + unit, note(`rounded up, in steps of ${steps[key]}${unit}`)] : [name, "worst case"])),
+    ...Object.entries(INPUTS).map(([key, [name, unit]]) => [name, key in holder ? holder[key] + unit : "worst case"]),
   ];
   const drawn = holder.plan.map(([tag, attributes, text]) => shape(tag, attributes, text));
   return el(
@@ -28,6 +27,7 @@ function holderCard(holder, { size, steps }, view) {
       el("h3", {}, view.stale && "Last seen: ", `${holder.name}, ${metres(holder.reach_m)}`),
       lost && el("p", { class: "warning" }, `Taken at its worst: ${lost}`),
       facts(rows),
+      el("p", {}, note(`These readings are rounded up, in steps of ${Object.entries(INPUTS).map(([key, [, unit]]) => steps[key] + unit).join(", ")}.`)),
       el("p", {}, note(holder.notice)),
     ),
     shape("svg", { viewBox: `0 0 ${size.join(" ")}`, role: "img", "aria-label": `The reach of ${holder.name} on the site plan` }, drawn),
