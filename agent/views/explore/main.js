@@ -114,7 +114,7 @@ function offer(start, end, node) {
 
 await openReport();
 document.querySelector("main").before(panel(actions));
-byId("overview").before(byId("trends"));
+byId("opening").before(byId("trends"), byId("overview"));
 layOutUnits();
 scope.onDrag = offer;
 byId("search").addEventListener("input", followSearch);

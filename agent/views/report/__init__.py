@@ -22,8 +22,9 @@ def report_page(results: Results, progress: Progress = no_progress, *, controls:
     """With `controls`, it is the page of `explore`, and may ask the server that gave it."""
     names = [path.name for path in results.files]
     source = wording.some(names, 2) if names else wording.counted(len(results.tags), "tag")
-    parts = (data.describe_record, data.describe_tags, data.describe_tables, data.describe_units)
+    parts = (data.describe_record, data.describe_tags, data.describe_tables)
     document = {key: value for describe in parts for key, value in describe(results).items()}
+    document |= data.describe_units(results, sensors=not controls)
     return assets.page(
         "report/page.html",
         title=escape(f"Steady periods in {source}"),

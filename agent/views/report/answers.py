@@ -45,9 +45,7 @@ def _table(unit: UnitResult, frame: pl.DataFrame, results: Results) -> ReportTab
     kpis = list(unit.options.kpis)
     first = ["start", "end", "hours", "point", *(column for kpi in kpis for column in (kpi, error_column(kpi)))]
     first += ["closes"] * bool(unit.options.balances)
-    titles = (
-        _TITLES | dict.fromkeys(map(error_column, kpis), "±")
-    )
+    titles = _TITLES | dict.fromkeys(map(error_column, kpis), "±")
     tags = {f"{tag} (tag)" if f"{tag} (tag)" in frame.columns else tag: results.tags[tag] for tag in unit.tags}
     measures = {name: (tag.options.judged_unit, max(0, tag.tally.typical.tolerance)) for name, tag in tags.items()}
     scales = {column: [error_column(kpi)] for kpi in kpis for column in (kpi, error_column(kpi))}

@@ -6,10 +6,10 @@ from steadywatch.agent.replay import wording
 from steadywatch.agent.replay.progress import Progress, no_progress
 from steadywatch.agent.replay.results import Results, TagResult, UnitResult
 from steadywatch.agent.views.packing import PackedTrend, deflated, embedded
-from steadywatch.agent.views.report import sections
+from steadywatch.agent.views.report import happened, sections
 from steadywatch.agent.views.report.parts import Document
 from steadywatch.agent.views.report.trend import pack_trend
-from steadywatch.detectors.events import CHECKS, LABELS
+from steadywatch.detectors.events import CHECKS, LABELS, EventFrame
 
 LEAST_FOR_TRENDS = 1_500_000
 LEAST_FOR_A_TREND = 3_000
@@ -34,9 +34,11 @@ def describe_tables(results: Results) -> Document:
     return {"periods": sections.periods(results).document(), "tag_settings": sections.tag_settings(results).document()}
 
 
-def describe_units(results: Results) -> Document:
-    made = (section(results) for section in sections.SECTIONS)
+def describe_units(results: Results, *, sensors: bool = False) -> Document:
+    """With `sensors`, also their faults, which can be told only from all tags at once."""
+    made = (section(results) for section in [*sections.SECTIONS, *[happened.spells] * sensors])
     return {
+        "opening": happened.opening(results, sensors=sensors).document(),
         "units": [_unit(unit) for unit in results.units.values()],
         "sections": [section.document() for section in made if section],
     }
@@ -88,8 +90,18 @@ def _tag(tag: TagResult) -> Document:
 def _unit(unit: UnitResult) -> Document:
     return {
         "name": unit.name,
-        "tags": len(unit.tags),
+        "tags": unit.tags,
         "last": unit.last / 1000,
-        "changes": [(it.time / 1000, it.state, it.blocking, it.planned) for it in unit.changes],
+        "changes": [(it.time / 1000, it.state, it.blocking) for it in unit.changes],
+        "events": [_event(event) for event in unit.events],
         "periods": [{"start": it.start / 1000, "end": it.end / 1000} for it in unit.periods],
     }
+
+
+def _event(event: EventFrame) -> Document:
+    times = {
+        "start": event.start / 1000,
+        "end": event.end / 1000,
+        "moving": [(tag, time / 1000) for tag, time in event.moving],
+    }
+    return {name: getattr(event, name) for name in ("kind", "first_tag", "planned", "open")} | times

@@ -5,6 +5,7 @@ import { byId, el, show } from "../shared/dom.js";
 import { OUTLIER, STEADY, legend } from "../shared/strip.js";
 import { count, lasting, plural, share } from "../shared/words.js";
 import { exactly, load, report, withRows } from "./data.js";
+import { overlayCards } from "./overlays.js";
 import { furtherSection } from "./parts.js";
 import { totalOf } from "./runs.js";
 import { begin, following, isShown, isWhole, overlap, refresh, scope, timeAlong, zoom } from "./scope.js";
@@ -63,6 +64,10 @@ export function search(text) {
 export function layOutUnits() {
   byId("units").hidden = !report.units.length;
   fillSection("units", report.units.map(unitCard));
+  byId("opening").replaceChildren(...(report.opening.parts.length ? [furtherSection(report.opening)] : []));
+  const overlays = report.units.flatMap(overlayCards);
+  byId("overlays").hidden = !overlays.length;
+  fillSection("overlays", overlays);
   byId("further").replaceChildren(...report.sections.map(furtherSection));
   const sections = [...document.querySelectorAll("section:not([hidden])")];
   show(byId("links"), sections.map((section) => el("a", { href: `#${section.id}` }, section.querySelector("h2").textContent)));

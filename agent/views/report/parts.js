@@ -5,12 +5,11 @@ import { el } from "../shared/dom.js";
 import { axis, box, diamond, frame, pair, placer, valueAxis, valueTicks } from "../shared/frame.js";
 import { lane } from "../shared/strip.js";
 import { scaleFor } from "../shared/trend.js";
-import { note, number } from "../shared/words.js";
+import { breakable, note, number } from "../shared/words.js";
 import { exactly, withRows } from "./data.js";
-import { drawing, isShown, scope } from "./scope.js";
-import { tableCard } from "./table.js";
+import { HALF_A_SHEET, drawing, isShown, scope } from "./scope.js";
+import { showPeriod, tableCard } from "./table.js";
 
-const HALF_A_SHEET = 330; // pixels
 const COLOURS = 6;
 const MARKS = [
   (x, y) => `M${pair(x - 3, y)}a3 3 0 1 0 6 0a3 3 0 1 0-6 0`,
@@ -47,17 +46,27 @@ function plotCard({ title, x_title: xTitle, y_title: yTitle, over_time: overTime
   const key = ({ name }, at) => el("span", {}, frame({ width: 26, height: 14 }, marksOf(at, [[13, 7]])), name);
   return el("figure", { class: "card padded plot" },
     el("header", { class: "heading" }, el("h3", {}, title, " ", note(yTitle === title ? "" : yTitle)), series.length > 1 && el("p", { class: "legend" }, series.map(key))),
-    lane("", drawing(180, draw, explain, { overTime, onPaper: HALF_A_SHEET }), "", "values"),
+    lane("", drawing(180, draw, overTime && explain, { overTime, onPaper: HALF_A_SHEET }), "", "values"),
     lane("", drawing(30, ({ width }) => everyX().length > 0 && axis(range(), width, ticks(width)), null, { overTime, onPaper: HALF_A_SHEET }), "", "axis"),
     !overTime && el("p", { class: "note axis-title" }, xTitle));
 }
 
+function factsCard({ title, figures, lines }) {
+  const link = (line) => Object.assign(el("button", { class: "link" }, breakable(line.link)), { onclick: () => showPeriod(line) });
+  return el("article", { class: "card padded facts" },
+    el("h3", {}, title),
+    el("ul", { class: "figures" }, figures.map(([figure, caption]) => el("li", {}, el("b", {}, figure), ` ${caption}`))),
+    lines.map((line) => [line.heading && el("h4", {}, line.heading), el("p", { class: !line.link && !line.heading && "note" }, line.link && [link(line), " "], line.text)]));
+}
+
+const CARDS = { plot: plotCard, facts: factsCard };
+
 export function furtherSection({ id, title, lead, parts }) {
   const section = el("section", { id }, el("header", { class: "bar" }, el("h2", {}, title)), el("p", { class: "note" }, lead));
   for (const part of parts) {
-    if (part.kind === "plot") {
+    if (part.kind in CARDS) {
       if (!section.lastChild.matches(".plots")) section.append(el("div", { class: "plots" }));
-      section.lastChild.append(plotCard(part));
+      section.lastChild.append(CARDS[part.kind](part));
     } else {
       const table = part.kind === "table" && withRows(part);
       section.append(table ? tableCard(() => table) : el("p", { class: "card padded" }, part.text));

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -84,6 +84,30 @@ class Plot:
         ]
 
 
+class Line(NamedTuple):
+    """Its `link` comes before the text, and shows the tag from `start` to `end`, in microseconds."""
+
+    text: str
+    heading: str = ""
+    link: str = ""
+    tag: str = ""
+    start: int = 0
+    end: int = 0
+
+
+@dataclass(frozen=True)
+class Facts:
+    """A card of large figures, each with its caption, above some lines. It doesn't follow the time range."""
+
+    title: str
+    figures: Sequence[Sequence[str]]
+    lines: Sequence[Line]
+
+    def document(self) -> Document:
+        lines = [line._asdict() | {"start": line.start / 1000, "end": line.end / 1000} for line in self.lines]
+        return {"kind": "facts", "title": self.title, "figures": self.figures, "lines": lines}
+
+
 @dataclass(frozen=True)
 class Section:
     """`id` is its address in the page. A part that is a text is a paragraph."""
@@ -91,7 +115,7 @@ class Section:
     id: str
     title: str
     lead: str
-    parts: Sequence[ReportTable | Plot | str]
+    parts: Sequence[ReportTable | Plot | Facts | str]
 
     def document(self) -> Document:
         parts = [{"kind": "text", "text": part} if isinstance(part, str) else part.document() for part in self.parts]

@@ -7,6 +7,7 @@ import { skipping } from "./runs.js";
 
 const NARROWEST = 10; // milliseconds
 const PAPER_PIXELS = 640;
+export const HALF_A_SHEET = 330;
 
 /** `onDrag`, if set, gets a stretch that was dragged over, in place of the zoom. */
 export const scope = { whole: [0, 1], range: [0, 1], search: "", printing: false, onDrag: null };
@@ -32,13 +33,15 @@ const observer = new IntersectionObserver((entries) => {
   drawEach(inSight);
 }, { rootMargin: "200px" });
 
-/** `draw` gets the size. `explain` gets a time and how far a few pixels reach, and gives the lines of a tip. */
+/** `draw` gets the size. `explain` gets a time and how far a few pixels reach, and gives the lines of a tip.
+ *  Where the axis is not `overTime`, it gets the shares of the width and the height. */
 export function drawing(height, draw, explain, { overTime = true, onPaper = PAPER_PIXELS } = {}) {
   const node = el("div", { class: "drawing" });
   node.style.height = `${height}px`;
   drawings.set(node, (width) => show(node, draw({ width: scope.printing ? onPaper : width, height })));
   observer.observe(node);
   if (overTime) listen(node, explain);
+  else if (explain) listenAside(node, explain);
   return node;
 }
 
@@ -84,8 +87,8 @@ function timeAt(node, x) {
   return timeAlong(Math.max(0, Math.min(1, (x - left) / width)));
 }
 
-function point(node, explain, { clientX: x, clientY: y, pointerType }) {
-  const lines = (explain?.(timeAt(node, x), 4 * lengthOf(scope.range) / node.clientWidth) ?? []).filter(Boolean);
+function showTip(said, { clientX: x, clientY: y, pointerType }) {
+  const lines = said.filter(Boolean);
   const tip = byId("tip");
   show(tip, lines.map((line) => el("p", {}, line)));
   tip.hidden = !lines.length;
@@ -94,6 +97,11 @@ function point(node, explain, { clientX: x, clientY: y, pointerType }) {
   tip.style.left = `${Math.max(4, x + wide + 40 < innerWidth ? x + 14 : x - wide - 14)}px`;
   // A finger covers what is below it.
   tip.style.top = `${(pointerType === "touch" ? y < high + 30 : y + high + 30 < innerHeight) ? y + 16 : y - high - 24}px`;
+}
+
+function point(node, explain, event) {
+  const x = event.clientX;
+  showTip(explain?.(timeAt(node, x), 4 * lengthOf(scope.range) / node.clientWidth) ?? [], event);
   const { top, height } = node.closest(".card").getBoundingClientRect();
   const edges = { left: Math.min(dragged ?? x, x), width: Math.abs(x - (dragged ?? x)), top, height };
   for (const [side, pixels] of Object.entries(edges)) byId("brush").style[side] = `${pixels}px`;
@@ -103,6 +111,17 @@ function point(node, explain, { clientX: x, clientY: y, pointerType }) {
 function letGo() {
   dragged = undefined;
   byId("tip").hidden = byId("brush").hidden = true;
+}
+
+// A finger that is lifted has left, but what it tapped stays explained.
+const leave = ({ pointerType }) => pointerType === "touch" || letGo();
+
+function listenAside(node, explain) {
+  node.onpointerdown = node.onpointermove = (event) => {
+    const { left, top, width, height } = node.getBoundingClientRect();
+    showTip(explain(Math.max(0, Math.min(1, (event.clientX - left) / width)), (event.clientY - top) / height), event);
+  };
+  node.onpointerleave = leave;
 }
 
 function listen(node, explain) {
@@ -121,8 +140,7 @@ function listen(node, explain) {
     letGo();
     (scope.onDrag ?? zoom)(...ends, node);
   };
-  // A finger that is lifted has left, but what it tapped stays explained.
-  node.onpointerleave = ({ pointerType }) => pointerType === "touch" || letGo();
+  node.onpointerleave = leave;
   node.onpointercancel = letGo;
   node.ondblclick = () => zoom(...scope.whole);
 }

@@ -7,6 +7,7 @@ import polars as pl
 
 from steadywatch.agent.replay import frames, wording
 from steadywatch.agent.replay.results import Results
+from steadywatch.agent.views.report import happened
 from steadywatch.agent.views.report.answers import operating_points
 from steadywatch.agent.views.report.parts import ReportTable, Section
 from steadywatch.detectors.durations import format_duration
@@ -47,7 +48,7 @@ def unit_periods(results: Results) -> Section | None:
     return Section("unit-periods", "Unit periods", lead, [table])
 
 
-SECTIONS = [unit_periods, operating_points]
+SECTIONS = [happened.events, unit_periods, operating_points]
 
 
 def tag_settings(results: Results) -> ReportTable:

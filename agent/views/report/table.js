@@ -64,8 +64,10 @@ export function download(name, text, type) {
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
-function showPeriod({ tag, start, end }) {
-  zoom(start - (end - start) / 4, end + (end - start) / 4);
+/** What is brief is shown among some readings. */
+export function showPeriod({ tag, start, end }) {
+  const margin = Math.max((end - start) / 4, 15 * (report.tags.get(tag) ?? report.tags.values().next().value).step - (end - start) / 2);
+  zoom(start - margin, end + margin);
   byId(tag ? cardId(tag) : "overview").scrollIntoView();
 }
 
