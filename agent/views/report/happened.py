@@ -86,7 +86,9 @@ def _start_ups(answers: UnitAnswers, following: Following, results: Results) -> 
 def _trips(answers: UnitAnswers, following: Following, results: Results) -> Iterator[Line]:
     """Those that stopped the unit come before any upset."""
     off = {it: following.get(it.end, it) for it in answers.trips if it.kind == "shutdown"}
-    listed = heapq.nlargest(MOST_LISTED, answers.trips, key=lambda it: (it in off, off.get(it, it).end - it.start))
+    listed = heapq.nlargest(
+        MOST_LISTED, answers.trips, key=lambda it: (it in off, (off[it].end if it in off else it.end) - it.start)
+    )
     head = "Trips"
     if len(listed) < len(answers.trips):
         head = f"The {len(listed)} worst trips"

@@ -70,7 +70,7 @@ function timesOfRuns(range, least) {
   const times = [];
   const rounds = runs.map((run) => roundTimes(run, least));
   for (const time of [...runs.map(([start]) => start), ...rounds.flatMap(([round]) => round)]) {
-    if (times.every((other) => Math.abs(range.along(other) - range.along(time)) >= least * (other === range[0] ? 1.3 : 0.9))) times.push(time);
+    if (times.every((other) => Math.abs(range.along(other) - range.along(time)) >= least * (other === range[0] ? 1.6 : 0.95))) times.push(time);
   }
   return [times.sort((a, b) => a - b), rounds[0]?.[1] ?? DAY];
 }

@@ -128,7 +128,7 @@ def test_users_text_stays_text_on_the_page_and_in_a_download(report):
     write_export("<i>in.csv", dict.fromkeys(names, flow()))
     page = report("<i>in.csv", *write_settings('[units."<u>"]\ntags = "*"\n'), *GIVEN, "--periods", "periods.csv")
     expect(page.locator("h1")).to_have_text("Steady periods in <i>in.csv")
-    expect(page.locator("h3")).to_have_text(["<u>", *sorted(names)])
+    expect(page.locator(":is(.unit, .trend) h3")).to_have_text(["<u>", *sorted(names)])
     assert set(page.locator("#periods td:first-child").all_inner_texts()) == set(names)
     page.locator("#units .drawing").first.hover()
     expect(page.locator("#tip")).to_contain_text(names[0])
