@@ -11,6 +11,11 @@ const FIGURES = [1, 1.5, 2, 3, 5, 7];
 const HELP = { window: "how long it must hold", tolerance: "the ± that doesn't matter", cycle: "if it repeats by design" };
 
 let ladders = {};
+let typing = null; // the field that holds a text not yet sent, which no answer may replace
+
+function fillField(id, value) {
+  if (typing?.id !== id) byId(id).value = value;
+}
 
 /** What is in force for the first tag, given or learned. Several tags share a tolerance as a share of their readings. */
 export function middleOf({ tags, settings }) {
@@ -49,6 +54,7 @@ export function panel({ choose, change, undo, onceShown }) {
       el("button", { class: "chip", id: "save-periods" }, "Periods")),
     el("details", {}, el("summary", { class: "note" }, "The settings file"), el("pre", { id: "settings-text" })));
   const on = (id, event, act) => node.querySelector(`#${id}`).addEventListener(event, ({ target }) => act(target));
+  for (const event of ["input", "change", "focusout"]) node.addEventListener(event, ({ target }) => (typing = event === "input" ? target : null));
   on("pattern", "change", ({ value }) => value && choose(value));
   on("totaliser", "change", ({ checked }) => change({ totaliser: checked }));
   on("undo", "click", undo);
@@ -70,11 +76,11 @@ export function showChoice(choice) {
       ladders = { ...ladders, [key]: fresh[key] };
       slider.max = fresh[key].length - 1;
       slider.value = nearest(fresh[key], middle[key] ?? (settings[key] ? sizeOf(settings[key]) : 1e-9));
-      byId(key).value = differ.includes(key) ? "" : (settings[key] ?? "");
+      fillField(key, differ.includes(key) ? "" : (settings[key] ?? ""));
     }
     byId(key).placeholder = differ.includes(key) ? "differs" : key === "cycle" ? "none" : learned[key] ? `auto ≈${learned[key]}` : "auto";
   }
-  byId("pattern").value = pattern;
+  fillField("pattern", pattern);
   Object.assign(byId("totaliser"), { checked: Boolean(settings.totaliser), indeterminate: differ.includes("totaliser") });
   byId("undo").disabled = !choice.can_undo;
   const periods = tags.reduce((sum, name) => sum + report.tags.get(name).periods.length, 0);

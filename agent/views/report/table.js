@@ -9,7 +9,7 @@ import { cardId } from "./tags.js";
 
 const ROWS_A_PAGE = 25;
 const PRINTED_ROWS = 1000;
-const LETTERS_ON_PAPER = 124;
+const PAPER = { width: 835, font: 13.5, padding: 11, longTitle: 68 }; // pixels, on A4 as report.css prints it
 const LONG_TEXT = 24; // letters, past which a cell may wrap
 const LONG_TITLE = 15;
 const FORMULA = /^(\s*[=+\-@].|[\t\r])/s; // what a spreadsheet would run
@@ -39,10 +39,16 @@ function shownColumns(table) {
 
 /** Paper doesn't scroll, so it gets the first columns that fit. A heading may wrap. */
 function onPaper(columns, rows) {
-  const longestWord = ({ title }) => Math.min(LONG_TITLE, Math.max(...title.split(/[ /]/).map((word) => word.length)));
-  const letters = (column) => 2 + Math.min(LONG_TEXT, Math.max(longestWord(column), ...rows.map((row) => cellWords(row, column).length)));
+  const pen = el("canvas").getContext("2d");
+  const widest = (texts, weight) => {
+    pen.font = `${weight} ${PAPER.font}px ${getComputedStyle(document.body).fontFamily}`;
+    return Math.max(...texts.map((text) => pen.measureText(text).width));
+  };
+  const width = (column) => PAPER.padding + Math.max(
+    isLong(column) ? PAPER.longTitle : widest(`${column.title} ${column.unit ?? ""}`.split(" "), "bold"),
+    widest(rows.map((row) => cellWords(row, column).slice(0, LONG_TEXT).replace(/\d/g, "0")), "normal"));
   let used = 0;
-  return columns.filter((column) => (used += letters(column)) <= LETTERS_ON_PAPER);
+  return columns.filter((column) => (used += width(column)) <= PAPER.width);
 }
 
 /** As `replay` writes it, with the plant's own clock in further columns. The mark at the start tells Excel that it is UTF-8. */

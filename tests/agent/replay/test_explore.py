@@ -145,7 +145,6 @@ def test_a_page_shows_what_another_tab_changed(explore, server):
 def test_a_search_opens_its_tag_and_a_hint_goes_once_it_is_taken(explore):
     explore.fill("#search", "puls")
     expect(explore.locator(".trend:visible h3")).to_have_text(["pulses"])
-    enter(explore, "#window", "90min")
     expect(explore.locator("main")).to_contain_text('set cycle = "30min"')
     enter(explore, "#cycle", "30min")
     expect(explore.locator("main")).not_to_contain_text("set cycle")
