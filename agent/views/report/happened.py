@@ -3,11 +3,11 @@
 import heapq
 from collections.abc import Iterator, Mapping
 
+from steadywatch.agent.happened import faults_text, minute
 from steadywatch.agent.replay import frames
-from steadywatch.agent.replay.happened import faults_text, minute
 from steadywatch.agent.replay.results import Results, UnitResult
-from steadywatch.agent.replay.wording import counted, length, share, some
 from steadywatch.agent.views.report.parts import Facts, Line, ReportTable, Section
+from steadywatch.agent.words import counted, length, share, some
 from steadywatch.detectors.events import EventFrame
 from steadywatch.detectors.logbook.answers import UnitAnswers, unit_answers
 
