@@ -62,13 +62,14 @@ def _write_xlsx(path: Path, frame: pl.DataFrame) -> None:
         raise UserError(f"a sheet holds {SHEET_ROWS:,} rows, and there are {frame.height:,}: write CSV or Parquet")
     if frame.width > SHEET_COLUMNS:
         raise UserError(f"a sheet holds {SHEET_COLUMNS:,} columns, and there are {frame.width:,}: write CSV or Parquet")
-    # A cell has no zone, so the format says it.
-    times = {"remove_timezone": True, "default_date_format": "yyyy-mm-dd hh:mm:ss" + ' "UTC"' * _is_zoned(frame)}
-    book = Workbook(path, {"constant_memory": True, "nan_inf_to_errors": True, **times})
+    book = Workbook(path, {"constant_memory": True, "nan_inf_to_errors": True, "remove_timezone": True})
     sheet = book.add_worksheet("steadywatch")
     sheet.add_write_handler(str, type(sheet).write_string)  # or it takes some texts for formulas or links
     for column, series in enumerate(frame.get_columns()):
-        sheet.set_column(column, column, _width(series))
+        shown = None
+        if isinstance(series.dtype, pl.Datetime):  # a cell has no zone, so the format says it
+            shown = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss" + ' "UTC"' * bool(series.dtype.time_zone)})
+        sheet.set_column(column, column, _width(series), shown)
     sheet.write_row(0, 0, frame.columns, book.add_format({"bold": True, "bottom": 1}))
     for row, cells in enumerate(frame.iter_rows(), start=1):
         sheet.write_row(row, 0, cells)

@@ -1,6 +1,7 @@
 import csv
 import io
 import re
+import zipfile
 from datetime import datetime
 from pathlib import Path
 
@@ -220,6 +221,9 @@ def test_people_get_the_plants_clock_and_machines_utc(report):
     expect(page.locator("#periods tbody td").nth(1)).to_have_text("2025-03-01 00:00:00")
     names = ["start", "start_local", "local_zone"]
     assert pl.read_excel("periods.xlsx")[names].row(0) == (datetime(2025, 2, 28, 23), datetime(2025, 3, 1), "UTC+01:00")
+    with zipfile.ZipFile("periods.xlsx") as book:
+        formats = re.findall(r'formatCode="(.*?)"', book.read("xl/styles.xml").decode())
+    assert formats == ["yyyy-mm-dd hh:mm:ss &quot;UTC&quot;", "yyyy-mm-dd hh:mm:ss"]  # the plant's clock is no UTC
     row = next(csv.DictReader(io.StringIO(downloaded(page, page.locator("#periods").get_by_text("Download CSV")))))
     assert [row[name] for name in names] == ["2025-02-28T23:00:00Z", "2025-03-01 00:00:00", "UTC+01:00"]
 
