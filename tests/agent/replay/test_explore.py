@@ -225,5 +225,6 @@ def test_the_command_prints_its_address_names_its_replay_and_stops_cleanly(tmp_p
             whole = ["steadywatch", "replay", file, *options, "--config", "steadywatch.toml"]
             assert (shlex.split(note.partition(": ")[2]), rest) == (whole, SETTINGS)
         finally:
+            page.expected_errors.append("net::ERR_")  # it may still be asking
             process.terminate()
         assert process.wait(60) == 0

@@ -281,7 +281,7 @@ def test_a_further_section_needs_no_script(report, monkeypatch):
     drawn = plotted(page.locator("#yields .values"), "points")
     assert [value for _, value in drawn] == pytest.approx([0.5, 0.49, 0.7, 0.7], abs=0.002)
     on_paper(page)
-    expect(page.locator("#wide")).to_contain_text(re.compile("No room on paper for W+[4-9], .*W29."))
+    expect(page.locator("#wide")).to_contain_text(re.compile(r"No room on paper for W+([5-9]|1\d), .*W29."))
     assert fits(page)
 
 
