@@ -23,7 +23,7 @@ def length(duration: int) -> str:
     """
     for (big, big_name), (small, small_name) in pairwise([(DAY, "d"), (HOUR, "h"), (MINUTE, "min"), (SECOND, "s")]):
         if duration >= big:
-            whole, rest = divmod(round(duration / small), big // small)
+            whole, rest = divmod((duration + small // 2) // small, big // small)
             return f"{whole}{big_name} {rest}{small_name}" if rest else f"{whole}{big_name}"
     return format_duration(duration) if duration else "0s"
 

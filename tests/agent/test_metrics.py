@@ -8,10 +8,10 @@ from steadywatch.agent.alerts.alerter import Alerter
 from steadywatch.agent.health import Health, SinkHealth
 from steadywatch.agent.ports import Gone
 from steadywatch.agent.views.metrics import Metrics
-from steadywatch.detectors.alerts.spikes import RECENT
 from steadywatch.detectors.durations import MINUTE
 from steadywatch.detectors.engine import Engine
 from steadywatch.detectors.events import Final, Outlier, Sample, StateChange, UnitChange
+from steadywatch.detectors.logbook.watch import RECENT
 from steadywatch.detectors.options import TagOptions, Tolerance
 from steadywatch.detectors.plan import Plan, RunningWhen, UnitOptions
 from tests.support.alerts import Notes

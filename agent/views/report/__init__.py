@@ -22,8 +22,9 @@ def report_page(results: Results, progress: Progress = no_progress, *, controls:
     """With `controls`, it is the page of `explore`, and may ask the server that gave it."""
     names = [path.name for path in results.files]
     source = wording.some(names, 2) if names else wording.counted(len(results.tags), "tag")
-    parts = (data.describe_record, data.describe_tags, data.describe_tables, data.describe_units)
+    parts = (data.describe_record, data.describe_tags, data.describe_tables)
     document = {key: value for describe in parts for key, value in describe(results).items()}
+    document |= data.describe_units(results, sensors=not controls)
     return assets.page(
         "report/page.html",
         title=escape(f"Steady periods in {source}"),
@@ -32,14 +33,15 @@ def report_page(results: Results, progress: Progress = no_progress, *, controls:
         longest_name=max(map(len, results.tags)),
         version=__version__,
         summary=escape(summary(results, most=ROWS_ON_A_SCREEN)),
-        read="".join(f"<li>{escape(line)}</li>" for line in _what_was_read(results)),
+        read="".join(f"<li>{escape(line)}</li>" for line in _what_was_read(results, controls)),
         style=assets.styles("report/report.css", *["explore/explore.css"] * controls),
         script=assets.script("explore/main.js" if controls else "report/main.js"),
         packed=data.pack(document, results, PACKED_SIZE, progress),
     )
 
 
-def _what_was_read(results: Results) -> list[str]:
+def _what_was_read(results: Results, controls: bool) -> list[str]:
+    """What the `controls` can change would soon be out of date."""
     files = [f"Files: {wording.some([path.name for path in results.files], 30)}"] if results.files else []
     zone = f"Times are {results.clock.name}" if results.zoned else "The times have no zone, and are shown as written"
-    return [*files, f"The whole record: {wording.span(results)}", zone, *wording.remarks(results)]
+    return [*files, f"The whole record: {wording.span(results)}", zone, *wording.remarks(results, judged=not controls)]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -20,6 +20,7 @@ class ReportTable:
     titles: for the columns that the page should call otherwise. An empty title leaves one to the download.
     scales: for a column of numbers, the columns whose smallest figure decides its decimals.
     rare: columns of truth values, which the page shows only where they are true.
+    measures: for a column of a tag's values, its unit and the least that matters, or 0.
     """
 
     name: str
@@ -27,11 +28,13 @@ class ReportTable:
     titles: Mapping[str, str] = field(default_factory=dict)
     scales: Mapping[str, Sequence[str]] = field(default_factory=dict)
     rare: Sequence[str] = ()
+    measures: Mapping[str, tuple[str, float]] = field(default_factory=dict)
 
     def document(self) -> Document:
         columns = [
             {"name": it.name, "title": self.titles.get(it.name, it.name), "scale": self.scales.get(it.name, ())}
             | {"rare": it.name in self.rare, **_cells(it)}
+            | dict(zip(("unit", "step"), self.measures.get(it.name, ("", 0)), strict=True))
             for it in self.frame.get_columns()
         ]
         return {"kind": "table", "name": self.name, "columns": columns}
@@ -39,12 +42,16 @@ class ReportTable:
 
 @dataclass(frozen=True)
 class Points:
-    """`error` draws a bar of ± that much round each. What is NaN or None is left out."""
+    """`error` draws a bar of ± that much round each. What is NaN or None is left out.
+
+    `spans` has the start and end that each stands for, in microseconds, by which it follows the time range.
+    """
 
     name: str
     x: Sequence[float]
     y: Sequence[float | None]
     error: Sequence[float | None] | None = None
+    spans: Sequence[tuple[int, int]] | None = None
 
 
 @dataclass(frozen=True)
@@ -62,13 +69,43 @@ class Plot:
         titles = {"title": self.title, "x_title": self.x_title, "y_title": self.y_title}
         return {"kind": "plot", **titles, "over_time": self.over_time, "series": series}
 
-    def _points(self, points: Points) -> list[tuple[float, float, float]]:
+    def _points(self, points: Points) -> list[tuple[float, ...]]:
         errors = [0.0] * len(points.x) if points.error is None else points.error
+        spans: Sequence[Sequence[float]] = points.spans or [(x, x) if self.over_time else () for x in points.x]
         return [
-            (float(x) / (1000 if self.over_time else 1), float(y or 0), float(error or 0) if _is_known(error) else 0)
-            for x, y, error in zip(points.x, points.y, errors, strict=True)
+            (
+                x / (1000 if self.over_time else 1),
+                y or 0,
+                error if error and _is_known(error) else 0,
+                *(it / 1000 for it in span),
+            )
+            for x, y, error, span in zip(points.x, points.y, errors, spans, strict=True)
             if _is_known(x) and _is_known(y)
         ]
+
+
+class Line(NamedTuple):
+    """Its `link` comes before the text, and shows the tag from `start` to `end`, in microseconds."""
+
+    text: str
+    heading: str = ""
+    link: str = ""
+    tag: str = ""
+    start: int = 0
+    end: int = 0
+
+
+@dataclass(frozen=True)
+class Facts:
+    """A card of large figures, each with its caption, above some lines. It doesn't follow the time range."""
+
+    title: str
+    figures: Sequence[Sequence[str]]
+    lines: Sequence[Line]
+
+    def document(self) -> Document:
+        lines = [line._asdict() | {"start": line.start / 1000, "end": line.end / 1000} for line in self.lines]
+        return {"kind": "facts", "title": self.title, "figures": self.figures, "lines": lines}
 
 
 @dataclass(frozen=True)
@@ -78,7 +115,7 @@ class Section:
     id: str
     title: str
     lead: str
-    parts: Sequence[ReportTable | Plot | str]
+    parts: Sequence[ReportTable | Plot | Facts | str]
 
     def document(self) -> Document:
         parts = [{"kind": "text", "text": part} if isinstance(part, str) else part.document() for part in self.parts]

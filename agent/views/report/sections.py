@@ -7,6 +7,7 @@ import polars as pl
 
 from steadywatch.agent.replay import frames, wording
 from steadywatch.agent.replay.results import Results
+from steadywatch.agent.views.report import happened
 from steadywatch.agent.views.report.answers import operating_points
 from steadywatch.agent.views.report.parts import ReportTable, Section
 from steadywatch.detectors.durations import format_duration
@@ -57,7 +58,7 @@ def alerts(results: Results) -> Section | None:
     return Section("alerts", "Alerts", lead, [table] * bool(frame.height))
 
 
-SECTIONS = [alerts, unit_periods, operating_points]
+SECTIONS = [happened.events, alerts, unit_periods, operating_points]
 
 
 def tag_settings(results: Results) -> ReportTable:

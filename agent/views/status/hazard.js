@@ -5,11 +5,11 @@ import { count, note } from "../shared/words.js";
 import { facts } from "./words.js";
 
 const TITLE = "If a gas holder tore now";
-const INPUTS = { h2s: ["H2S", " ppm"], methane: ["Methane", " %"], level: ["Level", " %"], wind_speed: ["Wind", " m/s"] };
+const INPUTS = { h2s: ["H2S", " ppm"], methane: ["Methane", " %"], level: ["Level", " %"], wind_speed: ["Wind", " m/s"], wind_direction: ["Wind from", "°"] };
 
 const metres = (reach) => (reach ? `${count(reach)} m` : "not reached");
 
-function holderCard(holder, size, view) {
+function holderCard(holder, { size, steps }, view) {
   const lost = holder.worst_case.replaceAll("_", " ").replace("h2s", "H2S");
   const rows = [
     ["Toxic", metres(holder.toxic_m)],
@@ -27,11 +27,12 @@ function holderCard(holder, size, view) {
       el("h3", {}, view.stale && "Last seen: ", `${holder.name}, ${metres(holder.reach_m)}`),
       lost && el("p", { class: "warning" }, `Taken at its worst: ${lost}`),
       facts(rows),
+      el("p", {}, note(`These readings are rounded up, in steps of ${Object.entries(INPUTS).map(([key, [, unit]]) => steps[key] + unit).join(", ")}.`)),
       el("p", {}, note(holder.notice)),
     ),
     shape("svg", { viewBox: `0 0 ${size.join(" ")}`, role: "img", "aria-label": `The reach of ${holder.name} on the site plan` }, drawn),
   );
 }
 
-export const hazardView = ({ holders, size }, view) =>
-  el("section", { "aria-label": TITLE }, el("div", { class: "bar" }, el("h2", {}, TITLE)), holders.map((holder) => holderCard(holder, size, view)));
+export const hazardView = (panel, view) =>
+  el("section", { "aria-label": TITLE }, el("div", { class: "bar" }, el("h2", {}, TITLE)), panel.holders.map((holder) => holderCard(holder, panel, view)));
