@@ -12,6 +12,8 @@ from steadywatch.hazard.weather import STRONGEST, Weather
 
 METHANES = (20, 40, 55, 75, 100)  # %, tried for a lost reading: more burns further, and less is heavier
 HEAVY_METHANES = range(21, 60)  # % at which the gas may sink: there a little more or less moves its landing far
+SEARCHED = frozenset({"methane", "wind_speed"})  # their worst case is no extreme
+COARSE = 1.04
 MARGIN = 0.95  # on the limits, where the worst case is searched for: it may lie between the values that are tried
 
 
@@ -54,6 +56,17 @@ def first_high(holder: Holder, quantity: str) -> float:
     return {"h2s": min(holder.h2s, 1000), "level": 100, "wind_speed": 10}.get(quantity, 0)
 
 
+def coarsened(seen: Mapping[str, Collection[float]], lost: Collection[str]) -> dict[str, tuple[float, ...]]:
+    """A search for the worst methane or wind takes up to a second. So H2S and level are then rounded up, and a noisy
+    one asks for few searches."""
+    values = {name: tuple(each) for name, each in seen.items() if name != "wind_direction"}
+    if SEARCHED.intersection(lost):
+        for name in values.keys() & {"h2s", "level"}:
+            steps = (math.ceil(math.log(max(value, 1), COARSE)) for value in values[name])
+            values[name] = tuple(min(COARSE**step, QUANTITIES[name].most) for step in steps)
+    return values
+
+
 def if_torn(site: Site, holder: Holder, seen: Mapping[str, Collection[float]], lost: Collection[str]) -> list[Finding]:
     """The furthest finding of each kind, with the direction left open.
 
@@ -64,7 +77,7 @@ def if_torn(site: Site, holder: Holder, seen: Mapping[str, Collection[float]], l
         return {*seen.get(name, ()), *(worst if name in lost else ())}
 
     h2s, level = max(tried("h2s", holder.worst_h2s, holder.h2s)), max(tried("level", 100))
-    margin = MARGIN if {"methane", "wind_speed"} & set(lost) else 1
+    margin = MARGIN if SEARCHED.intersection(lost) else 1
     furthest: dict[str, Finding] = {}
 
     def consider(methane: float, wind: float | None, among: Sequence[Weather] = ()) -> None:

@@ -60,6 +60,12 @@ def _flat_spells(flats: Iterable[Symptom], times: "_UnitTimes") -> Iterator[Spel
     yield from (spells[0] for spells in late.values() if len(spells) == 1)
 
 
+def _rounded_up(gap: int) -> int:
+    """To four binary digits."""
+    step = 1 << max(gap.bit_length() - 4, 0)
+    return -(-gap // step) * step
+
+
 class _Witnesses:
     """Whether any tag reported. One that is slower than a silence is long can't tell."""
 
@@ -67,17 +73,17 @@ class _Witnesses:
         silences: dict[str, list[Stretch]] = defaultdict(list)
         for it in symptoms:
             silences[it.tag] += [(it.start, it.end)] * (it.fault == "silent")
-        runs: dict[int, list[Stretch]] = defaultdict(list)  # by the power of two of their tags' gaps
+        runs: dict[int, list[Stretch]] = defaultdict(list)  # by their tags' gaps, rounded up to a few values
         self._gaps = {life.tag: life.gap for life in lives}
         for life in (life for life in lives if life.gap):
-            runs[life.gap.bit_length()] += outside(merged(silences[life.tag]), life.first, life.last)
+            runs[_rounded_up(life.gap)] += outside(merged(silences[life.tag]), life.first, life.last)
         self._paces = sorted(runs)
         quicker = accumulate((merged(runs[pace]) for pace in self._paces), lambda a, b: merged(a + b))
         self._reporting: list[list[Stretch]] = [[], *quicker]
 
     def reported(self, start: int, end: int, tag: str) -> list[Stretch]:
         """When all fall silent, one is the first by a moment. That is shorter than its gap."""
-        reporting = self._reporting[bisect_right(self._paces, (end - start).bit_length())]
+        reporting = self._reporting[bisect_right(self._paces, end - start)]
         pieces, gap = within(reporting, start, end), self._gaps.get(tag, 0)
         return [it for it in pieces if it == (start, end) or it[1] - it[0] > gap]
 

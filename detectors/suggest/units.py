@@ -80,6 +80,7 @@ def _running_unit(folder: str, tags: Findings) -> list[Advice]:
     calm = [name for name, found in tags.items() if _is_calm(found)]
     named = folder and len(calm) >= FEWEST and _all_hold(calm, tags, record) >= HOLDING
     pool = {name: it for name, it in tags.items() if (name in calm if named else it.kind.get("cycle", 0) < DAY)}
+    pool = {name: it for name, it in pool.items() if _resting(it) < 1 - TOGETHER}  # each of its stops would be a trip
     hubs = [name for name, it in pool.items() if covers(it, record) and not is_auxiliary(name)]
     hubs = [name for name in hubs if _all_hold([name], tags, record) >= LEAST_STEADY][:HUBS]
     if not hubs:
@@ -95,7 +96,7 @@ def _running_unit(folder: str, tags: Findings) -> list[Advice]:
         else "They hold together, and between them show its moves."
     )
     advice = _advice(Setting(required, why), tags, record)
-    advice.notes.append("No tag falls to zero in the record. If the unit can stop, add a running_when.")
+    advice.notes.append("Its tags seldom fall to zero. If the unit can stop, add a running_when.")
     return [advice]
 
 
@@ -189,9 +190,12 @@ def _overlap(one: Mask, other: Mask) -> float:
 
 def _is_calm(found: TagFinding) -> bool:
     """It is mostly steady, and neither rests at zero nor follows the day, as a gas holder and the weather do."""
-    rests = _stops(found) | (found.levels == 0)
-    holding, resting = (it.sum() / max(found.known.sum(), 1) for it in (found.holds, rests))
-    return bool(holding >= HOLDING and resting < 1 - TOGETHER and found.kind.get("cycle", 0) < DAY)
+    holding = found.holds.sum() / max(found.known.sum(), 1)
+    return bool(holding >= HOLDING and _resting(found) < 1 - TOGETHER and found.kind.get("cycle", 0) < DAY)
+
+
+def _resting(found: TagFinding) -> float:
+    return float((_stops(found) | (found.levels == 0)).sum() / max(found.known.sum(), 1))
 
 
 def _folder(name: str) -> str:

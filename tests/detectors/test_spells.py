@@ -85,3 +85,10 @@ def test_sensors_are_ranked_by_the_time_lost_which_counts_once():
     rows = [Spell("a", "spiking", 0, 4), Spell("a", "flat", 1, 6), Spell("b", "frozen", 0, 7)]
     assert [it[:3] for it in rank_sensors(rows)] == [("b", 7, 1), ("a", 6, 2)]
     assert rank_sensors(rows)[1].faults == [("flat", 5), ("spiking", 4)]
+
+
+@pytest.mark.parametrize("window", [4, 5, 6, 8])
+def test_a_tag_too_slow_to_notice_a_plant_wide_gap_is_no_witness_against_the_others(plant, window):
+    plan = Plan(lambda tag: TagOptions(window=HOUR * (window if tag == "b" else 1), tolerance=Tolerance(0.5)))
+    there = np.r_[:1000, 1055:COUNT]
+    assert found(plan, {tag: (there * MINUTE, values[there]) for tag, values in plant.items()})[1] == []

@@ -2,8 +2,9 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from prometheus_client.core import GaugeMetricFamily, Metric
@@ -15,13 +16,14 @@ from steadywatch.agent.present import STALE
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE, SECOND
 from steadywatch.detectors.events import Sample, StateChange
 from steadywatch.hazard import NOTICE
-from steadywatch.hazard.live import QUANTITIES, first_high, if_torn
+from steadywatch.hazard.live import QUANTITIES, coarsened, first_high, if_torn
 from steadywatch.hazard.plan import HEIGHT, WIDTH, plan
 from steadywatch.hazard.screening import Finding
 from steadywatch.hazard.site import Holder
 
 KIND = "hazard"
 FAULTS = ("stale", "bad_value", "frozen")
+REMEMBERED = 64  # answers of the physics, for each holder
 HALF_LIFE = DAY  # of the highest reading, against which one near zero is a dead sensor
 PATIENCE = 5 * MINUTE  # for which the last good reading holds against outliers, which may be the start of a real jump
 
@@ -96,7 +98,6 @@ _SAVED = TypeAdapter(_SavedHighs | int)  # format 2 has only a 1
 class _HolderWatch:
     holder: Holder
     inputs: list[_Input]
-    found: tuple[object, list[Finding]] = (None, [])  # what was last asked of the physics, and its answer
     published: _Answer | None = None
     saved: dict[str, float] = field(default_factory=dict)
 
@@ -117,7 +118,11 @@ class LiveReach:
         for each in (each for watch in self._watches.values() for each in watch.inputs):
             self._readers.setdefault(each.tag, []).append(each)
         self._left: list[str] = []  # a holder that has left the site must not keep its retained reach
+        self._findings = lru_cache(REMEMBERED * len(self._watches))(self._if_torn)
         host.restore(f"{KIND}/", self._restore)
+
+    def _if_torn(self, holder: str, seen: Iterable[tuple[str, Sequence[float]]], lost: frozenset[str]) -> list[Finding]:
+        return if_torn(self._site, self._watches[holder].holder, dict(seen), lost)
 
     def _restore(self, name: str, note: bytes) -> None:
         saved, watch = _SAVED.validate_json(note), self._watches.get(name)
@@ -161,12 +166,10 @@ class LiveReach:
         lost = {it.quantity: fault for it in watch.inputs if (fault := it.fault(self._host))}
         unsure = {name: " or ".join(f"{it:g}" for it in some) for name, some in seen.items() if len(some) > 1} | lost
         known = {name: values[0] for name, values in seen.items() if name not in unsure}
-        asked, found = ({**seen, "wind_direction": None}, set(lost)), watch.found
-        if asked != found[0]:
-            found = watch.found = asked, if_torn(self._site, watch.holder, seen, lost)
+        found = self._findings(watch.holder.name, tuple(coarsened(seen, lost).items()), frozenset(lost))
         # With no speed it may be calm, and then the vane says nothing.
         direction = known.get("wind_direction") if "wind_speed" in known else None
-        findings = [replace(it, direction=None if it.zone.weather.calm else direction) for it in found[1]]
+        findings = [replace(it, direction=None if it.zone.weather.calm else direction) for it in found]
         metres = {"toxic": 0} | {it.zone.limit.kind: math.ceil(it.zone.reach) for it in findings}
         if (last := watch.published) and (metres, known, unsure) == (last.metres, last.known, last.unsure):
             return last

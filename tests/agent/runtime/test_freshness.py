@@ -163,11 +163,11 @@ def test_dead_tags_are_not_counted_as_steady(plant):
 
 
 def test_a_reading_above_the_worst_case_still_counts_after_a_restart(plant):
-    plant.run(10, h2s=20_000)
+    plant.run(10, h2s=20_000, wind_speed=4.0)
     before = plant.reach["reach_m"]
     plant.commit()
     plant.start()
-    plant.run(10, h2s=0.3)
+    plant.run(10, h2s=0.3, wind_speed=4.0)
     assert (plant.reach["reach_m"] >= 0.98 * before, "h2s" in plant.reach["worst_case"]) == (True, True)
 
 
