@@ -1,8 +1,9 @@
 """The paper's methods and the hybrid on the same readings, and the table that sets them side by side."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -16,11 +17,11 @@ from steadywatch.detectors.detector import Detector
 from steadywatch.detectors.durations import format_duration
 from steadywatch.detectors.events import STEADY, TRANSIENT, UNKNOWN
 from steadywatch.detectors.options import TagOptions
-from steadywatch.sim.scoring import balanced_error, false_steady, missed_steady
+from steadywatch.sim.scoring import Mistakes
 from steadywatch.sim.truth import Codes, Mask
 
 MOST_TAGS = 200
-MOST_READINGS = 20_000_000
+MOST_READINGS = 20_000_000  # of one tag
 FEWEST_READINGS = 3
 HYBRID = "Hybrid"
 LEGEND = (
@@ -49,13 +50,39 @@ class Comparison(NamedTuple):
     remark: str
 
 
+class MethodCounts(NamedTuple):
+    """A row of the table. The mistakes need true states."""
+
+    method: str
+    setting: str
+    readings: int
+    steady: int
+    final: Mistakes | None
+    live: Mistakes | None
+
+
+class TagCounts(NamedTuple):
+    """What is kept of a `Comparison`, so that only one tag's readings are held at a time."""
+
+    title: str
+    block: int
+    readings: int
+    bad: int
+    methods: list[MethodCounts]
+    remark: str
+
+    @property
+    def scored(self) -> bool:
+        return self.methods[0].final is not None
+
+
 def usable_tags(history: History) -> list[str]:
     """The others are added to those left out."""
-    readings = sum(info.count for info in history.tags.values())
+    readings = max(info.count for info in history.tags.values())
     if len(history.tags) > MOST_TAGS or readings > MOST_READINGS:
         raise UserError(
-            f"compare takes up to {MOST_TAGS} tags and {MOST_READINGS:,} readings, and these are "
-            f"{len(history.tags):,} and {readings:,}: choose some with --tag, or use replay"
+            f"compare takes up to {MOST_TAGS} tags of {MOST_READINGS:,} readings each, and these are "
+            f"{len(history.tags):,} of up to {readings:,}: choose some with --tag, or use replay"
         )
     if not (usable := [tag for tag, info in history.tags.items() if info.count - info.bad >= FEWEST_READINGS]):
         raise UserError(f"no tag has {FEWEST_READINGS} good readings: give a longer record")
@@ -101,63 +128,83 @@ def _codes(steady: Mask, good: Mask) -> Codes:
 
 def _hybrid(times: Times, values: Values, options: TagOptions) -> tuple[MethodLabels, Detector]:
     detector = Detector(options)
-    fed, rest = detector.feed(times, values), detector.finish()
-    label = np.concatenate([fed.finals["label"], rest.finals["label"]])
+    blocks = detector.judge_record(times, values)
+    labels, lives = zip(*((it.finals["label"].copy(), it.samples["live"].copy()) for it in blocks), strict=True)
     setting = "tolerance given" if options.tolerance else "tolerance learned"
-    return MethodLabels(HYBRID, setting, label, fed.samples["live"].copy()), detector
+    return MethodLabels(HYBRID, setting, np.concatenate(labels), np.concatenate(lives)), detector
 
 
-def pooled(comparisons: Sequence[Comparison]) -> tuple[MethodLabels | None, list[MethodLabels]]:
+def counted(done: Comparison) -> TagCounts:
+    def mistakes(truth: Codes | None, said: Codes | None) -> Mistakes | None:
+        return None if truth is None or said is None else Mistakes.of(truth, said)
+
+    readings, (label, live) = len(done.times), (done.truth.label, done.truth.live) if done.truth else (None, None)
+    methods = [
+        MethodCounts(
+            it.method,
+            it.setting,
+            readings,
+            int(np.count_nonzero(it.label == STEADY)),
+            mistakes(label, it.label),
+            mistakes(live, it.live),
+        )
+        for it in done.methods
+    ]
+    return TagCounts(done.title, done.block, readings, int(np.isnan(done.values).sum()), methods, done.remark)
+
+
+def pooled(tags: Sequence[TagCounts]) -> list[MethodCounts]:
     """All tags' readings as one record, for the settings that every tag has."""
 
-    def join(parts: Sequence[MethodLabels]) -> MethodLabels:
-        lives = [part.live for part in parts if part.live is not None]
-        setting = parts[0].setting if len({part.setting for part in parts}) == 1 else "each tag's own blocks"
-        label = np.concatenate([part.label for part in parts])
-        return MethodLabels(parts[0].method, setting, label, np.concatenate(lives) if lives else None)
+    def total(parts: Sequence[Mistakes | None]) -> Mistakes | None:
+        return Mistakes(*map(sum, zip(*filter(None, parts), strict=True))) if all(parts) else None
 
-    truths = [comparison.truth for comparison in comparisons if comparison.truth]
-    methods = [join(parts) for parts in zip(*(comparison.methods for comparison in comparisons), strict=False)]
-    return join(truths) if len(truths) == len(comparisons) else None, methods
+    def join(parts: Sequence[MethodCounts]) -> MethodCounts:
+        methods, settings, readings, steady, finals, lives = zip(*parts, strict=True)
+        setting = settings[0] if len(set(settings)) == 1 else "each tag's own blocks"
+        return MethodCounts(methods[0], setting, sum(readings), sum(steady), total(finals), total(lives))
+
+    return [join(parts) for parts in zip(*(tag.methods for tag in tags), strict=False)]
 
 
-def _steady_together(comparisons: Sequence[Comparison]) -> str:
+def _steady_together(history: History, tags: Sequence[str], block: int) -> str:
     """Kelly and Hedengren's verdict on several signals, which needs them on the same times; else nothing."""
-    if not all(np.array_equal(comparison.times, comparisons[0].times) for comparison in comparisons):
+    times = history.read(tags[0])[0]
+    if not all(np.array_equal(history.read(tag)[0], times) for tag in tags):
         return ""
-    good = np.logical_and.reduce([np.isfinite(comparison.values) for comparison in comparisons])
-    signals = [np.clip(comparison.values[good], -paper.LARGEST, paper.LARGEST) for comparison in comparisons]
-    steady = int(paper.kelly_hedengren_together(signals, max(it.block for it in comparisons)).sum())
+    good = reduce(np.logical_and, (np.isfinite(history.read(tag)[1]) for tag in tags))
+    signals = (np.clip(history.read(tag)[1][good], -paper.LARGEST, paper.LARGEST) for tag in tags)
+    steady = int(paper.kelly_hedengren_together(signals, len(tags), block).sum())
     return f"Kelly-Hedengren on all tags at once (Šidák, alpha=0.05): steady at {steady:,} of {len(good):,} times\n"
 
 
-def table(truth: MethodLabels | None, methods: Sequence[MethodLabels]) -> list[list[str]]:
+def table(methods: Sequence[MethodCounts]) -> list[list[str]]:
     """The header, then a row a method. The first two columns are text."""
-    rows = [["Method", "Setting", "Steady", "Share", *(["False steady", "Missed", "Error", "Live"] if truth else [])]]
-    for labels in methods:
-        steady = int(np.count_nonzero(labels.label == STEADY))
-        shares = [steady / len(labels.label)]
-        if truth:
-            shares += [measure(truth.label, labels.label) for measure in (false_steady, missed_steady, balanced_error)]
-            shares.append(
-                math.nan if truth.live is None or labels.live is None else balanced_error(truth.live, labels.live)
-            )
-        rows.append([labels.method, labels.setting, f"{steady:,}", *map(_percent, shares)])
+    errors = ["False steady", "Missed", "Error", "Live"] if methods[0].final else []
+    rows = [["Method", "Setting", "Steady", "Share", *errors]]
+    for method, setting, readings, steady, final, live in methods:
+        shares = [steady / readings]
+        if final:
+            shares += [final.false_steady, final.missed_steady, final.balanced_error]
+            shares.append(live.balanced_error if live else math.nan)
+        rows.append([method, setting, f"{steady:,}", *map(_percent, shares)])
     return rows
 
 
-def tag_text(done: Comparison) -> str:
-    title, bad = "".join(char if char.isprintable() else " " for char in done.title), np.isnan(done.values).sum()
-    counts = f"{len(done.times):,} readings" + (f", {bad:,} bad" if bad else "")
-    return f"{title}: {counts}\n{_aligned(table(done.truth, done.methods))}\n{done.remark}\n"
+def tag_text(tag: TagCounts) -> str:
+    title = "".join(char if char.isprintable() else " " for char in tag.title)
+    counts = f"{tag.readings:,} readings" + (f", {tag.bad:,} bad" if tag.bad else "")
+    return f"{title}: {counts}\n{_aligned(table(tag.methods))}\n{tag.remark}\n"
 
 
-def totals_text(comparisons: Sequence[Comparison]) -> str:
-    legend = LEGEND.replace("else. ", "else.\n") + "\n" if any(done.truth for done in comparisons) else ""
-    if len(comparisons) == 1:
+def totals_text(history: History, counts: Mapping[str, TagCounts]) -> str:
+    tags = list(counts.values())
+    legend = LEGEND.replace("else. ", "else.\n") + "\n" if any(tag.scored for tag in tags) else ""
+    if len(tags) == 1:
         return legend
-    title = f"All {len(comparisons)} tags: {sum(len(done.times) for done in comparisons):,} readings"
-    return f"{title}\n{_aligned(table(*pooled(comparisons)))}\n{_steady_together(comparisons)}\n{legend}"
+    title = f"All {len(tags)} tags: {sum(tag.readings for tag in tags):,} readings"
+    together = _steady_together(history, list(counts), max(tag.block for tag in tags))
+    return f"{title}\n{_aligned(table(pooled(tags)))}\n{together}\n{legend}"
 
 
 def _aligned(rows: list[list[str]]) -> str:

@@ -27,7 +27,9 @@ client.on_message = lambda _c, _d, message: client.publish("steadywatch/live/" +
 client.connect(sys.argv[1], int(sys.argv[2]))
 client.loop_forever()
 """
-SETTINGS = '[mqtt]\nurl = "{}"\n[[mqtt.subscribe]]\ntopic = "plant/#"\n[defaults]\nwindow = "90min"\n'
+SOURCE = '[mqtt]\nurl = "{}"\n[[mqtt.subscribe]]\ntopic = "plant/#"\n'
+SETTINGS = SOURCE + '[defaults]\nwindow = "90min"\n'
+BATCH = 100_000  # messages, which are made before any is sent
 ROUNDS = 3
 WARM_UP = 140  # readings a tag: every window is full, and every forest grown
 
@@ -50,7 +52,7 @@ class Subject(NamedTuple):
 
 
 @contextmanager
-def _broker() -> Iterator[tuple[Mosquitto, Traffic]]:
+def running_broker() -> Iterator[tuple[Mosquitto, Traffic]]:
     with (
         tempfile.TemporaryDirectory() as folder,
         Mosquitto(Path(folder)) as broker,
@@ -61,7 +63,7 @@ def _broker() -> Iterator[tuple[Mosquitto, Traffic]]:
 
 @contextmanager
 def _bare_client(tags: int) -> Iterator[Subject]:
-    with _broker() as (broker, traffic):
+    with running_broker() as (broker, traffic):
         command = [sys.executable, "-c", BARE_CLIENT, broker.host, str(broker.port)]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
             try:
@@ -74,7 +76,7 @@ def _bare_client(tags: int) -> Iterator[Subject]:
 
 @contextmanager
 def _agent(tags: int) -> Iterator[Subject]:
-    with _broker() as (broker, traffic), AgentProcess(broker.folder / "agent", SETTINGS.format(broker.url)) as agent:
+    with running_broker() as (broker, traffic), AgentProcess(broker.folder / "agent", SETTINGS.format(broker.url)) as agent:
         yield Subject(traffic, packets(noisy_tags(tags)), agent.process.pid, agent)
 
 
@@ -105,28 +107,39 @@ def against_bare_client(tags: int, count: int, seconds: int) -> list[Figure]:
     ]
 
 
-def many_tags(tags: int, each: int, most_mb: int) -> list[Figure]:
-    with _agent(tags) as subject:
-        stall = 0.0
-        for _ in range(each // 10):
-            sent, answered = subject.traffic.run(subject.source, 10 * tags)
-            stall = max(stall, float(np.diff(answered, prepend=sent[0]).max()))
-        assert subject.agent
-        subject.agent.metric("steadywatch_samples_total")
-        memory = memory_mb(subject.pid, peak=True)
-    work = f"`run` with {tags:,} tags, window of 90, {each} readings each"
-    pause_target = ("at most 1 s", stall <= 1) if tags <= 10_000 else ()
+def under_load(subject: Subject, work: str, count: int, most_mb: int, longest_pause: float) -> list[Figure]:
+    """Send `count` messages as fast as they are answered."""
+    pause, before = 0.0, processor_seconds(subject.pid)
+    for first in range(0, count, BATCH):
+        sent, answered = subject.traffic.run(subject.source, min(BATCH, count - first))
+        pause = max(pause, float(np.diff(answered, prepend=sent[0]).max()))
+    cost = (processor_seconds(subject.pid) - before) / count * 1e6
+    assert subject.agent
+    subject.agent.metric("steadywatch_samples_total")
+    memory = memory_mb(subject.pid, peak=True)
     return [
         Figure(f"{work}: peak memory", "", f"{memory:.0f} MB", f"under {most_mb:,} MB", memory < most_mb),
-        Figure(f"{work}: longest pause in the labels", "", f"{stall:.2f} s", *pause_target),
+        Figure(
+            f"{work}: longest pause in the labels",
+            "",
+            f"{pause:.2f} s, at {cost:.0f} µs of CPU a message",
+            f"at most {longest_pause} s",
+            pause <= longest_pause,
+        ),
     ]
+
+
+def many_tags(tags: int, each: int, most_mb: int) -> list[Figure]:
+    with _agent(tags) as subject:
+        work = f"`run` with {tags:,} tags, window of 90, {each} readings each"
+        return under_load(subject, work, tags * each, most_mb, 0.5)
 
 
 def measure(quick: bool) -> list[Figure]:
     if quick:
         return against_bare_client(100, 5_000, 3) + many_tags(200, WARM_UP, 1_000)
     # After 2.2 million readings the journal is full, and the snapshots have begun.
-    return against_bare_client(1_000, 50_000, 15) + many_tags(10_000, 220, 1_000) + many_tags(50_000, WARM_UP, 1_500)
+    return against_bare_client(1_000, 50_000, 15) + many_tags(10_000, 220, 1_000)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """One tag's detector: the Python side of the compiled loop."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +18,7 @@ from steadywatch.detectors.outliers.half_space import HalfSpaceTrees
 from steadywatch.detectors.readout import period_of, sample_of, state_of
 from steadywatch.detectors.state import OptionsChanged, snapshot
 from steadywatch.detectors.state.layout import NEVER
+from steadywatch.detectors.state.packed import PackedRows
 from steadywatch.detectors.state.records import repeated
 from steadywatch.detectors.state.settings import as_record, same_signal
 from steadywatch.detectors.state.snapshot import Saved, Snapshot
@@ -26,8 +27,11 @@ from steadywatch.detectors.state.workspace import OUTLIER_NOTE, PERIOD_NOTE
 # About 10,000 years either way, which leaves room for sums of times in 64 bits.
 FARTHEST_TIME = 3_660_000 * DAY
 
+BLOCK_READINGS = 1 << 15  # their results take about 8 MB
+PACKED_QUEUES = (256, 512, 1024)  # rows: a shorter one saves too little, and a longer one takes too long
+
 _POSITION, _SETTLED, _NOTES, _THROUGH, _FINISHING = range(5)
-_QUEUE, _RAWS = loop.QUEUE_FULL, loop.RAWS_FULL
+_ENTRIES, _QUEUE, _RAWS = loop.WINDOW_FULL, loop.QUEUE_FULL, loop.RAWS_FULL
 _NO_TIMES, _NO_VALUES, _NO_SAMPLES, _NO_FINALS = (
     np.zeros(0, np.int64),
     np.zeros(0),
@@ -42,7 +46,7 @@ class Detector:
 
     Times are microseconds and must not decrease. A reading of bad quality is given as NaN.
     After `update`, `sampled` holds its row of `SAMPLE` and `settled` the rows that it settled, until the
-    thread next calls any detector.
+    thread next calls any detector. A `frugal` one packs the readings that it holds, which trades time for memory.
 
     >>> detector = Detector()
     >>> block = detector.feed(np.arange(100) * 60_000_000, np.full(100, 38.0))
@@ -50,22 +54,41 @@ class Detector:
     ('steady', 'held at 38 for 1h; tolerance ±0.038')
     """
 
-    def __init__(self, options: TagOptions = _DEFAULTS, tag: str = "") -> None:
+    def __init__(self, options: TagOptions = _DEFAULTS, tag: str = "", *, frugal: bool = False) -> None:
         self.options, self.tag = options, tag
         self.sampled, self.settled = _NO_SAMPLES, _NO_FINALS
         self.stale_since: int | None = None  # set by the engine, which hears of silences
-        self._adopt(snapshot.fresh())
+        self._frugal = frugal
+        self._adopt(snapshot.fresh(window_given=bool(options.window)))
 
     def _adopt(self, saved: Snapshot) -> None:
         """Go on from `saved`, under the present options."""
-        self._arrays, self.state = saved
-        self._record: Any = self._arrays[0][0]
+        self._keep(saved.arrays)
+        self.state = saved.state
+        self._record: Any = saved.arrays[0][0]
         latest = int(self._record["clock"]["latest"])
         self.latest = None if latest == NEVER else latest
         self._half_space: HalfSpaceTrees | None = None
         self._before_advance: Snapshot | None = None
         self._advanced_to = NEVER
         self._write_options()
+
+    def _keep(self, arrays: list[Rows]) -> None:
+        self._kept: list[Any] = arrays
+        if self._frugal and len(arrays[_QUEUE]) in PACKED_QUEUES:
+            self._kept = [PackedRows(it) if ring in (_ENTRIES, _QUEUE) else it for ring, it in enumerate(arrays)]
+
+    def _arrays(self) -> list[Rows]:
+        """It changes nothing, as other threads read them too."""
+        kept = self._kept
+        if type(kept[_QUEUE]) is not PackedRows:
+            return kept
+        return [it.unpacked() if type(it) is PackedRows else it for it in kept]
+
+    def _room_for(self, readings: int) -> Rows:
+        """For their final labels, and for those that are pending."""
+        pending = int(self._record["queue"]["head"] - self._record["queue"]["tail"])
+        return np.empty(1 << (readings + pending).bit_length(), FINAL)
 
     def _write_options(self) -> None:
         wanted, record = as_record(self.options), self._record
@@ -116,7 +139,7 @@ class Detector:
     def pending(self) -> Rows:
         """The time and value of the readings that wait for their final labels, oldest first."""
         waiting = range(self._record["queue"]["tail"], self._record["queue"]["head"])
-        rows, raws = (self._arrays[ring].take(waiting, mode="wrap") for ring in (_QUEUE, _RAWS))
+        rows, raws = (ring.take(waiting, mode="wrap") for ring in self._arrays()[_QUEUE : _RAWS + 1])
         values = raws["value"] if self.options.cycle or self.options.totaliser else rows["judged"]
         return np.rec.fromarrays([rows["time"], values], [("time", "i8"), ("value", "f8")])
 
@@ -140,12 +163,15 @@ class Detector:
             raise ValueError("the times must not decrease: sort the readings first")
         if len(times):
             self._begin(int(times[0]), int(times[-1]))
-        samples, room = (
-            np.empty(len(times), SAMPLE),
-            np.empty(1 << (len(times) + len(self._arrays[_QUEUE])).bit_length(), FINAL),
-        )
+        samples, room = np.empty(len(times), SAMPLE), self._room_for(len(times))
         events = self._drive(times, values, samples, NEVER if through is None else through, room, outliers=outliers)
         return self._block(samples, events)
+
+    def judge_record(self, times: Times, values: Values) -> Iterator[Block]:
+        """Feed a whole record and finish it, in blocks of bounded size."""
+        for first in range(0, len(times), BLOCK_READINGS):
+            yield self.feed(times[first : first + BLOCK_READINGS], values[first : first + BLOCK_READINGS])
+        yield self.finish()
 
     def advance(self, time: int) -> list[TagEvent]:
         """Let time pass for a tag that is sent on change.
@@ -185,9 +211,9 @@ class Detector:
         return snapshot.dump(Saved(self._snapshot(), self._before_advance, self._advanced_to, self.stale_since))
 
     @classmethod
-    def restore(cls, saved: bytes, options: TagOptions = _DEFAULTS, tag: str = "") -> Self:
+    def restore(cls, saved: bytes, options: TagOptions = _DEFAULTS, tag: str = "", *, frugal: bool = False) -> Self:
         """Go on from `save`; under other options, as after `retune`. Raises `UnusableState`."""
-        detector = cls(options, tag)
+        detector = cls(options, tag, frugal=frugal)
         state, before_advance, advanced_to, detector.stale_since = snapshot.load(saved)
         if not same_signal(as_record(options)[0], state.arrays[0][0]["options"]):
             raise OptionsChanged("the state was saved under options that judge another signal")
@@ -196,7 +222,7 @@ class Detector:
         return detector
 
     def _snapshot(self) -> Snapshot:
-        return Snapshot(self._arrays, self.state)
+        return Snapshot(self._arrays(), self.state)
 
     def _begin(self, first: int, last: int) -> None:
         if self.latest is not None and first < self.latest:
@@ -213,7 +239,7 @@ class Detector:
 
     def _finish(self) -> list[TagEvent]:
         events = self._drive(
-            _NO_TIMES, _NO_VALUES, _NO_SAMPLES, room=np.empty(len(self._arrays[_QUEUE]), FINAL), finishing=True
+            _NO_TIMES, _NO_VALUES, _NO_SAMPLES, room=self._room_for(0), finishing=True
         )
         self._before_advance = None
         return events
@@ -230,13 +256,14 @@ class Detector:
         outliers: bool = True,
     ) -> list[TagEvent]:
         """Run the loop to its end. The settled rows go into `room`, or onto the bench."""
-        call, run = bench.progress, compiled_loop()
+        call, run, arrays = bench.progress, compiled_loop(), self._arrays()
+        self._kept = arrays
         settled = bench.settled if room is None else room
         events: list[TagEvent] = []
         call[_POSITION] = call[_SETTLED] = call[_NOTES] = 0
         call[_THROUGH], call[_FINISHING] = through, finishing
         while True:
-            status = run(*self._arrays, bench.workspace, times, values, samples, settled)
+            status = run(*arrays, bench.workspace, times, values, samples, settled)
             if call[_NOTES]:
                 written = bench.notes[: call[_NOTES]]
                 events += map(self._event, written if outliers else written[written["kind"] != OUTLIER_NOTE])
@@ -248,7 +275,8 @@ class Detector:
             elif status == loop.SCORE_WANTED:
                 self._score_outside()
             elif status != loop.NOTES_WAIT:
-                self._arrays[status] = repeated(self._arrays[status], 2)
+                arrays[status] = repeated(arrays[status], 2)
+        self._keep(arrays)
         self.settled = settled[: call[_SETTLED]]
         if room is None:
             bench.settled = settled

@@ -1,6 +1,7 @@
 """Many tags, and the units that they form."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Plan
 from steadywatch.detectors.units.unit import Unit
 
+ROOMY_TAGS = 5_000  # the detectors of any more are frugal
 _NO_READINGS = np.zeros(0, np.int64), np.zeros(0)
 
 
@@ -123,7 +125,7 @@ class Engine:
 
     def restore_tag(self, tag: str, saved: bytes) -> None:
         """Raises `UnusableState`, and then leaves the engine as it was."""
-        detector = self._admit(tag, Detector.restore(saved, self._plan.options(tag), tag))
+        detector = self._admit(tag, saved)
         for unit in self._units_of[tag]:
             unit.resume(tag, detector)
 
@@ -137,8 +139,9 @@ class Engine:
     def _is_stale(self, tag: str) -> bool:
         return self._detectors[tag].stale_since is not None
 
-    def _admit(self, tag: str, restored: Detector | None = None) -> Detector:
-        detector = self._detectors[tag] = restored or Detector(self._plan.options(tag), tag)
+    def _admit(self, tag: str, saved: bytes | None = None) -> Detector:
+        make = Detector if saved is None else partial(Detector.restore, saved)
+        detector = self._detectors[tag] = make(self._plan.options(tag), tag, frugal=len(self._detectors) >= ROOMY_TAGS)
         self._units_of[tag] = tuple(self._units[unit] for unit in self._plan.units_of(tag))
         return detector
 

@@ -1,9 +1,13 @@
 """The sentence that is true of one sample, or of a tag's present state."""
 
 import math
+from functools import lru_cache
 
+import numpy as np
+
+from steadywatch.detectors.blocks import Rows
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE, SECOND, format_duration
-from steadywatch.detectors.events import Label, Reason, Sample
+from steadywatch.detectors.events import TREND, Label, Reason, Sample
 from steadywatch.detectors.options import TagOptions
 
 _UNKNOWN: dict[Reason, str] = {
@@ -20,15 +24,28 @@ FLAT = "exactly zero, though normally noisy: off or dead"
 _ROUND_CYCLES = [n * size for size in (SECOND, MINUTE) for n in (5, 10, 15, 20, 30, 40, 45, 60, 90, 120)]
 _ROUND_CYCLES += [n * HOUR for n in (3, 4, 6, 8, 12, 24)] + [7 * DAY]
 _CYCLE_ERROR = 0.05
+_BY_THE_HOUR = 10 * MINUTE  # a shorter window's trend is told by the minute
 
 
+@lru_cache(maxsize=4096)
 def _figure(value: float, scale: float = 0.0) -> str:
     """A number to two figures, or to two figures of `scale`, in plain digits where they are few."""
     size = abs(scale or value)
     if not (1e-6 < size < 1e12 and abs(value) < 1e12):
-        return f"{value:.3g}"
+        return f"{value:z.3g}"
     text = f"{value:z.{max(1 - math.floor(math.log10(size)), 0)}f}"
     return text.rstrip("0").rstrip(".") if "." in text else text
+
+
+def round_as_said(samples: Rows) -> None:
+    """Round their sizes and tolerances as a sentence does, so that many of them are alike."""
+    by_minute = (samples["movement"] == TREND) & (samples["window"] < _BY_THE_HOUR)
+    per = np.where(by_minute, 60, 1)
+    figures = np.stack([samples["size"] / per, samples["tolerance"]])
+    plain = (np.abs(figures) > 1e-6) & (np.abs(figures) < 1e12)
+    scales = 10 ** (1 - np.floor(np.log10(np.where(plain, np.abs(figures), 1)))).clip(0)
+    sizes, samples["tolerance"] = np.where(plain, np.rint(figures * scales) / scales, figures)
+    samples["size"] = sizes * per
 
 
 def round_cycle(cycle: float) -> str:
@@ -56,7 +73,7 @@ def _movement(sample: Sample, unit: str) -> str:
     size, window = f"{_figure(abs(sample.size))} {unit}".rstrip(), format_duration(sample.window)
     match sample.movement:
         case "trend":
-            per, name = (1, "hour") if sample.window >= 10 * MINUTE else (60, "minute")
+            per, name = (1, "hour") if sample.window >= _BY_THE_HOUR else (60, "minute")
             rate = f"{_figure(abs(sample.size) / per)} {unit}".rstrip()
             return f"{'rising' if sample.size > 0 else 'falling'} {rate} per {name}"
         case "step" | "spike":

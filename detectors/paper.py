@@ -4,7 +4,8 @@ They take finite values in time order, count in samples, and know no tolerance, 
 Chemical Engineering Transactions 119, 415-420, doi 10.3303/CET25119070.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from functools import reduce
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -32,7 +33,7 @@ FORESTS: tuple[tuple[ForestInput, int, int, tuple[float, ...]], ...] = (
     ("rate", 300, 500, (0.2,)),
 )
 LARGEST = 1e30  # scikit-learn's trees hold 32-bit floats
-WINDOWS_AT_ONCE = 1 << 14
+WINDOWS_AT_ONCE = 1 << 11
 
 
 class Verdicts(NamedTuple):
@@ -82,11 +83,10 @@ def kelly_hedengren(values: Values, block: int = BLOCK, t_critical: float = T_CR
     return Verdicts(steady, live)
 
 
-def kelly_hedengren_together(signals: Sequence[Values], block: int = BLOCK, alpha: float = 0.05) -> Mask:
-    """Where all signals are steady, each tested at Šidák's level. For one signal, t is about the paper's 2."""
-    critical = _student(1 - (1 - alpha) ** (1 / len(signals)), block - 2)
-    steady: Mask = np.logical_and.reduce([kelly_hedengren(values, block, critical).steady for values in signals])
-    return steady
+def kelly_hedengren_together(signals: Iterable[Values], count: int, block: int = BLOCK, alpha: float = 0.05) -> Mask:
+    """Where all `count` signals are steady, each tested at Šidák's level. For one signal, t is about the paper's 2."""
+    critical = _student(1 - (1 - alpha) ** (1 / count), block - 2)
+    return reduce(np.logical_and, (kelly_hedengren(values, block, critical).steady for values in signals))
 
 
 def slope_statistic(values: Values, size: int) -> Values:
@@ -96,10 +96,10 @@ def slope_statistic(values: Values, size: int) -> Values:
     statistic = np.zeros(max(len(values) - size + 1, 0))
     for first in range(0, len(statistic), WINDOWS_AT_ONCE):
         windows = sliding_window_view(values, size)[first : first + WINDOWS_AT_ONCE]
-        centred = windows - windows[:, :1]
-        centred -= centred.mean(axis=1, keepdims=True)
-        slope = centred @ steps / spread
-        error = np.sqrt(((centred - slope[:, None] * steps) ** 2).sum(axis=1) / (size - 2) / spread)
+        rises = windows - windows[:, :1]
+        slope = rises @ steps / spread
+        squares = np.einsum("ij,ij->i", rises, rises) - (rises @ np.ones(size)) ** 2 / size - slope**2 * spread
+        error = np.sqrt(squares.clip(0) / (size - 2) / spread)
         with np.errstate(divide="ignore"):
             np.divide(slope, error, out=statistic[first : first + len(slope)], where=slope != 0)
     return statistic
@@ -107,24 +107,25 @@ def slope_statistic(values: Values, size: int) -> Values:
 
 def slope_test(values: Values, size: int = 50, alpha: float = 0.01) -> Verdicts:
     """A sample is steady if any window that covers it shows no significant slope."""
-    live = np.zeros(len(values), dtype=bool)
-    live[size - 1 :] = np.abs(slope_statistic(values, size)) <= _student(alpha, size - 2)
+    return _slope_verdicts(slope_statistic(values, size), len(values), size, alpha)
+
+
+def _slope_verdicts(statistic: Values, count: int, size: int, alpha: float) -> Verdicts:
+    live = np.zeros(count, dtype=bool)
+    live[size - 1 :] = np.abs(statistic) <= _student(alpha, size - 2)
     passed = np.concatenate([[0], np.cumsum(live), np.full(size - 1, live.sum())])
     return Verdicts(passed[size:] > passed[:-size], live)
 
 
 def forest_scores(values: Values, on: ForestInput = "raw", trees: int = 100, state: int = 42) -> Values:
     """scikit-learn's scores from a forest fitted to the whole record. Lower is more unusual."""
-    from sklearn.ensemble import IsolationForest
+    from steadywatch.detectors.paper_forest import score_samples
 
     if on == "normalised":
         values = (values - values.mean()) / (values.std() or 1)
     elif on == "rate":
         values = np.diff(values, prepend=values[0])
-    forest = IsolationForest(n_estimators=trees, random_state=state).fit(values[:, None])
-    distinct, positions = np.unique(values, return_inverse=True)
-    scores: Values = forest.score_samples(distinct[:, None])[positions]
-    return scores
+    return score_samples(values, trees, state)
 
 
 def inliers(scores: Values, contamination: float) -> Verdicts:
@@ -139,9 +140,10 @@ def trials(values: Values, block: int = BLOCK) -> Iterator[SensitivityRow]:
         "Kelly-Hedengren", f"blocks of {block}, t={T_CRITICAL:g}", kelly_hedengren(values, block), True
     )
     for size in SLOPE_WINDOWS:
+        statistic = slope_statistic(values, size)
         for alpha in SLOPE_ALPHAS:
-            shown = (size, alpha) == (50, 0.01)
-            yield SensitivityRow("Slope t-test", f"n={size}, alpha={alpha}", slope_test(values, size, alpha), shown)
+            verdicts, shown = _slope_verdicts(statistic, len(values), size, alpha), (size, alpha) == (50, 0.01)
+            yield SensitivityRow("Slope t-test", f"n={size}, alpha={alpha}", verdicts, shown)
     for on, trees, state, contaminations in FORESTS:
         scores = forest_scores(values, on, trees, state)
         for share in contaminations:

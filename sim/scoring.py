@@ -1,12 +1,12 @@
 """How far labels are from the true states. Labels are positions in `LABELS`."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from steadywatch.detectors.events import OUTLIER, STEADY, TRANSIENT
-from steadywatch.sim.truth import UNSCORED, Codes, Mask, Signal
+from steadywatch.sim.truth import UNSCORED, Codes, Signal
 
 
 class Score(NamedTuple):
@@ -25,22 +25,41 @@ def score(truth: Signal, live: Codes, label: Codes) -> Score:
     )
 
 
+class Mistakes(NamedTuple):
+    """Of so many `transient` and `steady` samples, how many were called steady, and anything else. They add up."""
+
+    transient: int
+    called_steady: int
+    steady: int
+    missed: int
+
+    @classmethod
+    def of(cls, truth: Codes, predicted: Codes) -> Self:
+        transient, steady, said = truth == TRANSIENT, truth == STEADY, predicted == STEADY
+        return cls(*(int(np.count_nonzero(it)) for it in (transient, transient & said, steady, steady & ~said)))
+
+    @property
+    def false_steady(self) -> float:
+        return self.called_steady / self.transient if self.transient else math.nan
+
+    @property
+    def missed_steady(self) -> float:
+        return self.missed / self.steady if self.steady else math.nan
+
+    @property
+    def balanced_error(self) -> float:
+        shares = [share for share in (self.false_steady, self.missed_steady) if not math.isnan(share)]
+        return sum(shares) / len(shares) if shares else math.nan
+
+
 def false_steady(truth: Codes, predicted: Codes) -> float:
     """The share of transient samples that were called steady; NaN if there are none."""
-    return _share(predicted[truth == TRANSIENT] == STEADY)
-
-
-def missed_steady(truth: Codes, predicted: Codes) -> float:
-    """The share of steady samples that were called anything else; NaN if there are none."""
-    return _share(predicted[truth == STEADY] != STEADY)
+    return Mistakes.of(truth, predicted).false_steady
 
 
 def balanced_error(truth: Codes, predicted: Codes) -> float:
-    """The mean of both shares, so that always giving one answer scores 0.5 however rare the other state is."""
-    shares = [
-        share for share in (false_steady(truth, predicted), missed_steady(truth, predicted)) if not math.isnan(share)
-    ]
-    return sum(shares) / len(shares) if shares else math.nan
+    """The mean of that and the share of steady ones that were missed, so that one answer for all scores 0.5."""
+    return Mistakes.of(truth, predicted).balanced_error
 
 
 def outlier_error(truth: Codes, predicted: Codes) -> float:
@@ -57,7 +76,3 @@ def chatter(truth: Codes, predicted: Codes) -> float:
 
 def _changes(labels: Codes) -> int:
     return int(np.count_nonzero(np.diff(labels[np.isin(labels, (STEADY, TRANSIENT))])))
-
-
-def _share(wrong: Mask) -> float:
-    return float(wrong.mean()) if len(wrong) else math.nan

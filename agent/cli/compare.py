@@ -32,6 +32,9 @@ def compare(
     from steadywatch.agent.files.atomic import atomic, check_outputs
     from steadywatch.agent.files.exports import read_files
     from steadywatch.agent.files.true_states import true_states_of, truth_path
+    from steadywatch.agent.replay.judging import tag_pool
+    from steadywatch.agent.replay.local_times import clock_of
+    from steadywatch.agent.views.comparison import Drawing, comparison_page, drawing
     from steadywatch.detectors.library.terms import tag_options
 
     try:
@@ -46,15 +49,19 @@ def compare(
         left_out = [f"Left out {column}: {why}" for column, why in history.left_out]
         for note in [*history.notes, *left_out]:
             print(note, file=sys.stderr)
-        comparisons = []
-        for tag in tags:  # each is printed as it is done, as the forests take seconds
-            comparisons.append(comparing.compare_tag(history, tag, options, states.get(tag)))
-            print(comparing.tag_text(comparisons[-1]), flush=True)
-        print(comparing.totals_text(comparisons), end="")
-        if report:
-            from steadywatch.agent.replay.local_times import clock_of
-            from steadywatch.agent.views.comparison import comparison_page
 
-            page = comparison_page(comparisons, history.files, clock_of(history), left_out)
+        def one(tag: str) -> tuple[comparing.TagCounts, list[Drawing]]:
+            done = comparing.compare_tag(history, tag, options, states.get(tag))
+            return comparing.counted(done), [drawing(done, len(tags))] if report else []
+
+        counts, drawings = {}, []
+        with tag_pool(history) as pool:
+            for tag, (counted, drawn) in zip(tags, pool.map(one, tags), strict=True):
+                counts[tag] = counted
+                drawings += drawn
+                print(comparing.tag_text(counted), flush=True)
+        print(comparing.totals_text(history, counts), end="")
+        if report:
+            page = comparison_page(list(counts.values()), drawings, history.files, clock_of(history), left_out)
             with atomic(report, inputs) as draft:
                 draft.write_text(page, encoding="utf-8")

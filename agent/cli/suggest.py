@@ -1,9 +1,7 @@
 """`steadywatch suggest`"""
 
-import os
 import shutil
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -23,7 +21,6 @@ if TYPE_CHECKING:
 
 MOST_TAGS = 5_000
 MOST_READINGS = 3_000_000  # of one tag; the latest are used
-MOST_THREADS = 4  # each holds a tag's readings several times over
 HEADING = (
     "Suggested by steadywatch from {files}. They follow what each signal does. Change what matters to you.",
     "For `steadywatch run`, add a source such as [mqtt]. Its tags must have the names used here.",
@@ -76,6 +73,7 @@ def _keep_copy(out: Path, text: str) -> list[str]:
 
 
 def _suggest(history: "History", progress: "Progress") -> "Suggestion":
+    from steadywatch.agent.replay.judging import tag_pool
     from steadywatch.detectors import suggest as analysis
     from steadywatch.detectors.detector import warm_up
 
@@ -93,8 +91,5 @@ def _suggest(history: "History", progress: "Progress") -> "Suggestion":
     infos = history.tags.values()
     units = {tag: info.unit for tag, info in history.tags.items()}
     record = analysis.Recording(units, read, min(info.first for info in infos), max(info.last for info in infos))
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS))
-    try:
+    with tag_pool(history) as pool:
         return analysis.suggest(record, pool.map)
-    finally:
-        pool.shutdown(cancel_futures=True)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -17,6 +18,8 @@ from steadywatch.detectors.plan import Plan, UnitOptions, matches_any
 SLICE = 1 << 18  # readings judged at once: about 40 MB of results
 BUNDLE = 64  # tags that share an engine, unless a unit ties more together
 MARK_EVERY = 256  # readings
+STUDIED_AT_ONCE = 6_000_000  # readings of whole tags, each of which takes about 100 bytes meanwhile
+MOST_THREADS = 4
 
 
 class Slice(NamedTuple):
@@ -57,6 +60,17 @@ def judge_here(history: History, plan: Plan, tags: Sequence[str] = ()) -> Iterat
         while part := coming.result():
             coming = ahead.submit(next, parts, None)
             yield part
+
+
+@contextmanager
+def tag_pool(history: History) -> Iterator[ThreadPoolExecutor]:
+    """Threads for work that holds all the readings of a tag: the longer the tags, the fewer."""
+    fitting = STUDIED_AT_ONCE // max(info.count for info in history.tags.values())
+    pool = ThreadPoolExecutor(max(min(os.cpu_count() or 1, MOST_THREADS, fitting), 1))
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def judge(parts: Iterable[Slice], plan: Plan, map: Callable[..., Any] = map) -> Iterator[Judged]:

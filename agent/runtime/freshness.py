@@ -27,6 +27,7 @@ STALE_WHILE_LEARNING = 10 * MINUTE  # until the tag's sample period is known
 ADVANCES_A_WINDOW = 60
 BACKLOG_WAIT = MINUTE  # for more of a gateway's old readings
 RETIREMENT_WAIT = 10 * MINUTE
+TAGS_A_LOOK = 2_000  # no reading is judged meanwhile
 _WHY = {
     "silent": "no readings arrive",
     "old": "its readings are old: they are a backlog, or their sender's clock is behind",
@@ -67,6 +68,7 @@ class Freshness:
         self._hearing: Mapping[str, Hearing] = {"": Hearing(False, -round(downtime * SECOND))}
         self._looked_at = time.monotonic()
         self._watches: dict[str, _Watch] = {}
+        self.unseen: list[str] = []  # tags that were due, and are left for the next look
         self._units: dict[str, UnitChange] = {}  # as the engine has them
         self._shown: dict[str, tuple[UnitChange, tuple[str, ...]]] = {}  # and with their overdue tags, as last shown
         self._late: dict[str, dict[str, Staleness]] = {}  # by unit: the tags that it needs, and that aren't current
@@ -110,10 +112,12 @@ class Freshness:
         self._hearing, self._looked_at = hearing, time.monotonic()
 
     def look(self) -> tuple[list[Step], list[str]]:
-        """What the time that has passed does to the tags, and those of them that must be shown anew."""
+        """What the time that has passed does to the next tags, and those of them that must be shown anew."""
+        due = self.unseen or [tag for tag, watch in self._watches.items() if watch.due <= self._looked_at]
+        self.unseen = due[TAGS_A_LOOK:]
         steps: list[Step] = []
         changed, retire_after = [], self._settings.limits.retire_after
-        for tag in [tag for tag, watch in self._watches.items() if watch.due <= self._looked_at]:
+        for tag in filter(self._watches.__contains__, due[:TAGS_A_LOOK]):
             watch, detector, silent = self._watches[tag], self._journal.engine.detectors[tag], self._silence(tag)
             (staleness, until), (settled, listening) = self._assess(tag, detector), self.hearing(tag)
             latest, holds = detector.latest or 0, detector.options.longest_silence

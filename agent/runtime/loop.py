@@ -116,7 +116,8 @@ class Loop:
             hearing[name] = Hearing(settled, round((now - since) * (SECOND if connected else -SECOND)))
         self.pipeline.pass_time(hearing, for_good=all(status.finished for status in self.inputs.values()))
         # It looks at every tag, so it takes no more than a tenth of the time however many there are.
-        self._watch_at = now + max(SILENCE_SECONDS, 10 * (time.thread_time() - worked))
+        soonest = 0.0 if self.pipeline.freshness.unseen else SILENCE_SECONDS
+        self._watch_at = now + max(soonest, 10 * (time.thread_time() - worked))
 
     def _unsaved(self) -> int:
         return max(len(self.pipeline.journal.steps), *(status.owed for status in self.inputs.values()))

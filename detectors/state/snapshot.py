@@ -36,8 +36,10 @@ class Saved(NamedTuple):
     stale_since: int | None = None
 
 
-def fresh() -> Snapshot:
-    return Snapshot([repeated(record.first, length) for record, length in _ARRAYS.values()], None)
+def fresh(*, window_given: bool = True) -> Snapshot:
+    """A window that is learned holds 60 readings."""
+    lengths = {} if window_given else {"entries": 64}
+    return Snapshot([repeated(record.first, lengths.get(name, it)) for name, (record, it) in _ARRAYS.items()], None)
 
 
 def dump(saved: Saved) -> bytes:

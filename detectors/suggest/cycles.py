@@ -1,7 +1,6 @@
 """Whether a signal repeats all through its record, as a pulsed feed, a mixer or a thermostat does."""
 
 import numpy as np
-from scipy.signal import detrend, find_peaks
 
 from steadywatch.detectors.blocks import Values
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE, format_duration, parse_duration
@@ -49,14 +48,15 @@ def _repeats_after(values: Values, smallest: float) -> float | None:
     size = min(PIECE, len(values))
     starts = np.linspace(0, len(values) - size, min(2 * len(values) // size - 1, MOST_PIECES)).astype(int)
     pieces = values[starts[:, None] + np.arange(size)]
-    pieces = detrend(pieces[np.ptp(pieces, axis=1) > 0]) if np.ptp(pieces, axis=1).any() else pieces[:0]
+    pieces = _detrended(pieces[np.ptp(pieces, axis=1) > 0])
     # A fast cycle may rest while its unit is off, but it must be there for a good part of the record.
     if len(pieces) < 0.3 * len(starts) or np.median(pieces.std(axis=1)) <= smallest:
         return None
     products = np.fft.irfft(np.abs(np.fft.rfft(pieces, 2 * size)) ** 2)[:, : size // 2] / (size - np.arange(size // 2))
     correlations = products / np.maximum(products[:, :1], np.finfo(float).tiny)
     usual = np.median(correlations, axis=0)
-    peaks = find_peaks(usual[: size // FEWEST_CYCLES + 2], height=LIKENESS)[0]
+    lags = np.arange(1, size // FEWEST_CYCLES + 1)
+    peaks = lags[(usual[lags] > usual[lags - 1]) & (usual[lags] >= usual[lags + 1]) & (usual[lags] >= LIKENESS)]
     peaks = peaks[usual[peaks] - np.minimum.accumulate(usual)[peaks] > CONTRAST]
     if not len(peaks):
         return None
@@ -66,6 +66,13 @@ def _repeats_after(values: Values, smallest: float) -> float | None:
     if np.mean(rise > CONTRAST / 2) < PRESENCE or usual[second] < LIKENESS:
         return None
     return _top(usual, lag)
+
+
+def _detrended(pieces: Values) -> Values:
+    """Each row less its line. scipy.signal has this, but takes a second to load."""
+    steps = np.arange(pieces.shape[1]) - (pieces.shape[1] - 1) / 2
+    centred = pieces - pieces.mean(axis=1, keepdims=True)
+    return np.asarray(centred - np.outer(centred @ steps / (steps @ steps), steps))
 
 
 def _top(curve: Values, at: int) -> float:

@@ -14,10 +14,12 @@ from steadywatch.detectors.suggest.cycles import find_cycle
 from steadywatch.detectors.suggest.figures import WINDOWS, rounded_window
 from steadywatch.detectors.suggest.trace import FEWEST_POINTS, even, resolution
 from steadywatch.detectors.suggest.verdicts import StatesAt, verdicts
-from steadywatch.detectors.tuning import SHORTEST_TICKS, TINY, WINDOW_PERIODS
+from steadywatch.detectors.tuning import DEAD_CODES, LARGEST_VALUE, SHORTEST_TICKS, TINY, WINDOW_PERIODS
 
 FEWEST_READINGS = 10
 SHORTEST_CYCLES = 2  # in a window
+_CODES = np.sort(DEAD_CODES)
+_CODE_REACH = 1e-5 * np.abs(_CODES)  # more than the engine allows for rounding
 
 
 class Unusable(ValueError):
@@ -68,8 +70,14 @@ class Study:
 
 def good_readings(times: Times, values: Values) -> tuple[Times, Values]:
     """Those that the engine would judge."""
-    reasons = Detector(TagOptions(LONGEST_WINDOW, Tolerance(1), foresee=False)).feed(times, values).samples["reason"]
-    good = (reasons != BAD_VALUE) & (np.diff(times, prepend=times[:1] - 1) > 0) & np.isfinite(values)
+    good = np.diff(times, prepend=times[:1] - 1) > 0
+    good &= np.abs(values) < LARGEST_VALUE
+    times, values = times[good], values[good]
+    # Whether a dead sensor's code is a reading depends on the good one before it, so the engine hears only those.
+    near = (_CODES - _CODE_REACH).searchsorted(values) > (_CODES + _CODE_REACH).searchsorted(values)
+    asked, good = near | np.roll(near, -1), np.ones(len(values), bool)
+    blocks = Detector(TagOptions(LONGEST_WINDOW, Tolerance(1), foresee=False)).judge_record(times[asked], values[asked])
+    good[asked] = np.concatenate([block.samples["reason"] != BAD_VALUE for block in blocks])
     return times[good], values[good]
 
 

@@ -32,10 +32,12 @@ class StatesAt(NamedTuple):
 
 
 def verdicts(times: Times, values: Values, options: TagOptions, moments: Times) -> StatesAt:
-    detector = Detector(replace(options, foresee=False))
-    block, rest = detector.feed(times, values), detector.finish()
-    periods, changes = block.periods + rest.periods, block.changes + rest.changes
-    row_times, labels, levels = (np.r_[block.settled[it], rest.settled[it]] for it in ("time", "label", "judged"))
+    detector, periods, changes, parts = Detector(replace(options, foresee=False)), [], [], []
+    for block in detector.judge_record(times, values):
+        periods += block.periods
+        changes += block.changes
+        parts.append([block.settled[it].copy() for it in ("time", "label", "judged")])
+    row_times, labels, levels = map(np.concatenate, zip(*parts, strict=True))
     rows = (row_times.searchsorted(moments, "right") - 1).clip(0)
     within = np.searchsorted([period.start for period in periods], moments, "right") - 1
     within[np.array([*(period.end for period in periods), 0])[within] < moments] = -1

@@ -7,11 +7,11 @@ from typer.testing import CliRunner
 
 from steadywatch.agent.cli.app import app
 from steadywatch.agent.clock import PlantClock
-from steadywatch.agent.comparing import Comparison, MethodLabels
+from steadywatch.agent.comparing import Comparison, MethodLabels, counted
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.files.true_states import read_true_states
 from steadywatch.agent.times import iso
-from steadywatch.agent.views.comparison import comparison_page
+from steadywatch.agent.views.comparison import comparison_page, drawing
 from steadywatch.detectors import paper
 from steadywatch.detectors.durations import MINUTE
 from steadywatch.detectors.events import STEADY, TRANSIENT
@@ -95,6 +95,11 @@ def test_a_folder_with_a_file_a_tag_finds_each_files_true_states(tmp_path, one_f
     assert level["Kelly-Hedengren", "blocks of 90, t=2"][2:5] == ["100.00%", "-", "100.00%"]
 
 
+def page_of(times, values, said, clock):
+    done = Comparison("flow", 90, times, values, None, [said], "")
+    return comparison_page([counted(done)], [drawing(done, 1)], [], clock)
+
+
 def test_a_long_record_makes_a_small_page_that_keeps_its_spike(tmp_path, page):
     values = np.random.default_rng(1).normal(5, 0.1, 300_000).round(3)
     values[123_457], values[123_458] = 987.654, np.nan
@@ -102,7 +107,7 @@ def test_a_long_record_makes_a_small_page_that_keeps_its_spike(tmp_path, page):
     times = START + np.arange(len(values)) * MINUTE
     said.label[123_457] = STEADY
     file = tmp_path / "out.html"
-    file.write_text(comparison_page([Comparison("flow", 90, times, values, None, [said], "")], [], PlantClock()))
+    file.write_text(page_of(times, values, said, PlantClock()))
     page.goto(file.as_uri())
     page.wait_for_selector(".caption")
     assert max(float(text.replace(",", "")) for text in page.locator(".caption").all_text_contents()) >= 800
@@ -116,7 +121,7 @@ def test_the_hour_that_comes_twice_is_drawn_twice(tmp_path, page):
         PlantClock.of_zone(ZoneInfo("Europe/Rome"), *times[[0, -1]].tolist()),
     )
     file = tmp_path / "out.html"
-    file.write_text(comparison_page([Comparison("flow", 90, times, np.arange(121.0), None, [said], "")], [], clock))
+    file.write_text(page_of(times, np.arange(121.0), said, clock))
     page.goto(file.as_uri())
     page.wait_for_selector(".axis text")
     assert page.locator(".axis text").all_text_contents().count("02:30") == 2

@@ -45,7 +45,7 @@ def test_several_signals_are_tested_at_sidaks_level(values):
     critical = stats.t.ppf(1 - (1 - 0.95 ** (1 / 3)) / 2, 18)
     expected = np.all([plain_blocks(signal, 20, critical) for signal in signals], axis=0)
     assert 0 < expected.sum() < len(values)
-    assert np.array_equal(paper.kelly_hedengren_together(signals, 20), expected)
+    assert np.array_equal(paper.kelly_hedengren_together(signals, 3, 20), expected)
 
 
 @pytest.mark.parametrize("size", paper.SLOPE_WINDOWS)
@@ -68,6 +68,14 @@ def test_forest_matches_scikit_learns_own_prediction(values, on, trees, state, c
     steady = paper.inliers(paper.forest_scores(values, on, trees, state), share).steady
     assert np.array_equal(steady, expected)
     assert steady.sum() == pytest.approx((1 - share) * len(values), abs=2)
+
+
+@pytest.mark.parametrize("count", [3, 200, 25_600, 25_601, 60_000])
+@pytest.mark.parametrize("decimals", [0, 6])
+def test_forest_scores_are_scikit_learns(count, decimals):
+    values = np.random.default_rng(count).normal(size=count).round(decimals)
+    expected = IsolationForest(n_estimators=10, random_state=500).fit(values[:, None]).score_samples(values[:, None])
+    assert paper.forest_scores(values, "raw", 10, 500) == pytest.approx(expected, rel=1e-12)
 
 
 def test_a_constant_is_steady_and_a_perfect_ramp_is_not():

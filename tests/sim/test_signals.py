@@ -96,7 +96,7 @@ def test_scores_on_a_small_example():
     truth = codes("..sssso.tttt")
     said = codes("tos.ssoossto")
     assert scoring.false_steady(truth, said) == 2 / 4
-    assert scoring.missed_steady(truth, said) == 1 / 4
+    assert scoring.Mistakes.of(truth, said).missed_steady == 1 / 4
     assert scoring.balanced_error(truth, said) == 3 / 8
     assert scoring.outlier_error(truth, said) == pytest.approx(1 / 3)
     assert scoring.chatter(truth, codes("tsstsso.sttt")) == 3

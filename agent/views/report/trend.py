@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from steadywatch.agent.replay.results import Labelled, TagResult
 from steadywatch.agent.views.packing import GAP_FOLLOWS, Bytes, PackedTrend, Thinning, pack, shortened, thin, within
 from steadywatch.detectors.events import CHECK_NAMES, FROZEN, LABELS, OUTLIER, REASONS, STEADY, UNKNOWN
-from steadywatch.detectors.explain import sentence
+from steadywatch.detectors.explain import round_as_said, sentence
 from steadywatch.detectors.readout import sample_of
 
 STRIPS = ("live", *CHECK_NAMES)  # after that of the final labels
@@ -55,14 +55,16 @@ def _sentences(tag: TagResult, rows: Labelled) -> list[str]:
     """What each reading was doing. For a steady one its period says that, and not the window before it."""
     sentences = np.where(rows.samples["live"] == STEADY, "", NOT_YET_LIVE).astype(object)
     wanted = np.flatnonzero(rows.finals["label"] != STEADY)
-    samples, finals = rows.samples[wanted], rows.finals[wanted]
+    samples, finals = rows.samples.take(wanted), rows.finals.take(wanted)
     # A sentence has two figures, so readings that agree more closely than that share one.
+    round_as_said(samples)
     alike = [samples[name].astype(float).view(np.int64) >> UNSAID_BITS for name in ("size", "tolerance", "cycle")]
     alike += [samples["window"], samples["movement"], samples["live"], finals["label"], finals["reason"]]
     alike.append(np.where(finals["reason"] == FROZEN, samples["value"], 0).view(np.int64))
     keys = np.column_stack(alike).view(f"V{8 * len(alike)}").ravel()
     _, firsts, kinds = np.unique(keys, return_index=True, return_inverse=True)
-    distinct = [_sentence(tag, samples[first].item(), *finals[first].item()) for first in firsts]
+    pairs = zip(samples.take(firsts).tolist(), finals.take(firsts).tolist(), strict=True)
+    distinct = [_sentence(tag, sample, *final) for sample, final in pairs]
     sentences[wanted] = np.array(distinct, object)[kinds]
     return list(sentences)
 
@@ -81,4 +83,4 @@ def _thin(rows: Labelled, drawn: str, thinning: Thinning) -> _Kept:
     strips = [finals["label"], *(samples[name] for name in STRIPS)]
     keep, labels = thin(samples["time"], samples[drawn], strips, thinning)
     counts = np.add.reduceat(strips[0] == np.arange(len(LABELS))[:, None], keep, axis=1, dtype=np.intp)
-    return _Kept(Labelled(samples[keep], finals[keep]), counts, labels)
+    return _Kept(Labelled(samples.take(keep), finals.take(keep)), counts, labels)
