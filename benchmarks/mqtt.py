@@ -76,7 +76,10 @@ def _bare_client(tags: int) -> Iterator[Subject]:
 
 @contextmanager
 def _agent(tags: int) -> Iterator[Subject]:
-    with running_broker() as (broker, traffic), AgentProcess(broker.folder / "agent", SETTINGS.format(broker.url)) as agent:
+    with (
+        running_broker() as (broker, traffic),
+        AgentProcess(broker.folder / "agent", SETTINGS.format(broker.url)) as agent,
+    ):
         yield Subject(traffic, packets(noisy_tags(tags)), agent.process.pid, agent)
 
 

@@ -1,6 +1,6 @@
-"""The whole `replay` command: its speed, and how its time and memory grow.
+"""The whole commands `replay`, `suggest` and `compare`: their speed, and how their time and memory grow.
 
-python -m benchmarks.replay [--quick] [speed] [files] [suggest] [scale]
+python -m benchmarks.replay [--quick] [--scale-tags N] [speed] [files] [suggest] [compare] [scale]
 """
 
 import argparse
@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -25,7 +26,9 @@ FILES = 500
 ZONE = "Europe/Berlin"
 SIX_MONTHS = 182 * DAY
 COMMAND = [sys.executable, "-m", "steadywatch.agent"]
-PARTS = ("speed", "files", "suggest", "scale")
+PARTS = ("speed", "files", "suggest", "compare", "scale")
+MOST_REPLAYS = {"suggest": 2.5, "compare": 8}
+SCALE_TAGS = 6  # enough to fill every buffer. With more, `replay` holds more periods
 GB = 10**9
 
 # A child's peak memory starts from its parent's, so a small process stands between this one and the command.
@@ -136,53 +139,56 @@ def files(export: Path, count: int, runs: int) -> list[Figure]:
     ]
 
 
-def suggest(export: Path, readings: int) -> list[Figure]:
-    ours = cost(*COMMAND, "suggest", export).seconds
-    plain = cost(*COMMAND, "replay", export, "--periods", export.with_name("periods.csv")).seconds
-    work, measured = f"`suggest`: {readings:,} readings of {TAGS} tags", f"{ours:.1f} s, {ours / plain:.1f} times"
-    return [Figure(work, f"`replay`: {plain:.1f} s", measured, "at most 5", ours <= 5 * plain)]
+def against_replay(export: Path, readings: int, command: str, runs: int) -> Figure:
+    ours, most = cost(*COMMAND, command, export).seconds, MOST_REPLAYS[command]
+    plain = cost(*COMMAND, "replay", export, "--periods", export.with_name("periods.csv"), runs=runs).seconds
+    work, measured = f"`{command}`: {readings:,} readings of {TAGS} tags", f"{ours:.1f} s, {ours / plain:.1f} times"
+    return Figure(work, f"`replay`: {plain:.1f} s", measured, f"at most {most}", ours <= most * plain)
 
 
-def scale(export: Path, readings: int, duration: int) -> list[Figure]:
-    longer = export.with_name("longer.csv")
-    more = write_export(longer, 10 * duration)
+def scale(folder: Path, duration: int, tags: int) -> list[Figure]:
+    shorter, longer = folder / "shorter.csv", folder / "longer.csv"
+    write_export(shorter, duration, tags)
+    readings = write_export(longer, 10 * duration, tags)
+    works: dict[str, Callable[[Path], Cost]] = {
+        "`replay` to periods": lambda export: replay(export, "periods"),
+        "`replay` to periods, labels and a report": lambda export: replay(export, "periods", "labels", "report"),
+        "`suggest`": lambda export: cost(*COMMAND, "suggest", export),
+        "`compare`, with a report": lambda export: cost(*COMMAND, "compare", export, "--report", folder / "both.html"),
+    }
     figures = []
-    for outputs in (("periods",), ("periods", "labels", "report")):
-        small = replay(export, *outputs)
-        if "report" in outputs:
-            size = export.with_name("report.html").stat().st_size / 10**6
-            figures.append(Figure(f"Report on {readings:,} readings", "", f"{size:.1f} MB", "under 15 MB", size < 15))
-        large = replay(longer, *outputs)
-        ratio, work = large.seconds / small.seconds, f"readings to {', '.join(outputs)}"
-        figures += [
-            Figure(f"{readings:,} {work}", "", _memory(small), "under 1 GB", small.memory < GB),
+    for work, run in works.items():
+        small, large = run(shorter), run(longer)
+        ratio = large.seconds / small.seconds
+        figures.append(
             Figure(
-                f"{more:,} {work}",
-                f"a tenth of them: {small.seconds:.1f} s",
+                f"{work}: {readings:,} readings of {tags} tags",
+                f"a tenth of them: {_memory(small)}, {small.seconds:.1f} s",
                 f"{_memory(large)}, {ratio:.1f} times as long",
-                "under 2 GB, at most 12",
-                large.memory < 2 * GB and ratio <= 12,
-            ),
-        ]
-    return figures
+                "under 1 GB, at most 10",
+                large.memory < GB and ratio <= 10,
+            )
+        )
+    size = (folder / "report.html").stat().st_size / 10**6
+    return [*figures, Figure(f"Report on {readings:,} readings", "", f"{size:.1f} MB", "under 15 MB", size < 15)]
 
 
 def _memory(spent: Cost) -> str:
     return f"{spent.memory / GB:.2f} GB"
 
 
-def measure(quick: bool, parts: tuple[str, ...] = PARTS) -> list[Figure]:
-    duration = 10 * DAY if quick else SIX_MONTHS
+def measure(quick: bool, parts: tuple[str, ...] = PARTS, scale_tags: int = SCALE_TAGS) -> list[Figure]:
+    duration, runs = (10 * DAY, 1) if quick else (SIX_MONTHS, 3)
     with tempfile.TemporaryDirectory() as folder:
         export, tiny = Path(folder, "export.csv"), Path(folder, "tiny.csv")
         write_export(tiny, DAY, tags=1)
         replay(tiny, "periods")  # compiles the engine, where it isn't cached yet
-        readings = write_export(export, duration)
+        readings = write_export(export, duration) if set(parts) != {"scale"} else 0
         return [
-            *(speed(export, readings, 1 if quick else 3) if "speed" in parts else []),
-            *(files(export, FILES * duration // SIX_MONTHS, 1 if quick else 3) if "files" in parts else []),
-            *(suggest(export, readings) if "suggest" in parts else []),
-            *(scale(export, readings, duration) if "scale" in parts else []),
+            *(speed(export, readings, runs) if "speed" in parts else []),
+            *(files(export, FILES * duration // SIX_MONTHS, runs) if "files" in parts else []),
+            *(against_replay(export, readings, command, runs) for command in MOST_REPLAYS if command in parts),
+            *(scale(Path(folder), duration, scale_tags) if "scale" in parts else []),
         ]
 
 
@@ -190,7 +196,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; default: all")
     parser.add_argument("--quick", action="store_true", help="ten days instead of six months")
+    parser.add_argument("--scale-tags", type=int, default=SCALE_TAGS, help="how many tags `scale` has")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts).difference(PARTS):
         parser.error(f"there is no part named {min(unknown)}")
-    print(table(measure(arguments.quick, tuple(arguments.parts) or PARTS)))
+    print(table(measure(arguments.quick, tuple(arguments.parts) or PARTS, arguments.scale_tags)))

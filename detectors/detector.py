@@ -238,9 +238,7 @@ class Detector:
         self.latest = last
 
     def _finish(self) -> list[TagEvent]:
-        events = self._drive(
-            _NO_TIMES, _NO_VALUES, _NO_SAMPLES, room=self._room_for(0), finishing=True
-        )
+        events = self._drive(_NO_TIMES, _NO_VALUES, _NO_SAMPLES, room=self._room_for(0), finishing=True)
         self._before_advance = None
         return events
 

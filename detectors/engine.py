@@ -13,7 +13,7 @@ from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Plan
 from steadywatch.detectors.units.unit import Unit
 
-ROOMY_TAGS = 5_000  # the detectors of any more are frugal
+ROOMY_TAGS = 2_000  # the detectors of any more are frugal
 _NO_READINGS = np.zeros(0, np.int64), np.zeros(0)
 
 

@@ -42,7 +42,7 @@ def round_as_said(samples: Rows) -> None:
     by_minute = (samples["movement"] == TREND) & (samples["window"] < _BY_THE_HOUR)
     per = np.where(by_minute, 60, 1)
     figures = np.stack([samples["size"] / per, samples["tolerance"]])
-    plain = (np.abs(figures) > 1e-6) & (np.abs(figures) < 1e12)
+    plain = (np.abs(figures) > 1e-5) & (np.abs(figures) < 1e11)  # well within those that get plain digits
     scales = 10 ** (1 - np.floor(np.log10(np.where(plain, np.abs(figures), 1)))).clip(0)
     sizes, samples["tolerance"] = np.where(plain, np.rint(figures * scales) / scales, figures)
     samples["size"] = sizes * per

@@ -11,6 +11,9 @@ from steadywatch.detectors.units.backlog import Terms
 FEWEST_ROWS = 5  # for any error at all
 FEWEST_FOR_MEMORY = 30  # fewer rows can't show how correlated they are, and so count as one
 BATCHES = 128  # at most; when they are full, neighbours are merged
+# A short period shows little of a slow wander, which shifts its mean all the same. So what its slowest waves have
+# beyond a share of the noise counts several times: WANDER_GAIN times in SHORT rows or fewer, and less in more.
+SLOW_WAVES, NOISE_SHARE, WANDER_GAIN, SHORT = 3, 0.78, 6, 90
 
 
 @dataclass(slots=True)
@@ -56,7 +59,8 @@ class RunningMean:
         sums, weights = self.sums[:used], self.weights[:used]
         with np.errstate(all="ignore"):
             shift = sums.sum() / weights.sum()
-            error = error_of_sum(sums - shift * weights) / weights.sum() if used >= FEWEST_ROWS else math.nan
+            residuals = sums - shift * weights
+            error = error_of_sum(residuals, self.terms) / weights.sum() if used >= FEWEST_ROWS else math.nan
             return float(self.origin + shift), float(error)
 
     def _deposit(self, amounts: Values, weights: Values) -> None:
@@ -75,11 +79,11 @@ def _merged(batches: Values) -> Values:
     return np.append(batches[0::2] + batches[1::2], np.zeros(BATCHES // 2))
 
 
-def error_of_sum(residuals: Values) -> float:
-    """The standard deviation of the sum of a correlated series, given less its mean.
+def error_of_sum(residuals: Values, rows: int) -> float:
+    """The standard deviation of the sum of a correlated series, given less its mean, in batches of `rows` in all.
 
-    It is the larger of two estimates. The first-order model sees long memory in a short series; the sum of the
-    correlations sees slow wander under fast noise, which that model misses.
+    It is the largest of three estimates. The first-order model sees long memory in a short series; the sum of the
+    correlations sees slow wander under fast noise, which that model misses; the slowest waves see it in a short series.
     """
     scale = float(np.abs(residuals).max())
     if not 0 < scale < math.inf:
@@ -87,8 +91,18 @@ def error_of_sum(residuals: Values) -> float:
     count = len(residuals)
     products = np.correlate(residuals / scale, residuals / scale, "full")[count - 1 :]
     correlations = products / products[0]
-    inflation = max(_first_order(correlations), _summed(correlations), count if count < FEWEST_FOR_MEMORY else 0)
+    wander = count if count < FEWEST_FOR_MEMORY else min(_wander(residuals / scale, rows), count)
+    inflation = max(_first_order(correlations), _summed(correlations), wander)
     return scale * math.sqrt(products[0] * inflation)
+
+
+def _wander(residuals: Values, rows: int) -> float:
+    """How much the variance is inflated, by the power in the slowest cosines. White noise has the same in all."""
+    count = len(residuals)
+    waves = np.arange(1, count)
+    powers = np.abs(np.fft.rfft(np.r_[residuals, residuals[::-1]])[1:count]) ** 2
+    slow = np.average(powers, weights=(1 + (waves / SLOW_WAVES) ** 2) ** -1.5) / powers.mean()
+    return 1 + WANDER_GAIN * math.sqrt(min(SHORT / rows, 1)) * max(float(slow) - NOISE_SHARE, 0)
 
 
 def _first_order(correlations: Values) -> float:

@@ -36,8 +36,6 @@ NOISES = {
     "held for 10": lambda random, count: random.normal(size=count // 10).repeat(10),
     "wander under noise": lambda random, count: autoregressive(random, count, 0.95) / 2 + random.normal(size=count),
 }
-# Ninety samples of these hold only two or three independent ones, which no estimate can make up for.
-LEAST_COVERAGE = {("AR(1) 0.95", 90): 0.8, ("wander under noise", 90): 0.65, ("wander under noise", 300): 0.83}
 
 
 @pytest.mark.parametrize("count", [90, 300, 5000])
@@ -47,8 +45,8 @@ def test_the_error_covers_the_true_mean_without_being_wide(noise, count):
     means, errors = np.array([mean_of(NOISES[noise](random, count)) for _ in range(1000)]).T
     coverage, width = np.mean(np.abs(means) < 1.96 * errors), np.median(errors) / means.std()
     print(f"{noise}, {count} samples: covers {coverage:.0%}, {width:.2f} times the true error")
-    assert coverage >= LEAST_COVERAGE.get((noise, count), 0.9)
-    assert width < (2 if count == 90 else 1.5)
+    assert coverage >= 0.9
+    assert width < (1.4 if noise == "white" else 2.1 if count == 90 else 1.6)
 
 
 @pytest.mark.parametrize("count", [5, 12, 29])

@@ -3,6 +3,7 @@
 import pytest
 
 from steadywatch.agent.decoded import Decoded
+from steadywatch.agent.runtime import freshness
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE, SECOND
 from steadywatch.detectors.events import Final, Period, StateChange, UnitChange, UnitPeriod
 from tests.support.decoding import NOW
@@ -29,6 +30,17 @@ def live(bench, minutes, off=None, value=20.0):
 
 def shown(bench):
     return [event.state for event in bench.events if isinstance(event, StateChange | UnitChange)]
+
+
+def test_tags_take_turns_to_be_looked_at_and_none_is_passed_over(bench, monkeypatch):
+    monkeypatch.setattr(freshness, "TAGS_A_LOOK", 2)
+    backlog(bench, NOW, tags="abcdefg")
+    assert {bench.state(tag).state for tag in "abcdefg"} == {"steady"}
+    bench.now += HOUR
+    bench.events.clear()
+    for stale in ("ab", "abcd", "abcdef", "abcdefg"):
+        bench.pipeline.pass_time({"test": freshness.Hearing(True, HOUR)})
+        assert "".join(it.tag for it in bench.events if type(it) is StateChange and it.reason == "stale") == stale
 
 
 def test_yesterdays_buffer_is_labelled_and_never_steady_now(bench):
