@@ -21,7 +21,7 @@ from steadywatch.agent.views.board import BOARD_NOTES, FEWEST_POINTS
 from steadywatch.agent.views.card import TagCard
 from steadywatch.agent.views.history import RecentTrend
 from steadywatch.detectors.detector import Detector
-from tests.support.agents import AgentProcess
+from tests.support.agents import AgentProcess, retained
 
 ORIGINALS = 100
 BEFORE, AFTER = 500, 44  # readings of each tag. At 540 they all review their final labels
@@ -62,6 +62,7 @@ def measure(quick: bool, tags: int = 50_000, *, from_nothing: bool = False) -> l
             readings = ((copy, when, value) for tag, when, value in readings for copy in _copies(tag, tags))
             work += f" ({BEFORE} of them restored)"
         with agent:
+            agent.wait_for(lambda: retained(broker, "status") == "online", "the states to be published")
             subject = Subject(traffic, packets(readings), agent.process.pid, agent)
             return under_load(subject, work, tags * each, MOST_MB, LONGEST_PAUSE)
 

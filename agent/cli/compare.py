@@ -55,7 +55,7 @@ def compare(
             return comparing.counted(done), [drawing(done, len(tags))] if report else []
 
         counts, drawings = {}, []
-        with tag_pool(history) as pool:
+        with tag_pool(history, bytes_a_reading=140) as pool:
             for tag, (counted, drawn) in zip(tags, pool.map(one, tags), strict=True):
                 counts[tag] = counted
                 drawings += drawn

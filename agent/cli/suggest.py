@@ -91,5 +91,5 @@ def _suggest(history: "History", progress: "Progress") -> "Suggestion":
     infos = history.tags.values()
     units = {tag: info.unit for tag, info in history.tags.items()}
     record = analysis.Recording(units, read, min(info.first for info in infos), max(info.last for info in infos))
-    with tag_pool(history) as pool:
+    with tag_pool(history, bytes_a_reading=80) as pool:
         return analysis.suggest(record, pool.map)

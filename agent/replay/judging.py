@@ -18,7 +18,7 @@ from steadywatch.detectors.plan import Plan, UnitOptions, matches_any
 SLICE = 1 << 18  # readings judged at once: about 40 MB of results
 BUNDLE = 64  # tags that share an engine, unless a unit ties more together
 MARK_EVERY = 256  # readings
-STUDIED_AT_ONCE = 6_000_000  # readings of whole tags, each of which takes about 100 bytes meanwhile
+POOL_BYTES = 500_000_000  # for the whole tags that threads hold at once
 MOST_THREADS = 4
 
 
@@ -63,9 +63,9 @@ def judge_here(history: History, plan: Plan, tags: Sequence[str] = ()) -> Iterat
 
 
 @contextmanager
-def tag_pool(history: History) -> Iterator[ThreadPoolExecutor]:
+def tag_pool(history: History, bytes_a_reading: int) -> Iterator[ThreadPoolExecutor]:
     """Threads for work that holds all the readings of a tag: the longer the tags, the fewer."""
-    fitting = STUDIED_AT_ONCE // max(info.count for info in history.tags.values())
+    fitting = POOL_BYTES // bytes_a_reading // max(info.count for info in history.tags.values())
     pool = ThreadPoolExecutor(max(min(os.cpu_count() or 1, MOST_THREADS, fitting), 1))
     try:
         yield pool

@@ -24,6 +24,7 @@ from steadywatch.detectors.events import StateChange, UnitChange
 TURN_SECONDS = 0.05
 PATIENCE_SECONDS = 0.002  # for a broker that is near; a far one's answers wake the agent's loop
 FAREWELL_SECONDS = 1.0
+STATES_A_TURN = 1_000
 REPEATS_A_SECOND = 500  # beyond this, many tags' states live longer
 _STATUS = (-1, b"", b"")  # in place of a record's number, its topic and the record
 _PACKET_OVERHEAD = 16
@@ -51,6 +52,7 @@ class MqttDrain(Drain):
         self._behind = True
         self._mark, self._mark_due = 0, 0.0  # unless the outbox is sent up to here by then, we are behind again
         self._lifetime = self._presence.lifetime
+        self._turns: deque[tuple[float, set[str]]] = deque()  # when to repeat the states of which names
         self._heard = False  # whether the source has been connected since the output was
         self._lost_at_last_states = outbox.lost
         self._largest: float = math.inf
@@ -124,15 +126,24 @@ class MqttDrain(Drain):
             if self._heard:
                 self._publish_status(connection, online=True)
         if overdue:
-            self._publish_states()
+            self._publish_states(in_turns=True)
+        elif self._turns and time.monotonic() >= self._turns[0][0]:
+            names = self._turns.popleft()[1]
+            self.add([state for state in self._states() if state[0] in names])
 
     def _publish_status(self, connection: Connection, online: bool) -> None:
         self._in_flight[self._presence.publish(connection, online)] = _STATUS
 
-    def _publish_states(self) -> None:
-        states = self._states()
+    def _publish_states(self, *, in_turns: bool = False) -> None:
+        """`in_turns` spreads a large plant's over a quarter of their lifetime, as labels wait behind them."""
+        states, now = self._states(), time.monotonic()
+        at_once = STATES_A_TURN if in_turns else len(states)
+        self._turns = deque(
+            (now + self._lifetime / 4 * first / len(states), {it[0] for it in states[first : first + STATES_A_TURN]})
+            for first in range(at_once, len(states), STATES_A_TURN)
+        )
         known = {(type(state), state[0]) for state in states} if self._leftovers else set()
-        self.add([*(each for each in self._leftovers if (type(each), each[0]) not in known), *states])
+        self.add([*(each for each in self._leftovers if (type(each), each[0]) not in known), *states[:at_once]])
         self.outbox.add(list(self._topics.lasting.values()))
         self._leftovers, self._lost_at_last_states = [], self.outbox.lost
         self._lifetime = max(self._presence.lifetime, 2 * len(states) // REPEATS_A_SECOND)

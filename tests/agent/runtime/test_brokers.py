@@ -63,7 +63,8 @@ def relayed(broker, upwards=bytes, downwards=bytes):
         server.shutdown()
 
 
-def test_what_is_retained_lasts_while_the_agent_lives_and_expires_after_a_power_cut(tmp_path):
+def test_what_is_retained_lasts_while_the_agent_lives_and_expires_after_a_power_cut(tmp_path, monkeypatch):
+    monkeypatch.setattr("steadywatch.agent.connectors.mqtt.sink.STATES_A_TURN", 1)  # so the unit waits for its turn
     with Mosquitto(tmp_path) as broker, Listener(broker) as listener:
         with running(tmp_path, mqtt_settings(broker, 'keepalive = "2s"') + STEADY):
             publish(broker, lately(100))
