@@ -2,6 +2,7 @@
 
 import math
 import tempfile
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self, TypeVar
@@ -113,6 +114,7 @@ class Results:
         self._file = tempfile.SpooledTemporaryFile(IN_MEMORY, prefix="steadywatch-")  # noqa: SIM115
         self._stored: dict[str, list[tuple[int, int]]] = {tag: [] for tag in self.tags}  # offset, rows
         self._pending: dict[str, Rows] = {}
+        self._reading = threading.Lock()
 
     def follow_alerts(self, plan: Plan) -> None:
         """Before the first `add`."""
@@ -136,7 +138,7 @@ class Results:
                 self.units[event.unit].changes.append(event)
 
     def rows(self, tag: str) -> Iterator[Labelled]:
-        """The tag's readings in time order, a bounded number at once."""
+        """The tag's readings in time order, a bounded number at once. Threads may read at once."""
         for batch in batches(self._stored[tag], lambda stored: stored[1]):
             yield Labelled.joined([self._load(*stored) for stored in batch])
 
@@ -147,9 +149,10 @@ class Results:
         self._file.close()
 
     def _load(self, offset: int, count: int) -> Labelled:
-        self._file.seek(offset)
-        samples = np.frombuffer(self._file.read(count * SAMPLE.itemsize), SAMPLE)
-        return Labelled(samples, np.frombuffer(self._file.read(count * VERDICT.itemsize), VERDICT))
+        with self._reading:
+            self._file.seek(offset)
+            samples = np.frombuffer(self._file.read(count * SAMPLE.itemsize), SAMPLE)
+            return Labelled(samples, np.frombuffer(self._file.read(count * VERDICT.itemsize), VERDICT))
 
     def _add_block(self, tag: TagResult, block: Block) -> None:
         finals = block.finals

@@ -49,8 +49,9 @@ def _repeats_after(values: Values, smallest: float) -> float | None:
     starts = np.linspace(0, len(values) - size, min(2 * len(values) // size - 1, MOST_PIECES)).astype(int)
     pieces = values[starts[:, None] + np.arange(size)]
     pieces = _detrended(pieces[np.ptp(pieces, axis=1) > 0])
+    rounding = 1e-12 * np.abs(values).max()  # what a straight line leaves of itself can repeat
     # A fast cycle may rest while its unit is off, but it must be there for a good part of the record.
-    if len(pieces) < 0.3 * len(starts) or np.median(pieces.std(axis=1)) <= smallest:
+    if len(pieces) < 0.3 * len(starts) or np.median(pieces.std(axis=1)) <= max(smallest, rounding):
         return None
     products = np.fft.irfft(np.abs(np.fft.rfft(pieces, 2 * size)) ** 2)[:, : size // 2] / (size - np.arange(size // 2))
     correlations = products / np.maximum(products[:, :1], np.finfo(float).tiny)

@@ -1,5 +1,6 @@
 """What the report's script is given. Times are milliseconds."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from steadywatch.agent.replay import wording
@@ -13,6 +14,7 @@ from steadywatch.detectors.events import CHECKS, LABELS
 
 LEAST_FOR_TRENDS = 1_500_000
 LEAST_FOR_A_TREND = 3_000
+TRENDS_AT_ONCE = 3  # on any machine, as it bears on how the bytes are shared
 
 
 def describe_record(results: Results) -> Document:
@@ -51,11 +53,14 @@ def pack(document: Document, results: Results | None, size: int = 0, progress: P
 def _trends(results: Results, budget: int, progress: Progress) -> list[PackedTrend]:
     """Short tags go first, and leave to the long ones what they don't need."""
     trends: dict[str, PackedTrend] = {}
-    for tag in sorted(results.tags.values(), key=lambda tag: tag.info.count):
-        allowed = max(LEAST_FOR_A_TREND, budget // (len(results.tags) - len(trends)))
-        trends[tag.name] = pack_trend(tag, partial(results.rows, tag.name), allowed)
-        budget -= len(trends[tag.name].packed)
-        progress("Writing the report", len(trends), len(results.tags))
+    tags = sorted(results.tags.values(), key=lambda tag: tag.info.count)
+    with ThreadPoolExecutor(TRENDS_AT_ONCE) as pool:
+        while some := tags[len(trends) : len(trends) + TRENDS_AT_ONCE]:
+            allowed = max(LEAST_FOR_A_TREND, budget // (len(tags) - len(trends)))
+            jobs = {it.name: pool.submit(pack_trend, it, partial(results.rows, it.name), allowed) for it in some}
+            trends |= {name: job.result() for name, job in jobs.items()}
+            budget -= sum(len(trends[name].packed) for name in jobs)
+            progress("Writing the report", len(trends), len(tags))
     return [trends[name] for name in results.tags]
 
 
