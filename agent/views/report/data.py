@@ -15,6 +15,7 @@ from steadywatch.detectors.events import CHECKS, LABELS
 LEAST_FOR_TRENDS = 1_500_000
 LEAST_FOR_A_TREND = 3_000
 TRENDS_AT_ONCE = 3  # on any machine, as it bears on how the bytes are shared
+SMALL_BUDGET = 2_000_000  # with more, each trend takes too much memory for several at once
 
 
 def describe_record(results: Results) -> Document:
@@ -54,8 +55,9 @@ def _trends(results: Results, budget: int, progress: Progress) -> list[PackedTre
     """Short tags go first, and leave to the long ones what they don't need."""
     trends: dict[str, PackedTrend] = {}
     tags = sorted(results.tags.values(), key=lambda tag: tag.info.count)
-    with ThreadPoolExecutor(TRENDS_AT_ONCE) as pool:
-        while some := tags[len(trends) : len(trends) + TRENDS_AT_ONCE]:
+    at_once = TRENDS_AT_ONCE if budget <= SMALL_BUDGET else 1
+    with ThreadPoolExecutor(at_once) as pool:
+        while some := tags[len(trends) : len(trends) + at_once]:
             allowed = max(LEAST_FOR_A_TREND, budget // (len(tags) - len(trends)))
             jobs = {it.name: pool.submit(pack_trend, it, partial(results.rows, it.name), allowed) for it in some}
             trends |= {name: job.result() for name, job in jobs.items()}
