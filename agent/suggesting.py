@@ -1,10 +1,8 @@
 """Settings for a history, for the command and for Python."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
-
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.files.history import History
+from steadywatch.agent.replay.judging import tag_pool
 from steadywatch.agent.replay.progress import Progress, no_progress
 from steadywatch.agent.replay.wording import some
 from steadywatch.detectors.blocks import Times, Values
@@ -13,7 +11,6 @@ from steadywatch.detectors.suggest import Recording, Suggestion, suggest
 
 MOST_TAGS = 5_000
 MOST_READINGS = 3_000_000  # of one tag; the latest are used
-MOST_THREADS = 4  # each holds a tag's readings several times over
 
 
 def suggest_for(history: History, progress: Progress = no_progress) -> Suggestion:
@@ -34,8 +31,5 @@ def suggest_for(history: History, progress: Progress = no_progress) -> Suggestio
     infos = history.tags.values()
     units = {tag: info.unit for tag, info in history.tags.items()}
     record = Recording(units, read, min(info.first for info in infos), max(info.last for info in infos))
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS))
-    try:
+    with tag_pool(history, bytes_a_reading=80) as pool:
         return suggest(record, pool.map)
-    finally:
-        pool.shutdown(cancel_futures=True)

@@ -19,11 +19,10 @@ from steadywatch.hazard import NOTICE
 from steadywatch.hazard.live import QUANTITIES, coarsened, first_high, if_torn
 from steadywatch.hazard.plan import HEIGHT, WIDTH, plan
 from steadywatch.hazard.screening import Finding
-from steadywatch.hazard.site import Holder
+from steadywatch.hazard.site import Holder, Site
 
 KIND = "hazard"
 FAULTS = ("stale", "bad_value", "frozen")
-REMEMBERED = 64  # answers of the physics, for each holder
 HALF_LIFE = DAY  # of the highest reading, against which one near zero is a dead sensor
 PATIENCE = 5 * MINUTE  # for which the last good reading holds against outliers, which may be the start of a real jump
 
@@ -102,6 +101,21 @@ class _HolderWatch:
     saved: dict[str, float] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class _Plot:
+    """A site that can be a key, so that what was found for it outlasts a reload."""
+
+    text: str
+    site: Site = field(compare=False)
+
+
+@lru_cache(maxsize=512)
+def _findings(
+    plot: _Plot, name: str, seen: Iterable[tuple[str, Sequence[float]]], lost: frozenset[str]
+) -> list[Finding]:
+    return if_torn(plot.site, next(it for it in plot.site.holders if it.name == name), dict(seen), lost)
+
+
 class LiveReach:
     kind = KIND
 
@@ -118,11 +132,8 @@ class LiveReach:
         for each in (each for watch in self._watches.values() for each in watch.inputs):
             self._readers.setdefault(each.tag, []).append(each)
         self._left: list[str] = []  # a holder that has left the site must not keep its retained reach
-        self._findings = lru_cache(REMEMBERED * len(self._watches))(self._if_torn)
+        self._plot = _Plot(self._site.model_dump_json(), self._site)
         host.restore(f"{KIND}/", self._restore)
-
-    def _if_torn(self, holder: str, seen: Iterable[tuple[str, Sequence[float]]], lost: frozenset[str]) -> list[Finding]:
-        return if_torn(self._site, self._watches[holder].holder, dict(seen), lost)
 
     def _restore(self, name: str, note: bytes) -> None:
         saved, watch = _SAVED.validate_json(note), self._watches.get(name)
@@ -166,7 +177,7 @@ class LiveReach:
         lost = {it.quantity: fault for it in watch.inputs if (fault := it.fault(self._host))}
         unsure = {name: " or ".join(f"{it:g}" for it in some) for name, some in seen.items() if len(some) > 1} | lost
         known = {name: values[0] for name, values in seen.items() if name not in unsure}
-        found = self._findings(watch.holder.name, tuple(coarsened(seen, lost).items()), frozenset(lost))
+        found = _findings(self._plot, watch.holder.name, tuple(coarsened(seen, lost).items()), frozenset(lost))
         # With no speed it may be calm, and then the vane says nothing.
         direction = known.get("wind_direction") if "wind_speed" in known else None
         findings = [replace(it, direction=None if it.zone.weather.calm else direction) for it in found]

@@ -40,7 +40,7 @@ def test_every_output_has_the_kpis_of_a_replay_also_for_the_open_period(tmp_path
 
     def replayed(until):
         points = label_table(table[times <= microseconds(until)], config=tmp_path / "plant.toml").operating_points
-        return points.iloc[-1].drop(["start", "end", "never", "never_std_error"]).to_dict()
+        return points.iloc[-1].drop(["start", "end", "never", "never_std_error", "point"]).to_dict()
 
     with Listener(mosquitto) as listener:
         with running(tmp_path, settings) as agent:

@@ -21,6 +21,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from steadywatch.agent.connectors.mqtt.wire import Wire
 from steadywatch.agent.limits import Limits
 from steadywatch.agent.payloads.sparkplug_schema import Payload
+from steadywatch.agent.sightings import Sightings
 from steadywatch.detectors.durations import SECOND
 from tests.support.agents import Listener, mqtt_settings, publish, retained, running, send, settings_in
 from tests.support.servers import HOST, Mosquitto, wait_for
@@ -63,7 +64,8 @@ def relayed(broker, upwards=bytes, downwards=bytes):
         server.shutdown()
 
 
-def test_what_is_retained_lasts_while_the_agent_lives_and_expires_after_a_power_cut(tmp_path):
+def test_what_is_retained_lasts_while_the_agent_lives_and_expires_after_a_power_cut(tmp_path, monkeypatch):
+    monkeypatch.setattr("steadywatch.agent.connectors.mqtt.sink.STATES_A_TURN", 1)  # so the unit waits for its turn
     with Mosquitto(tmp_path) as broker, Listener(broker) as listener:
         with running(tmp_path, mqtt_settings(broker, 'keepalive = "2s"') + STEADY):
             publish(broker, lately(100))
@@ -177,7 +179,9 @@ def test_a_session_that_the_broker_shortens_is_reported(tmp_path, mosquitto, cap
         with running(tmp_path, mqtt_settings(forgetful)) as agent:
             wait_for(lambda: not agent.health().problem)
         broker = settings_in(tmp_path, mqtt_settings(forgetful)).mqtt
-        checked = " ".join(broker.check(SimpleNamespace(limits=Limits(), may_publish=False, messages=0)))
+        checked = " ".join(
+            broker.check(SimpleNamespace(limits=Limits(), may_publish=False, messages=0, sightings=Sightings([], {})))
+        )
     assert [text.count("of mqtt.session_expiry") for text in (caplog.text, checked)] == [told, told]
 
 
