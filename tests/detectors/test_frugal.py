@@ -33,7 +33,7 @@ def test_packed_readings_change_no_result_and_no_stored_byte(options, monkeypatc
         packed += PackedRows in map(type, engine.detectors["flow"]._kept)
         if number % 500 == 499:
             assert engine.detectors["flow"].pending.tobytes() == plain.pending.tobytes()
-            assert engine.save_tag("flow") == plain.save()
+            assert engine.detectors["flow"].save() == plain.save()
             engine.restore_tag("flow", plain.save())
     assert repr(engine.retire("flow")) == repr(plain.finish_events())
     assert packed > 1000
