@@ -1,7 +1,8 @@
 """Gives the alerts their clocks, and says which are news."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from functools import partial
 from zoneinfo import ZoneInfo
@@ -9,6 +10,7 @@ from zoneinfo import ZoneInfo
 from steadywatch.agent.alerts.notes import ALERT_NOTES, SENSOR_NOTES, UNIT_NOTES, AlertNotes
 from steadywatch.agent.alerts.own import OwnAlerts
 from steadywatch.agent.health import STARTING, Health
+from steadywatch.agent.logs import log
 from steadywatch.agent.ports import LATE, Gone
 from steadywatch.agent.state.store import Store
 from steadywatch.agent.times import UNSET
@@ -55,7 +57,8 @@ class Alerter:
         ahead = _wall() + MINUTE
         if ahead > UNSET and any(isinstance(it, Sample) and it.time > ahead for it in events):
             events = [self._not_ahead(it, ahead) if isinstance(it, Sample) else it for it in events]
-        self.plant.hear(events, self.now())
+        with _labels_first():
+            self.plant.hear(events, self.now())
         for gone in (it for it in events if type(it) is Gone and it.kind == "tag"):
             self.plant.forget(gone.name, _wall())
         return self._news()
@@ -71,7 +74,8 @@ class Alerter:
         if self._is_deaf:
             self._deaf_for += self._looked_at - before
             sensors.deaf = sensors.deaf[0] if was_deaf else _wall(), _wall()
-        self.plant.pass_time(self.now() - GRACE_SECONDS)
+        with _labels_first():
+            self.plant.pass_time(self.now() - GRACE_SECONDS)
         if health.problem != STARTING:
             self._own.review(health, tags, self._looked_at, _wall())
         self.cleared = {it: at for it, at in self.cleared.items() if self._looked_at - at < CLEARED_SECONDS}
@@ -92,6 +96,15 @@ class Alerter:
             return f"{clock_time(when)} UTC"
         offset = datetime.fromtimestamp(when // SECOND, ZoneInfo(self._zone)).utcoffset()
         return clock_time(when + round(offset.total_seconds() * SECOND) if offset else when)
+
+
+@contextmanager
+def _labels_first() -> Iterator[None]:
+    """An agent that ended here would get the same readings again at every start."""
+    try:
+        yield
+    except Exception:
+        log.exception("the alerts failed")
 
 
 def _wall() -> int:

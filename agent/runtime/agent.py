@@ -46,8 +46,6 @@ class Agent:
         readings: Readings | None = None,
         on_events: Callable[[Sequence[Event]], None] | None = None,
     ) -> None:
-        if readings is None:
-            settings.require_source()
         self.settings, self._readings, self._on_events = settings, readings, on_events
         self._declared: Declared = {}
         self.plan = plan or settings.plan(declared=self._declared.get)
@@ -75,9 +73,7 @@ class Agent:
 
     def start(self) -> None:
         """Raises StateLocked if another agent has the folder, or another UserError. It waits for no peer."""
-        for connector in self.settings.connectors.values():
-            connector.verify()
-            self._declared |= connector.declared()
+        self._declared |= self._verify(self.settings)
         with ExitStack() as cleanup:
             self._store = Store(self.settings.agent.state_dir)
             cleanup.callback(self._store.close)
@@ -157,19 +153,19 @@ class Agent:
             assert self._loop, "the agent has started"
             self._loop.changes.append(partial(self._change_to, settings))
 
-    def _verify(self, settings: Settings) -> None:
+    def _verify(self, settings: Settings) -> Declared:
+        """Returns what their sources know of their tags beforehand."""
         if not self._readings:
             settings.require_source()
         for connector in settings.connectors.values():
             connector.verify()
+        return {tag: told for each in settings.connectors.values() for tag, told in each.declared().items()}
 
     def _change_to(self, wanted: Settings) -> None:
         settings, later = split_off_restart(self.settings, wanted)
         plan = settings.plan(declared=self._declared.get)
         try:
-            self._verify(settings)  # again, as a disk that fails may have kept it waiting
-            for connector in settings.connectors.values():
-                self._declared |= connector.declared()
+            self._declared |= self._verify(settings)  # again, as a disk that fails may have kept it waiting
             recovered = adopt(self._pipeline.journal, plan)
         except UserError as error:
             self._refuse(error)

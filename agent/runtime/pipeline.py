@@ -55,13 +55,9 @@ class Pipeline:
     def __init__(
         self, settings: Settings, store: Store, recovered: Recovered, board: Board, metrics: Metrics, declared: Declared
     ) -> None:
-        self.journal, self.store, self.limits = recovered.journal, store, settings.limits
-        self._settings, self._declared, self._names, self.zone = (
-            settings,
-            declared,
-            Renamer(settings.aliases),
-            settings.agent.timezone,
-        )
+        self.journal, self.store = recovered.journal, store
+        self.limits, self.zone = settings.limits, settings.agent.timezone
+        self._settings, self._declared, self._names = settings, declared, Renamer(settings.aliases)
         self.notes: dict[str, bytes | None] = board.keep(self.journal.heard)  # for the next commit
         self.readings, self.last_reading = 0, time.monotonic()
         self.rejected = Counter(dict.fromkeys(_REJECTED, 0))

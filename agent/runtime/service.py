@@ -4,18 +4,30 @@ import gc
 import logging
 import os
 import signal
+import socket
 import time
 from pathlib import Path
 
 from steadywatch.agent.health import STARTING
 from steadywatch.agent.logs import log, log_to_stderr
-from steadywatch.agent.runtime.systemd import notify
 from steadywatch.agent.settings import load_settings
 
 STOP_SECONDS = 30.0
 _LOOK_SECONDS = 0.1
 _REPORT_SECONDS = 1.0
 _STARTING_SECONDS = 600  # compiling, or replaying the journal, on a slow machine
+
+
+def notify(news: str) -> None:
+    """Tell systemd, if that started the agent."""
+    if not (address := os.environ.get("NOTIFY_SOCKET")):
+        return
+    try:
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
+            channel.setblocking(False)
+            channel.sendto(news.encode(), "\0" + address[1:] if address.startswith("@") else address)
+    except OSError as error:
+        log.warning("can't notify systemd: %s", error)
 
 
 def report(problem: str) -> str:
