@@ -6,12 +6,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from steadywatch.detectors.suggest.findings import TagFinding
-from steadywatch.detectors.suggest.trace import Mask
+from steadywatch.detectors.suggest.trace import Mask, runs
 
 RELATED = 0.5  # the correlation of two tags that follow one process
 COVERED = 0.9  # of the running time, for which a required tag has readings
 LEFT_STEADY = 0.5  # of the time for which the leading tag holds, once all the required tags have had their say
 MINOR = 0.02  # of that time: a tag that shows fewer further moves adds little
+EARLY = 3  # of the moments at which the tags are compared
 FEW, MOST = 3, 5  # required tags
 
 _SET_POINT = re.compile(r"\b(sp|sv|set|setp(oin)?t|\w*soll\w*|target|demand|cmd|command|consigne|limit)\b")
@@ -68,6 +69,12 @@ def covers(found: TagFinding, running: Mask) -> bool:
     return bool(found.known[running].mean() >= COVERED)
 
 
+def _warns(found: TagFinding, steady: Mask) -> bool:
+    """It moves well before the others do. A failure may be rare, and that is when the tag matters."""
+    moving = np.append(found.known & ~found.holds, False)
+    return any(end - start >= EARLY and moving[end] for start, end in runs(steady & moving[:-1]))
+
+
 def defining(lead: str, tags: Mapping[str, TagFinding], running: Mask, least: float) -> list[str]:
     """The lead, and then those that follow it by `least` or more and show moves that the others miss."""
     steady = running & tags[lead].holds
@@ -77,7 +84,8 @@ def defining(lead: str, tags: Mapping[str, TagFinding], running: Mask, least: fl
     while len(chosen) < MOST:
         left = {name: (steady & tags[name].holds).sum() for name in follows if name not in chosen}
         adds = {name: (steady.sum() - its) / max(whole, 1) for name, its in left.items() if its >= LEFT_STEADY * whole}
-        if not (worth := [name for name in adds if adds[name] > MINOR or len(chosen) < FEW]):
+        wanted = (name for name in adds if len(chosen) < FEW or adds[name] > MINOR or _warns(tags[name], steady))
+        if not (worth := list(wanted)):
             break
         loads = sum(is_load(name, tags[name]) for name in chosen)  # two: what goes in, and what comes out
         worth = [name for name in worth if loads < 2 and is_load(name, tags[name])] or worth

@@ -4,11 +4,14 @@ import polars as pl
 import pytest
 from typer.testing import CliRunner
 
+from benchmarks.alerts import suggested_plan
 from steadywatch.agent.cli.app import app
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.settings import load_settings, parse_settings
 from steadywatch.agent.settings.writing import settings_text
+from steadywatch.detectors.durations import DAY
 from steadywatch.detectors.suggest import Advice, Setting
+from steadywatch.sim import Faults, Simulation
 from steadywatch.sim.farm import tags
 
 KPI = '[units.digester.kpis]\ngas_per_feed = "{farm/digester/gas} / {farm/digester/feed}"\n'
@@ -90,3 +93,9 @@ def test_any_name_stays_text(name):
         "tags": {name: {"unit": name, "tolerance": 1e-7}},
         "units": {name: {"tags": [name] * 30, "running_when": {"tag": name, "above": 2}}},
     }
+
+
+def test_a_tag_that_warns_of_one_rare_failure_is_required_and_no_unit_has_stops_for_trips():
+    weeks = 6 * 7 * DAY
+    units = suggested_plan(Simulation("farm_trips", 522, Faults(freezes=False, gaps=False)), weeks).units
+    assert (set(units), "farm/digester/temperature" in units["digester"].tags) == ({"digester", "chp"}, True)
