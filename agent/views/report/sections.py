@@ -51,7 +51,7 @@ def unit_periods(results: Results) -> Section | None:
 def alerts(results: Results) -> Section | None:
     if results.alerts is None:
         return None
-    frame = frames.alert_frame(results).select("start", "end", "text", pl.exclude("start", "end", "text"))
+    frame = frames.alert_frame(results).select("text", "start", "end", pl.exclude("start", "end", "text"))
     titles = {"start": "Rang", "end": "Cleared", "text": "Message", "severity": "Severity", "alert": "Alert"}
     table = ReportTable("alerts", frame, titles | dict.fromkeys(("unit_name", "tag", "outcome"), ""))
     lead = "What the agent would have sent, with these settings." if frame.height else "None would have rung."

@@ -20,7 +20,8 @@ const { compare: compareWords } = new Intl.Collator("en", { numeric: true });
 const bare = (text) => text.replace(/^[<>]/, ""); // so that 9.5% comes before >99.9%
 const compare = (a, b) => (typeof a === "string" ? compareWords(bare(a), bare(b)) : (a > b) - (a < b));
 const isLong = ({ title }) => title.length > LONG_TITLE;
-const cellOf = (row, column) => (column === LENGTH ? row.end - row.start : row[column.name]);
+const cellOf = (row, column) => (column === LENGTH ? row.end && row.end - row.start : row[column.name]);
+const ended = (row) => (row.end == null ? { ...row, end: report.last } : row); // an alert may still stand
 
 function cellWords(row, column) {
   const cell = cellOf(row, column);
@@ -58,7 +59,7 @@ function csv({ columns }, rows) {
   const writers = columns.map(({ name, kind }) => [name, (row) => (row[name] == null ? "" : ({ text, time: iso }[kind] ?? String)(row[name]))]);
   const times = columns.filter(({ kind }) => kind === "time").map(({ name }) => name);
   if (times.length && (offsetAt(report.first) || report.offsets.length > 1)) {
-    writers.push(...times.map((name) => [`${name}_local`, (row) => exactly(row[name])]), ["local_zone", (row) => offsetName(row[times[0]])]);
+    writers.push(...times.map((name) => [`${name}_local`, (row) => (row[name] == null ? "" : exactly(row[name]))]), ["local_zone", (row) => offsetName(row[times[0]])]);
   }
   const lines = [writers.map(([name]) => text(name)), ...rows.map((row) => writers.map(([, write]) => write(row)))];
   return `\ufeff${lines.map((cells) => `${cells.join(",")}\r\n`).join("")}`;
@@ -85,7 +86,7 @@ export function tableCard(source) {
   function list() {
     const table = source();
     const timed = isTimed(table);
-    const rows = table.rows.filter((row) => (!timed || isShown(row)) && (!scope.search || row.tag == null || isFound(row.tag)));
+    const rows = table.rows.filter((row) => (!timed || isShown(ended(row))) && (!scope.search || row.tag == null || isFound(row.tag)));
     const rank = (row) => cellOf(row, sorted) ?? (sorted.kind === "text" ? "" : -Infinity);
     if (sorted) rows.sort((a, b) => direction * compare(rank(a), rank(b)));
     if (rows.length !== listed.length) page = 0;
@@ -124,7 +125,7 @@ export function tableCard(source) {
 
   function act({ target }) {
     const { sort, page: to, row, download: wanted } = target.closest("button, [data-row]")?.dataset ?? {};
-    if (row && getSelection().isCollapsed) return showPeriod(listed[row]);
+    if (row && getSelection().isCollapsed) return showPeriod(ended(listed[row]));
     if (wanted != null) return download(`${source().name}.csv`, csv(source(), listed), "text/csv");
     if (sort) {
       const column = shownColumns(source()).find((each) => key(each) === sort);

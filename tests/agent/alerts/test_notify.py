@@ -90,14 +90,10 @@ def test_one_trip_is_two_messages_across_kills_and_an_outage(tmp_path, mosquitto
 
     with (tmp_path / "export.csv").open("w") as file:
         csv.writer(file).writerows([("time", POWER), *((iso(time), value) for _, time, value in readings)])
-    replay = [*COMMAND, "replay", "export.csv", "--config", agent.config, "--alerts", "-", "--report", "report.html"]
+    replay = [*COMMAND, "replay", "export.csv", "--config", agent.config, "--alerts", "-"]
     (row,) = csv.DictReader(subprocess.check_output(replay, cwd=tmp_path, text=True).splitlines())
     assert row == listener.last("alert/UnitLostSteadyState")
     assert row["text"].endswith(f"{POWER} moved first, from 800 to 710.1 kW.")
-    report = page.context.browser.new_page()
-    report.goto((tmp_path / "report.html").as_uri())
-    expect(report.locator("section#alerts")).to_contain_text(row["text"])
-    report.close()
 
 
 def test_a_flood_is_one_summary_and_a_receiver_gets_only_what_it_asked_for(tmp_path, mosquitto, hooked, monkeypatch):
@@ -208,3 +204,13 @@ def test_a_weekly_digest_comes_once_on_monday_morning_also_after_a_stop(tmp_path
             )
     (told,) = hooked.posts[2:]
     assert (told["title"].startswith("Steadywatch, "), "1 trip" in told["message"]) == (True, True), told
+
+
+def test_the_report_lists_an_alert_that_still_stands(tmp_path, page):
+    (tmp_path / "plant.toml").write_text(PLANT)
+    with (tmp_path / "export.csv").open("w") as file:
+        csv.writer(file).writerows([("time", POWER), *((iso(time), value) for _, time, value in power(0, 112))])
+    replay = [*COMMAND, "replay", "export.csv", "--config", "plant.toml", "--report", "report.html"]
+    subprocess.run(replay, cwd=tmp_path, check=True, capture_output=True)
+    page.goto((tmp_path / "report.html").as_uri())
+    expect(page.locator("section#alerts tbody tr")).to_contain_text([LOST])
