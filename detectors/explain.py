@@ -98,7 +98,7 @@ def sentence(sample: Sample, options: TagOptions, label: Label | None = None) ->
         return _UNKNOWN[sample.reason].format(window=format_duration(sample.window), value=value)
     unit = f"{options.unit} per hour".lstrip() if options.totaliser else options.unit
     subject = "the rate " if options.totaliser else "the mean over a cycle " if options.cycle else ""
-    if sample.live == "steady":
+    if sample.live == "steady" and not sample.movement:
         level = f"{_figure(sample.level, sample.tolerance)} {unit}".rstrip()
         what = f"{subject}held at {level} for {format_duration(sample.window)}"
     elif sample.movement == "spike" and (label or sample.live) == "outlier":

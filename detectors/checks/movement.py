@@ -1,8 +1,9 @@
-"""What a transient signal is doing at this moment, for the sentence that explains it. No label depends on it."""
+"""What a moving signal is doing at this moment, for the sentence that explains it. No label depends on it."""
 
 import math
 
 from steadywatch.detectors import tuning
+from steadywatch.detectors.checks.evidence import MOST_READ, belies_rate, count_after, jitter, newest_range, shows_step
 from steadywatch.detectors.checks.spread import is_too_loud
 from steadywatch.detectors.compiled import compiled, inlined
 from steadywatch.detectors.compiled.memory import Ring, at
@@ -11,7 +12,7 @@ from steadywatch.detectors.events import COUNT, CYCLE, NOISE, PAUSE, RANGE, STEP
 from steadywatch.detectors.noise.tolerance import given_tolerance
 from steadywatch.detectors.readings.clock import tick_of
 from steadywatch.detectors.readings.ladder import RUNGS, SHIFTS, box_mean, closed
-from steadywatch.detectors.readings.sensor import counting_rate, update_interval
+from steadywatch.detectors.readings.sensor import counting_rate
 from steadywatch.detectors.readings.swing import cycle_of
 from steadywatch.detectors.state.layout import Entry, Tag
 
@@ -20,9 +21,11 @@ _HALF = tuning.BOXES // 2
 _LEAST_NOISE = 0.02  # tolerances
 _CONFIDENCE = 2.5  # standard errors
 _CLEAR, _PRECISE = 1.5, 6.0  # half widths of the interval: a rate that can be told, and one that needs no more data
-_LAST_FEW, _LEAST_SHOWN = (3, 6), 0.4  # so many readings must show this share of a rate
 _LARGEST_STEP = 1.2  # ranges of the window
 _LONGEST_LEG = 1.5  # heights of a cycle: a signal that goes further has left it
+_CYCLES_READ, _WIDEST_CYCLE, _NOISE_RANGE = 1.5, 1.75, 5.0  # so many cycles span at most these heights and jitters
+_WIDEST_PAUSE = 4.0  # tolerances
+_LEAST_JITTER = 0.25  # of a deviation that is put down to noise
 
 
 @inlined
@@ -73,37 +76,14 @@ def _present_rate(tag: Tag, entries: Ring[Entry]) -> float:
     return found
 
 
-@compiled
-def _range(tag: Tag, entries: Ring[Entry], count: int) -> float:
-    """Of the window's newest entries."""
-    low, high = math.inf, -math.inf
-    for i in range(tag.window.head - count, tag.window.head):
-        low, high = min(low, at(entries, i).value), max(high, at(entries, i).value)
-    return high - low
-
-
-@compiled
-def _is_belied(tag: Tag, entries: Ring[Entry], rate: float, deviation: float) -> bool:
-    """Whether the readings go against this rate, or lie too still. After a wild stretch, the noise would hide that."""
-    head, against = tag.window.head, 0
-    for i in range(max(head - _LAST_FEW[-1], tag.window.tail) + 1, head):
-        against += (at(entries, i).value - at(entries, i - 1).value) * rate < 0
-    if against == _LAST_FEW[-1] - 1:
-        return True
-    if tag.checks.calm:
-        return abs(rate) * tag.clock.window > 2 * deviation and tag.fit.slope / rate < _LEAST_SHOWN
-    for count in _LAST_FEW:
-        if count <= head - tag.window.tail and update_interval(tag.sensor) < 2 * tag.clock.period:
-            due = abs(rate) * (at(entries, head - 1).time - at(entries, head - count).time)
-            if _range(tag, entries, count) + tag.sensor.finest < _LEAST_SHOWN * due:
-                return True
-    return False
-
-
 @inlined
-def _present_cycle(tag: Tag, time: int) -> int:
+def _present_cycle(tag: Tag, entries: Ring[Entry], time: int) -> int:
     swing, cycle = tag.swing, cycle_of(tag.swing, time)
-    if abs(swing.extreme - swing.start) > _LONGEST_LEG * swing.height or time - swing.turned_at > cycle:
+    if not cycle or abs(swing.extreme - swing.start) > _LONGEST_LEG * swing.height or time - swing.turned_at > cycle:
+        return 0
+    count = min(count_after(tag, entries, time - int(_CYCLES_READ * cycle)), MOST_READ)
+    beyond = newest_range(tag, entries, count) - _WIDEST_CYCLE * swing.height
+    if beyond > 0 and beyond > _NOISE_RANGE * min(jitter(tag, entries), tag.noise.sigma):
         return 0
     # A slow cycle with plateaus in it is a schedule.
     return cycle if cycle <= tuning.LONGEST_BEAT or time - tag.verdict.steady_until > cycle else 0
@@ -113,13 +93,13 @@ def _present_cycle(tag: Tag, time: int) -> int:
 def describe(tag: Tag, entries: Ring[Entry], time: int) -> None:
     sample, screen, window, tolerance = tag.sample, tag.screen, tag.clock.window, tag.checks.tolerance
     deviation, newest = math.sqrt(tag.fit.xx / tag.fit.count), tag.window.previous
-    sample.cycle = _present_cycle(tag, time)
+    sample.cycle = _present_cycle(tag, entries, time)
     count = counting_rate(tag, time)
     stepped = time - screen.stepped_at < window and is_at_last_step(tag, newest)
-    # A step is measured from a forecast, which may have been wild.
     stepped = stepped and tolerance < abs(screen.step) < _LARGEST_STEP * sample.spread_range
+    stepped = stepped and shows_step(tag, entries)
     rate = 0.0 if count or sample.cycle else _present_rate(tag, entries)
-    rate = 0.0 if rate and _is_belied(tag, entries, rate, deviation) else rate
+    rate = 0.0 if rate and belies_rate(tag, entries, rate, deviation) else rate
     drift = abs(rate) * (time - screen.stepped_at if rate * screen.step >= 0 else window) if stepped else math.inf
     if count:
         sample.movement, sample.size = COUNT, HOUR * count
@@ -129,15 +109,24 @@ def describe(tag: Tag, entries: Ring[Entry], time: int) -> None:
         sample.movement, sample.size = STEP, screen.step
     elif rate:
         sample.movement, sample.size = TREND, HOUR * rate
-    elif tag.checks.calm:
+    elif tag.checks.calm and newest_range(tag, entries, MOST_READ) <= _WIDEST_PAUSE * tolerance:
         sample.movement, sample.size = PAUSE, 0.0
     elif (
         given_tolerance(tag.options, newest)
         and is_too_loud(tag.fit, tolerance, 0)
         and deviation < 1.5 * tag.noise.sigma
+        and jitter(tag, entries) > _LEAST_JITTER * deviation
     ):
         sample.movement, sample.size = NOISE, deviation
-    elif sample.spread_range > 2 * deviation:
-        sample.movement, sample.size = RANGE, sample.spread_range
-    else:  # the move lies in single readings, which the spread check smooths away
-        sample.movement, sample.size = RANGE, _range(tag, entries, tag.window.head - tag.window.tail)
+    else:  # the spread check smooths single readings away, and the move may lie in those alone
+        read = MOST_READ if sample.spread_range > 2 * deviation else tag.fit.count
+        sample.movement, sample.size = RANGE, max(sample.spread_range, newest_range(tag, entries, int(read)))
+
+
+@inlined
+def question_hold(tag: Tag, entries: Ring[Entry], time: int) -> None:
+    """The fitted verdict is asked only now and then. A signal that has since left its level hasn't held there."""
+    sample = tag.sample
+    if not tag.checks.calm and abs(tag.screen.level - sample.level) > tuning.SPREAD_LIMITS[0] * sample.tolerance > 0:
+        count = count_after(tag, entries, time - sample.window)
+        sample.movement, sample.size = RANGE, newest_range(tag, entries, count)

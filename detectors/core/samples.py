@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from steadywatch.detectors.checks.movement import describe
+from steadywatch.detectors.checks.movement import describe, question_hold
 from steadywatch.detectors.checks.settling import foresee
 from steadywatch.detectors.compiled import compiled, inlined
 from steadywatch.detectors.compiled.memory import at
@@ -59,6 +59,8 @@ def announce(tag: Tag, work: Workspace, time: int) -> None:
         verdict.announced, verdict.explained = standing, lasting
         note = new_note(work, CHANGE_NOTE)
         note.sample, note.flat = sample, tag.sensor.flat
+    if verdict.state == STEADY:  # after the note, whose words stand for as long as the state does
+        question_hold(tag, work.entries, time)
 
 
 @inlined
