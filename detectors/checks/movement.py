@@ -15,6 +15,7 @@ from steadywatch.detectors.readings.ladder import RUNGS, SHIFTS, box_mean, close
 from steadywatch.detectors.readings.sensor import counting_rate
 from steadywatch.detectors.readings.swing import cycle_of
 from steadywatch.detectors.state.layout import Entry, Tag
+from steadywatch.detectors.state.workspace import Workspace
 
 _SAMPLE_SCALES = 3  # halves of 1, 2 and 4 samples, before the ladder's of 4 boxes
 _HALF = tuning.BOXES // 2
@@ -24,7 +25,7 @@ _CLEAR, _PRECISE = 1.5, 6.0  # half widths of the interval: a rate that can be t
 _LARGEST_STEP = 1.2  # ranges of the window
 _LONGEST_LEG = 1.5  # heights of a cycle: a signal that goes further has left it
 _CYCLES_READ, _WIDEST_CYCLE, _NOISE_RANGE = 1.5, 1.75, 5.0  # so many cycles span at most these heights and jitters
-_WIDEST_PAUSE = 4.0  # tolerances
+_WIDEST_PAUSE, _HOLD_READ = 4.0, 4  # tolerances; and the newest readings of a hold, which must lie within them
 _LEAST_JITTER = 0.25  # of a deviation that is put down to noise
 
 
@@ -77,29 +78,32 @@ def _present_rate(tag: Tag, entries: Ring[Entry]) -> float:
 
 
 @inlined
-def _present_cycle(tag: Tag, entries: Ring[Entry], time: int) -> int:
+def _present_cycle(tag: Tag, work: Workspace, time: int) -> int:
     swing, cycle = tag.swing, cycle_of(tag.swing, time)
     if not cycle or abs(swing.extreme - swing.start) > _LONGEST_LEG * swing.height or time - swing.turned_at > cycle:
         return 0
-    count = min(count_after(tag, entries, time - int(_CYCLES_READ * cycle)), MOST_READ)
-    beyond = newest_range(tag, entries, count) - _WIDEST_CYCLE * swing.height
-    if beyond > 0 and beyond > _NOISE_RANGE * min(jitter(tag, entries), tag.noise.sigma):
+    count = count_after(tag, work.entries, time - int(_CYCLES_READ * cycle))
+    seen = newest_range(tag, work.entries, min(count, MOST_READ))
+    beyond = seen - _WIDEST_CYCLE * swing.height
+    if beyond > 0 and beyond > _NOISE_RANGE * min(jitter(tag, work), tag.noise.sigma):
+        return 0
+    if cycle <= tag.clock.window and count <= MOST_READ and _WIDEST_CYCLE * seen < swing.height:
         return 0
     # A slow cycle with plateaus in it is a schedule.
     return cycle if cycle <= tuning.LONGEST_BEAT or time - tag.verdict.steady_until > cycle else 0
 
 
 @compiled
-def describe(tag: Tag, entries: Ring[Entry], time: int) -> None:
+def describe(tag: Tag, work: Workspace, time: int) -> None:
     sample, screen, window, tolerance = tag.sample, tag.screen, tag.clock.window, tag.checks.tolerance
-    deviation, newest = math.sqrt(tag.fit.xx / tag.fit.count), tag.window.previous
-    sample.cycle = _present_cycle(tag, entries, time)
+    entries, deviation, newest = work.entries, math.sqrt(tag.fit.xx / tag.fit.count), tag.window.previous
+    sample.cycle = _present_cycle(tag, work, time)
     count = counting_rate(tag, time)
     stepped = time - screen.stepped_at < window and is_at_last_step(tag, newest)
     stepped = stepped and tolerance < abs(screen.step) < _LARGEST_STEP * sample.spread_range
     stepped = stepped and shows_step(tag, entries)
     rate = 0.0 if count or sample.cycle else _present_rate(tag, entries)
-    rate = 0.0 if rate and belies_rate(tag, entries, rate, deviation) else rate
+    rate = 0.0 if rate and belies_rate(tag, work, rate, deviation) else rate
     drift = abs(rate) * (time - screen.stepped_at if rate * screen.step >= 0 else window) if stepped else math.inf
     if count:
         sample.movement, sample.size = COUNT, HOUR * count
@@ -115,7 +119,7 @@ def describe(tag: Tag, entries: Ring[Entry], time: int) -> None:
         given_tolerance(tag.options, newest)
         and is_too_loud(tag.fit, tolerance, 0)
         and deviation < 1.5 * tag.noise.sigma
-        and jitter(tag, entries) > _LEAST_JITTER * deviation
+        and jitter(tag, work) > _LEAST_JITTER * deviation
     ):
         sample.movement, sample.size = NOISE, deviation
     else:  # the spread check smooths single readings away, and the move may lie in those alone
@@ -127,6 +131,9 @@ def describe(tag: Tag, entries: Ring[Entry], time: int) -> None:
 def question_hold(tag: Tag, entries: Ring[Entry], time: int) -> None:
     """The fitted verdict is asked only now and then. A signal that has since left its level hasn't held there."""
     sample = tag.sample
-    if not tag.checks.calm and abs(tag.screen.level - sample.level) > tuning.SPREAD_LIMITS[0] * sample.tolerance > 0:
+    if tag.checks.calm or not sample.tolerance:
+        return
+    left = abs(tag.screen.level - sample.level) > tuning.SPREAD_LIMITS[0] * sample.tolerance
+    if left or newest_range(tag, entries, _HOLD_READ) > _WIDEST_PAUSE * sample.tolerance:
         count = count_after(tag, entries, time - sample.window)
         sample.movement, sample.size = RANGE, newest_range(tag, entries, count)

@@ -50,7 +50,7 @@ def announce(tag: Tag, work: Workspace, time: int) -> None:
     sample.time, sample.value, sample.tolerance = time, tag.sensor.value, verdict.tolerance
     sample.live, sample.reason = verdict.state, verdict.reason
     if verdict.state == TRANSIENT:
-        describe(tag, work.entries, time)
+        describe(tag, work, time)
         if tag.options.foresee:
             foresee(tag, work, time)
     standing = verdict.state << 4 | verdict.reason << 1 | tag.sensor.flat

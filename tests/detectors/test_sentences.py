@@ -108,5 +108,4 @@ def process(seed):
 def test_each_sentence_is_true_of_its_reading(told):
     cases = [(minutes(len(values)), values, sigma) for values, sigma in map(process, range(25))]
     said = [(seed, *verdict) for seed, case in enumerate(cases) for verdict in verdicts(*case, **told)]
-    # Noise now and then looks like a move, to the engine or to this test.
-    assert len(untrue := [each for *each, true in said if not true]) <= len(said) / 2000, untrue
+    assert [each for *each, true in said if not true] == []
