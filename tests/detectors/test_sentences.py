@@ -104,8 +104,20 @@ def process(seed):
     return values + random.normal(0, sigma, len(values)), sigma
 
 
+MISLEADING = {
+    "a ramp begins in a hold": 43,
+    "the range lies in single readings": 102,
+    "a step misses a wild forecast": 134,
+    "a pause has a wide tolerance": 153,
+    "a cycle is left": 171,
+    "a wild stretch passes for noise": 183,
+    "a trend has ended": 190,
+    "a cycle has stopped": 390,
+}
+
+
 @pytest.mark.parametrize("told", [{"window": None}, {"window": 60}, {"window": 30, "tolerance": "0.3"}])
 def test_each_sentence_is_true_of_its_reading(told):
-    cases = [(minutes(len(values)), values, sigma) for values, sigma in map(process, range(25))]
-    said = [(seed, *verdict) for seed, case in enumerate(cases) for verdict in verdicts(*case, **told)]
+    cases = {seed: process(seed) for seed in (*range(25), *MISLEADING.values())}
+    said = [(seed, *each) for seed, case in cases.items() for each in verdicts(minutes(len(case[0])), *case, **told)]
     assert [each for *each, true in said if not true] == []
