@@ -50,6 +50,7 @@ PLAIN_STEP = 0.03  # of the reading. No earlier excursion makes it small
 CELL_TICKS = 4  # how often a network is asked
 SURE_TICKS, SURE_ODDS = 16, 2.5  # ... and how often while it is this sure
 RANGE_JUMP = 1.25  # ... but at once where the window's range changes by this factor
+STRAYED = 4.0  # tolerances from a steady level; a reading beyond that has the network asked at once
 WIDE_TICKS = 40  # the widest cell of hindsight, where the live verdict was sure of steady
 SWITCH_COST, MOST_ODDS = 3.0, 6.0  # of a change of the final label, and what one cell can add to pay for it
 EDGE_TICKS, EDGE_DEVIATIONS, EDGE_TOLERANCES = 8, 3.5, 1.5  # how far a plateau reaches on, and within what band

@@ -56,10 +56,10 @@ def _step_in_given_window(tag: Tag, time: int) -> bool:
 
 
 @inlined
-def _fitted_state(tag: Tag, work: Workspace, time: int, full: bool) -> int:
+def _fitted_state(tag: Tag, work: Workspace, time: int, full: bool, strayed: bool) -> int:
     """Also sets the band. With no window given, a hold counts before it fills one: then that of its newest part."""
     verdict, given = tag.verdict, given_tolerance(tag.options, tag.fit.mean)
-    if _is_due(tag) or is_wanted(work.live, time):
+    if strayed or _is_due(tag) or is_wanted(work.live, time):
         _ask(tag, work, time)
     deviation, calm = math.sqrt(tag.fit.xx / tag.fit.count), tag.checks.calm
     shortest = tuning.SHORTEST_TICKS * tick_of(tag.clock)
@@ -85,11 +85,13 @@ def _fitted_state(tag: Tag, work: Workspace, time: int, full: bool) -> int:
 def give_verdict(tag: Tag, work: Workspace, time: int, full: bool) -> None:
     """After the checks. `full` says whether a whole window has passed since the start or a gap."""
     verdict = tag.verdict
+    # An earlier move may still fill the window's range, which then doesn't jump.
+    strayed = verdict.state == STEADY and abs(tag.window.previous - verdict.level) > tuning.STRAYED * verdict.tolerance
     verdict.level, verdict.tolerance, verdict.window = tag.fit.mean, tag.checks.tolerance, tag.clock.window
     if is_exact(tag.options):
         state, verdict.odds = STEADY if tag.checks.calm else TRANSIENT, math.nan
     else:
-        state = _fitted_state(tag, work, time, full)
+        state = _fitted_state(tag, work, time, full, strayed)
     if verdict.tolerance < tuning.PLAIN_NOISES * tuning.TINY:  # which only stood in for zero
         verdict.tolerance = 0.0
     if state == STEADY and verdict.state != STEADY:

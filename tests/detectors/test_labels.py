@@ -327,3 +327,11 @@ def test_fast_input_is_binned_and_each_sample_gets_its_label():
 def test_each_check_can_change_the_verdict(check, values):
     whole, without = (judge(values, tolerance=1, without=frozenset(checks)) for checks in ((), {check}))
     assert {"steady", "transient"} in [set(pair) for pair in zip(whole.live, without.live, strict=True)]
+
+
+@pytest.mark.parametrize("rest", range(30, 58, 3))
+@pytest.mark.parametrize("move", ["step", "ramp"])
+def test_a_move_soon_after_a_larger_one_ends_steady_at_once(rest, move):
+    after = np.full(40, 6.0) if move == "step" else 0.15 * np.arange(1, 41)
+    values = noisy(300 + rest + 40, 0.02, 50) + np.r_[np.full(300, 10.0), np.zeros(rest), after]
+    assert "steady" not in judge(values, window=None, tolerance=None).live[300 + rest + 4 : 300 + rest + 15]
