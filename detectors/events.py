@@ -27,9 +27,9 @@ class Sample(NamedTuple):
     `judged`: the value, its mean over a cycle, or a totaliser's rate per hour. `window` is the time scale in force, and
     0 until it has been learned. `steady_chance` is the fitted verdict's, and NaN where the exact rule decides.
 
-    `movement` is what the signal is doing, also within its tolerance: its `size` is a rate per hour for a trend or a count, and
-    else a height; `cycle` is the length of one. A signal that is settling is expected to be steady after `steady_in`,
-    which is otherwise 0, and at the level `settles_at`.
+    `movement` is what the signal is doing, also within its tolerance: its `size` is a rate per hour for a trend or a
+    count, and else a height; `cycle` is the length of one. A signal that is settling is expected to be steady after
+    `steady_in`, which is otherwise 0, and at the level `settles_at`.
     """
 
     tag: str
