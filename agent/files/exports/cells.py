@@ -23,7 +23,7 @@ _MONTH_NAMES = (
 MONTHS = {
     name[:length]: number
     for number, names in enumerate(_MONTH_NAMES, 1)
-    for name in names.split()
+    for name in f"{names} {re.sub('[^ a-z]', 'ã', names)}".split()  # a garbled accent is ã in a shape
     for length in (3, 4, len(name))
 }
 LONGEST_TIME = 80  # characters
@@ -68,6 +68,7 @@ ADDRESS = re.compile(r"([12]?\d|3[01])/[0-7]/(0|[1-9]\d{0,2})|((\d|1[0-5])\.){2}
 _NUMBER = re.compile(rf"['$€£]?[-+−]? ?(?:\d[\d.,'’ ]*|[.,]\d+)(?:e[-+]?\d+)?-? ?(?:{UNIT_IN_CELL})?")
 _NAME = r"(?<![9.,])e.*99|[a-df-z].*99|e[^-+9].*99|([a-z]+9){3}|^9+[a-z]+9[a-z]{2}"  # such as 10-FT-101
 _SHAPE = str.maketrans("012345678\u00a0\u202f", "999999999  ")
+GARBLED = re.compile(r"(?<=[a-z])(?:ã[\x80-\xbf]|[?\ufffd]{1,2})")  # as in `MÃ¤rz` and `M?rz`
 
 # Each part of a time, such as `date` or `hour`: its shape, and the places of its digits among those of the cell.
 Form = dict[str, tuple[str, list[int]]]
@@ -86,7 +87,8 @@ TIMES = (Kind.CLOCK, Kind.DATE, Kind.STAMP)
 
 
 def shape_of(cell: str) -> str:
-    return " ".join(re.sub(r"^([^\[]*)\]$", r"\1", cell.translate(_SHAPE).lower().strip(" \t'#[")).split())
+    shape = GARBLED.sub("ã", cell.translate(_SHAPE).lower().strip(" \t'#["))
+    return " ".join(re.sub(r"^([^\[]*)\]$", r"\1", shape).split())
 
 
 def _form(*matches: re.Match[str]) -> Form:

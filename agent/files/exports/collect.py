@@ -19,6 +19,7 @@ from steadywatch.agent.files.exports.survey import TableSurvey
 from steadywatch.agent.files.exports.table import RowBatch
 from steadywatch.agent.files.exports.tags import Origin, Part
 from steadywatch.agent.files.exports.timing import Timing
+from steadywatch.agent.files.exports.words import split_unit
 from steadywatch.agent.files.exports.zones import Clocks, parse_zone, to_utc
 from steadywatch.agent.files.history import MOST_TAGS, HistoryBuilder
 from steadywatch.detectors.blocks import Times
@@ -58,6 +59,9 @@ class Collector:
                 at = slice(None) if len(rows) == len(keep) and keep.all() else rows[keep[rows]]
                 its = as_switch(numbers.take(at), cells[:, index][at]) if part.is_switch else numbers.take(at)
                 values = np.where(spoilt[at], np.nan, part.values(its)) if any_spoilt else part.values(its)
+                if signal.units and signal.units not in layout.keys:
+                    units = cells[:, signal.units.index][at].filter(~np.isnan(values)).unique(maintain_order=True)
+                    part.row_units += [it for it in as_text(units) if it and it not in part.row_units]
                 kept = (early[at], values) if late is early else part.autumn.hold(early[at], late[at], values)
                 part.shelf += self._builder.shelve(*kept)
         if timed.any() and not timed.all() and (columns := layout.timings[0].columns):
@@ -94,7 +98,7 @@ class Collector:
     def _times(self, timing: Timing, cells: pl.DataFrame) -> tuple[Times, Times]:
         """The earlier and the later instant that each row's time can mean."""
         table = self.survey.table
-        stamps = timing.read(cells, self.survey.order or "ymd", self.survey.mark(min(timing.columns, default=-1)))
+        stamps = timing.read(cells, self.survey.order or "ymd", self.survey.marks.of(min(timing.columns, default=-1)))
         zone = parse_zone(table.options.timezone) if timing.dated else None
         stated = self._zone_in_header(timing) if timing.dated else None
         if stated and not zone:
@@ -114,7 +118,7 @@ class Collector:
         for index, spare in ((it.column.index, spare) for it in signals for spare in it.spare):
             column = as_text(cells[:, index]).replace(["", "NULL", "null", "\\N"], None)
             cells = cells.with_columns(column.fill_null(as_text(cells[:, spare])))
-        marks = {it.column.index: self.survey.mark(it.column.index) for it in signals}
+        marks = {it.column.index: self.survey.marks.of(it.column.index) for it in signals}
         texts = [index for index in marks if cells[:, index].dtype == pl.String]
         alike = {mark: [index for index in texts if marks[index] == mark] for mark in {marks[it] for it in texts}}
         plain = {it.name: it for mark, columns in alike.items() for it in plain_numbers(cells[:, columns], mark)}
@@ -141,13 +145,12 @@ class Collector:
         if not (part := self.parts.get(whose := (file, *key, signal.name))):
             known = dict(zip(layout.keys, key, strict=True)) if not table.header.legend else {}
             labels = {it.identity(table.columns): known[it] if it in known else first(it) for it in layout.labels}
-            name = "" if layout.long else signal.name
-            part = self.parts[whose] = Part(self._origins[file], labels, name, signal.unit)
+            named_unit = split_unit(signal.column.name)[1] * (not signal.name.startswith(signal.column.name))
+            part = Part(self._origins[file], labels, signal.name, layout.long, signal.unit, named_unit)
+            self.parts[whose] = part
             part.choose(table.options)
             if len(self.parts) > MOST_TAGS * len(self._origins) and not table.options.tags:
                 raise UserError(f"there are more than {MOST_TAGS:,} tags: check --tag-column, or choose with --tag")
-        if not part.unit and signal.units and signal.units not in layout.keys:
-            part.unit = first(signal.units)
         return part
 
     def notes(self) -> Iterator[str]:

@@ -90,8 +90,7 @@ class OrderEvidence:
     @cached_property
     def order(self) -> DateOrder | None:
         """Where the dates settle it."""
-        orders = self.candidates()
-        if len(orders) == 1:
+        if len(orders := self.candidates()) == 1:
             return orders[0] if self.days else None
         crossings = {order: self._midnights(order) for order in orders}
         best = max(orders, key=crossings.__getitem__)
@@ -99,8 +98,7 @@ class OrderEvidence:
 
     def by_custom(self) -> DateOrder | None:
         """Where only the place of a two-digit year is open: the order that keeps the dates together, or year last."""
-        orders = self.candidates()
-        if len(orders) != 2 or orders[1] != "ymd":
+        if len(orders := self.candidates()) != 2 or orders[1] != "ymd":
             return None
         last, first = (days[-1][0] // DAY - days[0][0] // DAY for days in map(self._read, orders))
         if max(last, first) > 10 * min(last, first):

@@ -12,6 +12,8 @@ from steadywatch.agent.files.exports.inputs import NoRowsError, NoTableError
 
 Row = list[str]
 _BARE = re.compile(r"^-$|^\(None\)$|^[\[(] *(.*?) *[\])]$")
+_START_OR_END = re.compile(r"(?i)\W*(start|end|stop) ?(time|date|zeit)")  # of an export, which may hold nothing else
+_TAG_CODE = re.compile(r"(?:\S*[-_.\d])?[AFJLPQSTW][DFQ]?[EIT][RC]{0,2}[-_]?\d\S*")  # FT101 and 10-TIC-2, not CH1
 
 
 @dataclass
@@ -55,6 +57,9 @@ def find_header(rows: list[Row]) -> Header:
     numeric, beside = ([it for it in columns if it not in head.anchors] for columns in (head.numeric, used))
     values = numeric or beside or used
     labelled = head.labelled_names(start, values)
+    first, last = ({words.key(row[at]) for row in rows[:start]} for at in (0, used[-1]))
+    if head.marks != TIMES and last & {*words.NAMES_ROW} - first and last & (words.UNIT | words.OTHER_ROW) - first:
+        raise NoTableError("its header's rows have their labels last: move that column, with its times, to the front")
     if not (above := [place for place in range(start) if head.may_name(place, values) or place in labelled]):
         return Header(start, blank, [*blank], [], [], above=rows[:start])
     place = _names_row(head, above, labelled, values, used)
@@ -92,7 +97,8 @@ class _Head:
         self.anchors = [at for at, count in enumerate(times) if 2 * count > most_times]
         if self.marks != TIMES:
             self.anchors = [at for at in self.numeric if 4 * numbers[at] > most_numbers][:1]
-        if not self.anchors and sum(map(any, rows)) <= 3:
+        firsts = (row[0] for row, kinds in zip(rows, self.kinds, strict=True) if max(kinds) > Kind.TEXT)
+        if all(map(_START_OR_END.match, firsts)) if self.anchors else sum(map(any, rows)) <= 3:
             raise NoRowsError("it has no rows of readings: export it again")
         if not self.anchors:
             raise NoTableError(f"its first {len(rows)} rows hold no table of times and numbers")
@@ -160,7 +166,8 @@ def _names_row(head: _Head, above: list[int], labelled: list[int], values: list[
         other = words.key(row[head.anchors[0]] or row[0]) in words.OTHER_ROW and (bool(labelled) or not timed)
         is_names = not ((units or types or other) and place - 1 in above)
         distinct = 0 if timed else len({row[index] for index in values})
-        return is_names, covers and timed, [place] == labelled[:1], covers, distinct, place
+        coded = not timed and all(_TAG_CODE.fullmatch(words.stem(row[it])) for it in values)
+        return is_names, covers and timed, [place] == labelled[:1], covers, distinct, coded, place
 
     return max(above, key=merit)
 

@@ -79,8 +79,7 @@ def find_layout(columns: list[ExportColumn], header: Header, options: ReadOption
     signals = [SignalColumns(it, _timing_of(it, timings, rest)) for it in ([main] if main and long else values)]
     if not signals:
         raise NoTableError("it has times, but no column of values: export it again with them")
-    if long:
-        signals[0].spare = [it.index for it in values if it is not main and it.key in _TYPED_VALUES]
+    signals[0].spare = [it.index for it in values if long and it is not main and it.key in _TYPED_VALUES]
     _name_signals(signals, columns, header, paired=len(timings) > 1)
     numeric = [it for it in signals if it.column.kind is not Kind.TEXT] or signals
     for column in units if len(units) > 1 or len(numeric) == 1 else ():

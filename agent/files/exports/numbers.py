@@ -57,9 +57,7 @@ def _meanings(cell: str) -> tuple[dict[DecimalMark, float], str]:
     if not (match := _PARTS.fullmatch(cell.translate(_ODD).strip())):
         return {}, ""
     number = match[2] + match[1].replace(" ", "").replace("'", "")
-    found: dict[DecimalMark, float] = {}
-    if _WITH_POINT.fullmatch(number):
-        found["point"] = float(number.replace(",", ""))
+    found: dict[DecimalMark, float] = {"point": float(number.replace(",", ""))} if _WITH_POINT.fullmatch(number) else {}
     if _WITH_COMMA.fullmatch(number):
         found["comma"] = float(number.replace(".", "").replace(",", "."))
     return found, (match[3] or "").strip()
@@ -75,6 +73,7 @@ class MarkEvidence:
 
     comma_separated: bool
     given: DecimalMark | None
+    elsewhere: set[DecimalMark]  # what other tables show
     seen: dict[int, set[DecimalMark]] = field(default_factory=dict)
     in_doubt: bool = False  # some cell can be read both ways
 
@@ -93,8 +92,8 @@ class MarkEvidence:
             self.seen.setdefault(index, set()).update(*marks.values(), ["point"] if pointed else [])
             self.in_doubt |= either != pointed
 
-    def mark(self, column: int, elsewhere: set[DecimalMark]) -> Mark:
-        marks = self.seen.get(column) or self.marks or elsewhere
+    def of(self, column: int) -> Mark:
+        marks = self.seen.get(column) or self.marks or self.elsewhere
         decimal = next(iter(marks)) if len(marks) == 1 else None
         return Mark(decimal, not self.given, self.comma_separated and decimal != "comma")
 
@@ -131,10 +130,9 @@ def read_numbers(cells: pl.Series, mark: Mark = POINT, plain: pl.Series | None =
 def _careful(cells: pl.Series, mark: Mark) -> Numbers:
     meanings = [_meanings(cell) for cell in cells]
     if mark.decimal is None or (mark.inferred and any(ways and mark.decimal not in ways for ways, _ in meanings)):
-        for cell in filter(_is_open, cells):
-            if not (mark.point_is_decimal and "." in cell):
-                cure = "give --decimal point or --decimal comma"
-                raise UserError(f"nothing in it shows whether {cell!r} has a decimal mark or a thousands mark: {cure}")
+        for cell in (it for it in cells if _is_open(it) and not (mark.point_is_decimal and "." in it)):
+            cure = "give --decimal point or --decimal comma"
+            raise UserError(f"nothing in it shows whether {cell!r} has a decimal mark or a thousands mark: {cure}")
     errors = {unit for unit in {unit for _, unit in meanings} if BAD_TEXT.match(unit)}
     values, codes, names = np.full(len(cells), math.nan), np.zeros(len(cells), np.int64), {"": 0}
     for row, (ways, unit) in enumerate(meanings):

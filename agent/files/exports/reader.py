@@ -47,7 +47,7 @@ def read_files(
             done.update(dict.fromkeys((source, None), max(0, int(share * source.size) - done[source])))
             progress(done[None], total)
 
-        all_contents = _read_all(_groups(inputs, options), lambda groups: read_groups(groups, builder, advance))
+        all_contents = _read_all(inputs, options, lambda groups: read_groups(groups, builder, advance))
         progress(total, total)
         history = _joined(all_contents, builder, options, notes)
         if not history.tags:
@@ -61,15 +61,12 @@ def read_files(
     return history
 
 
-def _groups(inputs: list[Input], options: ReadOptions) -> list[FileGroup]:
+def _read_all(inputs: list[Input], options: ReadOptions, read: Callable[..., Iterable[Contents]]) -> list[Contents]:
+    """Read in groups. One that leaves something open is read again, with what all of them show."""
     ends = zip(inputs, accumulate(it.size for it in inputs), strict=True)
     runs = groupby(ends, key=lambda it: (it[1] // GROUP_BYTES, it[0].size > GROUP_BYTES))
-    groups = [[it for it, _ in run] for _, run in runs]
-    return [FileGroup(group, options, len(inputs) > 1, Shared() if len(groups) == 1 else None) for group in groups]
-
-
-def _read_all(groups: list[FileGroup], read: Callable[[list[FileGroup]], Iterable[Contents]]) -> list[Contents]:
-    """A group that leaves something open is read again, with what all of them show."""
+    files = [[it for it, _ in run] for _, run in runs]
+    groups = [FileGroup(its, options, len(inputs) > 1, Shared() if len(files) == 1 else None) for its in files]
     all_contents, shared = list(read(groups)), Shared()
     for contents in all_contents:
         shared.add(contents.shared)
@@ -93,4 +90,4 @@ def _joined(all_contents: list[Contents], builder: HistoryBuilder, options: Read
         notes.append(f"{first} and {len(more)} more: {note}" if more else f"{first}: {note}" if tables[1:] else note)
     history = builder.build(zoned=True in clocks.tables, left_out=joiner.left_out.items())
     files = dict.fromkeys(file for it in all_contents for file in it.files)
-    return replace(history, notes=notes + joiner.notes, files=list(files), offsets=clocks.offsets())
+    return replace(history, notes=[*notes, *dict.fromkeys(joiner.notes)], files=list(files), offsets=clocks.offsets())

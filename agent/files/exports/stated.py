@@ -5,7 +5,7 @@ from itertools import combinations
 
 import polars as pl
 
-from steadywatch.agent.files.exports.cells import MONTHS, Kind, kind_of
+from steadywatch.agent.files.exports.cells import GARBLED, MONTHS, Kind, kind_of
 from steadywatch.agent.files.exports.dates import OrderEvidence
 from steadywatch.agent.files.exports.stamps import NO_TIME, Stamps, dates_in, offset_of, read_stamps
 from steadywatch.agent.files.exports.words import size_in
@@ -32,7 +32,7 @@ def stated_period(preamble: str) -> float:
 
 def stated_start(preamble: str, order: DateOrder | None) -> Stamps | None:
     """Its date and its time of day may stand in two cells or two lines, among other things."""
-    said = re.findall(r"[^\s,=']+", " ".join(re.findall(_START, preamble)).lower())
+    said = re.findall(r"[^\s,=']+", GARBLED.sub("ã", " ".join(re.findall(_START, preamble)).lower()))
     parts = [it for it in said if re.search(r"\d|^[ap]m$", it) or it.strip(".") in MONTHS or offset_of(it) is not None]
     for first, end in sorted(combinations(range(len(parts[:20]) + 1), 2), key=lambda it: it[0] - it[1]):
         cell, dates = pl.Series([" ".join(parts[first:end])]), OrderEvidence()

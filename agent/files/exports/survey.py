@@ -9,10 +9,11 @@ import polars as pl
 from steadywatch.agent.files.exports.cells import Kind, as_text
 from steadywatch.agent.files.exports.dates import OrderEvidence, order_in_header, readings
 from steadywatch.agent.files.exports.keys import with_keys
-from steadywatch.agent.files.exports.numbers import Mark, MarkEvidence, read_numbers
+from steadywatch.agent.files.exports.numbers import MarkEvidence, read_numbers
 from steadywatch.agent.files.exports.quality import Quality
 from steadywatch.agent.files.exports.stamps import dates_in
-from steadywatch.agent.files.exports.table import HEAD_ROWS, ExportTable
+from steadywatch.agent.files.exports.table import ExportTable
+from steadywatch.agent.files.exports.text import HEAD_ROWS
 from steadywatch.agent.files.exports.timing import calendar_of
 from steadywatch.agent.files.read_options import DateOrder, DecimalMark
 from steadywatch.detectors.durations import DAY
@@ -41,8 +42,8 @@ class TableSurvey:
     def __init__(self, table: ExportTable, shared: Shared) -> None:
         self.table, self.layout, self._shared = table, table.layout, shared
         layout, options = table.layout, table.options
-        self._stamps = [it for it in layout.timings if it.form == "stamp"]
-        self._dates, self._marks = OrderEvidence(), MarkEvidence(table.grid.separator == ",", options.decimal)
+        self._stamps, self._dates = [it for it in layout.timings if it.form == "stamp"], OrderEvidence()
+        self.marks = MarkEvidence(table.grid.separator == ",", options.decimal, shared.marks)
         self.order: DateOrder | None = options.date_order or (None if self._stamps else "ymd")
         keys = [it.index for it in layout.keys + layout.maybe_keys if it.names_source or it.kind is Kind.TEXT]
         given = options.good_quality, bool(options.quality_column)
@@ -55,7 +56,7 @@ class TableSurvey:
         lists = [set(it.filled) for it in layout.maybe_keys if 4 * len(set(it.filled)) >= len(it.cells) < HEAD_ROWS]
         self._roster, good = set[str]().union(*lists), {(it.kind, it.shown_good) for it in self.qualities.values()}
         rosters = {f"{table.name} {table.top}": self._roster} if lists else {}
-        shared.add(Shared(self._dates, self._marks.marks, good, rosters))
+        shared.add(Shared(self._dates, self.marks.marks, good, rosters))
 
     def _look(self) -> None:
         numeric = [it.column.index for it in self.layout.signals]
@@ -64,11 +65,11 @@ class TableSurvey:
             for cells in filter(len, (batch.cells.head(GLANCE), batch.cells.slice(GLANCE))):
                 if self.order is None:
                     self._look_at_dates(cells)
-                if not self._marks.marks:
-                    self._marks.add(cells, numeric)
+                if not self.marks.marks:
+                    self.marks.add(cells, numeric)
                 for quality in (it for it in self.qualities.values() if not it.certain):
                     quality.gather(cells)
-                if self.order and self._marks.marks and all(it.certain for it in self.qualities.values()):
+                if self.order and self.marks.marks and all(it.certain for it in self.qualities.values()):
                     return
 
     def _look_at_dates(self, cells: pl.DataFrame) -> None:
@@ -98,14 +99,11 @@ class TableSurvey:
                     return near[0]
         return None
 
-    def mark(self, column: int) -> Mark:
-        return self._marks.mark(column, self._shared.marks)
-
     def is_settled(self, by: Shared) -> bool:
         """Whether it needs nothing from any other tables than these."""
         dates = self.order or not self._dates.example() or by.dates.order in self._dates.candidates()
         codes = all(it.certain or not it.codes for it in self.qualities.values())
-        return bool(dates and (self._marks.marks or not self._marks.in_doubt) and codes and not self._roster)
+        return bool(dates and (self.marks.marks or not self.marks.in_doubt) and codes and not self._roster)
 
     def conclude(self) -> None:
         """Settle what is still open, or refuse."""

@@ -1,7 +1,6 @@
 """One table in a grid: its header, its layout, and where it ends."""
 
 import re
-from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,10 +19,8 @@ from steadywatch.agent.files.exports.inputs import Grid, Input, NoRowsError
 from steadywatch.agent.files.exports.layout import find_layout
 from steadywatch.agent.files.exports.numbers import Flags
 from steadywatch.agent.files.exports.stamps import Rows
-from steadywatch.agent.files.exports.text import MOST_COLUMNS, NEXT_FILE, DelimitedGrid, Text
+from steadywatch.agent.files.exports.text import HEAD_ROWS, MOST_COLUMNS, NEXT_FILE, DelimitedGrid, Text
 from steadywatch.agent.files.read_options import ReadOptions
-
-HEAD_ROWS = 500
 
 
 @dataclass
@@ -62,8 +59,7 @@ class ExportTable:
         return not self.layout.keys and words.key(self.layout.signals[0].name) in words.VALUE
 
     def is_followed(self) -> bool:
-        deque(self.batches(), 0)
-        return self.following is not None
+        return all(self.batches()) and self.following is not None  # known once all is read
 
     def take_in(self, source: Input) -> bool:
         """Add the rows of another file, if it has the same header and its times need no rows before them."""

@@ -42,8 +42,11 @@ class Origin:
 class Part:
     origin: Origin
     labels: dict[str, str]  # what its rows have in each column that may say whose they are
-    column: str  # the name of its values; "" in a long table
+    column: str  # the name of its values
+    long: bool  # then the labels are enough
     unit: str
+    named_unit: str  # in the column's name
+    row_units: list[str] = field(default_factory=list)  # in a column of units
     wanted: bool = True
     is_switch: bool = False
     shelf: Shelf = field(default_factory=list)
@@ -56,26 +59,26 @@ class Part:
     def name(self, by: Collection[str] = ()) -> str:
         """By its own table's keys, and by these columns too."""
         texts = [text for key, text in self.labels.items() if text and (key in by or key in self.origin.keys)]
-        own = [] if texts and self.origin.single and words.key(self.column) in words.VALUE else [self.column]
-        return unicodedata.normalize("NFC", "/".join(filter(None, texts + own)))
+        bare = self.long or (texts and self.origin.single and words.key(self.column) in words.VALUE)
+        return unicodedata.normalize("NFC", "/".join(filter(None, texts if bare else [*texts, self.column])))
 
     def choose(self, options: ReadOptions) -> None:
         """Other tables have a say in its name, so --tag must keep whatever may become the tag that it asks for."""
         if options.tags or options.switches:
             by_origin, name = (self.origin.short, self.origin.undated, self.origin.full, self.origin.sheet), self.name()
-            names = {name, self.name(self.labels), *(self.name([key]) for key in self.labels)}
+            names = {name, f"{name}/{self.column}", self.name(self.labels), *(self.name([key]) for key in self.labels)}
             names |= {f"{it}/{name}" for it in by_origin} | set(by_origin * self.origin.single)
             names |= {words.split_unit(it)[0] for it in names}
             names |= {options.aliases.get(it, it) for it in names}
-            self.wanted, self.is_switch = any(is_wanted(it, options) for it in names), bool(names & {*options.switches})
+            self.wanted = not options.tags or any(matches(a.lower(), b.lower()) for a in names for b in options.tags)
+            self.is_switch = any(it.lower() in map(str.lower, options.switches) for it in names)
 
     def values(self, numbers: Numbers) -> Values:
         """Its next values, in one unit."""
-        count = len(numbers.values) - int(np.count_nonzero(np.isnan(numbers.values)))
-        if count and self.cell_unit is None:
+        if self.cell_unit is None and not np.isnan(numbers.values).all():
             self.cell_unit = usual_unit(numbers)
         values, foreign = in_one_unit(numbers, self.cell_unit or self.unit)
-        self.numbers += int(np.count_nonzero(~np.isnan(values))) if foreign else count
+        self.numbers += int(np.count_nonzero(~np.isnan(values)))
         self.texts += int(np.count_nonzero(numbers.text))
         self.foreign += foreign
         return values
@@ -106,6 +109,7 @@ class Joiner:
             origin.short = origin.sheet
         for part in parts:
             by_name[part.name(telling)].append(part)
+        self._unite(by_name)
         tags: dict[str, list[Part]] = defaultdict(list)
         for name, every in by_name.items():
             its = [it for it in every if it.wanted]
@@ -123,6 +127,17 @@ class Joiner:
             if is_wanted(tag, self.options):
                 self._hand_over(tag, its)
 
+    def _unite(self, by_name: dict[str, list[Part]]) -> None:
+        """A tag goes on in a table that writes it in another case, or that has too few columns to need their names."""
+        usual: dict[str, str] = {}
+        for name in sorted(by_name, key=lambda it: (not is_wanted(it, self.options), -len(it), -len(by_name[it]))):
+            other = usual.get(f"{name}/{by_name[name][0].column}".lower()) or usual.setdefault(name.lower(), name)
+            both = [it for it in by_name[other] + by_name[name] if it.shelf] if other != name else []
+            apart = len({it.origin for it in both}) < len(both) or not are_one_unit(it.unit for it in both if it.unit)
+            if both and not (apart or self._conflict(both)):
+                by_name[other] += by_name.pop(name)
+                self.notes.append(f"{name} is read as {other}, as another table calls it")
+
     def _no_tag(self, name: str, parts: list[Part]) -> str:
         numbers, texts = sum(it.numbers for it in parts), sum(it.texts + it.foreign for it in parts)
         if not any(it.shelf or it.autumn.rows for it in parts):
@@ -139,7 +154,7 @@ class Joiner:
         sheets = list(dict.fromkeys(it.origin.sheet for it in parts if it.origin.sheet))
         sensors = (single and generic) or (len(sheets) > 1 and all(map(_SENSOR.search, sheets)))
         if alone or not (sensors or not is_wanted(name, self.options) or self._conflict(parts)):
-            if len(sheets) > 1 and not self.notes:
+            if len(sheets) > 1 and not any(it.startswith("the sheets") for it in self.notes):
                 self.notes.append(f"the sheets {' and '.join(sheets[:2])} hold the same tags (if not, give --sheet)")
             yield from ((name, part) for part in parts)
             return
@@ -153,7 +168,7 @@ class Joiner:
                 label, unit = words.split_unit(label) if single else (label, "")
                 part.unit = part.unit or unit
                 yield (label or name) if single else f"{label}/{name}".lstrip("/"), part
-        if not single and not self.notes:
+        if not single:
             self.notes.append("several tables have other sensors under the same names, so each names its own")
 
     def _conflict(self, parts: list[Part]) -> bool:
@@ -175,14 +190,19 @@ class Joiner:
         return bool(same.sum() < 0.9 * min(len(np.unique(times)), len(np.unique(its_times))))
 
     def _hand_over(self, tag: str, parts: list[Part]) -> None:
-        units = list(dict.fromkeys(unit for it in parts if (unit := it.cell_unit or it.unit)))
-        if not are_one_unit(units):
-            raise UserError(f"{tag} is in {units[0]} in one table and in {units[1]} in another: replay them separately")
+        said = ([it.cell_unit] if it.cell_unit else [it.unit, it.named_unit, *it.row_units[:1]] for it in parts)
+        stated = [list(dict.fromkeys(filter(None, its))) for its in said]
+        units = list(dict.fromkeys(its[0] for its in stated if its))
+        for its, where in [(units, "table"), *((list(filter(words.is_unit, it.row_units)), "row") for it in parts)]:
+            if not are_one_unit(its):
+                raise UserError(f"{tag} is in {its[0]} in one {where} and in {its[-1]} in another: export them apart")
+        if doubt := next((its for its in stated if not are_one_unit(its)), None):
+            self.notes.append(f"{tag} has no unit, as its table says {' and '.join(doubt)}: correct one")
         shelf = [piece for part in parts for piece in part.shelf]
         autumn = RepeatedHour([row for it in parts for row in it.autumn.rows], sum(it.autumn.direction for it in parts))
         for times, values in autumn.resolved(min((piece.first for piece in shelf), default=None)):
             shelf += self.builder.shelve(times, values)
-        self.builder.assign(tag, shelf, units[0] if units else "")
+        self.builder.assign(tag, shelf, units[0] if units and not doubt else "")
         if foreign := sum(it.foreign for it in parts):
             self.notes.append(f"{tag}: {foreign:,} cells have another unit or text after the number, and are bad")
 

@@ -10,12 +10,12 @@ import numpy as np
 import polars as pl
 
 from steadywatch.agent.errors import UserError
-from steadywatch.agent.files.exports.cells import Kind, kind_of
+from steadywatch.agent.files.exports.cells import TIMES, Kind, kind_of
 from steadywatch.agent.files.exports.inputs import Batches, Grid, Input, NoRowsError, NoTableError
 
 CHUNK = 8 << 20
 LONGEST_LINE = 4 << 20
-HEAD_LINES = 500
+HEAD_ROWS = 500
 MOST_COLUMNS = 20_000
 MOST_CELLS = 16_000_000  # in a frame
 NEXT_FILE = "\x01"  # a row in place of the header of a file that was appended
@@ -43,7 +43,7 @@ class Text:
     @cached_property
     def lines(self) -> list[str]:
         """The first ones that aren't blank."""
-        return [line[0] for line in islice(re.finditer(r"(?m)^[^\S\n]*\S.*", self.first), HEAD_LINES)]
+        return [line[0] for line in islice(re.finditer(r"(?m)^[^\S\n]*\S.*", self.first), HEAD_ROWS)]
 
     def chunks(self) -> Iterator[tuple[str, float]]:
         """Whole rows, with the share of the file that is then done."""
@@ -73,8 +73,7 @@ class Text:
 def _encoding_of(source: Input) -> str:
     """By the first megabyte that isn't ASCII, cut between two characters."""
     with source.open() as (content, _):
-        sample = next((it for it in iter(partial(content.read, 1 << 20), b"") if not it.isascii()), None)
-        if sample is None:
+        if not (sample := next((it for it in iter(partial(content.read, 1 << 20), b"") if not it.isascii()), b"")):
             return "utf-8"
         sample = (sample + more).rstrip(bytes(range(128, 256))) if (more := content.read(8)) else sample
     from charset_normalizer import from_bytes
@@ -88,8 +87,7 @@ def _encoding_of(source: Input) -> str:
 def _plain_lines(chunk: str) -> str:
     for stray in "\0\x1a\ufeff":  # what a logger's power cut leaves, DOS's end of file, and byte order marks
         chunk = chunk.replace(stray, "") if stray in chunk else chunk
-    if "\r" in chunk:
-        chunk = chunk.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    chunk = chunk.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n") if "\r" in chunk else chunk
     return chunk if chunk.endswith("\n") else chunk + "\n"
 
 
@@ -196,9 +194,6 @@ def _separator(lines: list[str]) -> str:
 
 
 def _is_plain(cell: str) -> bool:
-    kind = kind_of(cell)
-    if kind is Kind.NUMBER:  # with the wrong separator, several cells can look like a number and its unit
+    if (kind := kind_of(cell)) is Kind.NUMBER:  # with the wrong separator, several cells can look like one with a unit
         return not re.search(r"[a-df-zA-DF-Z].*[,\t]|,$|\d [\d.,]{4}|,\d{1,2},", cell)
-    if kind is Kind.CLOCK and re.search(",.*[,.]", cell):
-        return False
-    return kind not in (Kind.TEXT, Kind.EMPTY) and not re.search(r"[;|\t]|,.*,.*,", cell)
+    return kind in TIMES and not re.search(r"[;|\t]|,.*[,.]" if kind is Kind.CLOCK else r"[;|\t]|,.*,.*,", cell)

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -24,7 +24,7 @@ from steadywatch.detectors.durations import DAY, HOUR, MINUTE, SECOND, parse_dur
 
 def find_timings(columns: list[ExportColumn], preamble: str, options: ReadOptions) -> list[Timing]:
     """Every way to time the rows, from left to right. `preamble` is the text above them."""
-    timings = _chosen(columns, preamble, options) if options.time_columns else _found(columns, preamble, options)
+    timings = (_chosen if options.time_columns else _found)(columns, preamble, options)
     if timings[0].dated or timings[0].form == "days" or not (start := stated_start(preamble, options.date_order)):
         return timings
     clock = (start.times + start.offsets * (start.offsets != LOCAL)) % DAY
@@ -38,7 +38,7 @@ def find_timings(columns: list[ExportColumn], preamble: str, options: ReadOption
 
 def _chosen(columns: list[ExportColumn], preamble: str, options: ReadOptions) -> list[Timing]:
     chosen = [named(columns, name, "--time-column") for name in options.time_columns]
-    found = _days(chosen, demanded=True) or (_parts(chosen, by_place=True) if len(chosen) > 2 else [])
+    found = _days(chosen, demanded=True) or _parts(chosen, by_place=True)
     if found := found or _written(chosen, options, demanded=True) or _counted(chosen, preamble, options):
         return found
     raise UserError(f"the column {chosen[0].label!r} holds no times that can be read: check --time-column")
@@ -49,9 +49,10 @@ def _found(columns: list[ExportColumn], preamble: str, options: ReadOptions) -> 
     if not any(timing.dated for timing in found):
         numeric = _counted(_numeric_times(columns), preamble, options)
         dated = _parts(columns) or [timing for timing in numeric if timing.dated] or _days(columns)
-        yearless = "" if dated else _yearless(columns)
-        if yearless and not options.sample_period:
-            raise UserError(f"{yearless} have no year: export them with it, or give --sample-period or --time-column")
+        bare = [f"times such as {it.filled[0]!r}" for it in columns if it.kind is Kind.STAMP]  # `_written` took none
+        bare += ["its months and days" for a, b in pairwise(columns) if {a.key, b.key} == {"month", "day"} and a.filled]
+        if (yearless := bare and not dated) and not options.sample_period:
+            raise UserError(f"{bare[0]} have no year: export them with it, or give --sample-period or --time-column")
         hours = [(it.index, *_minutes_and_seconds(it, columns)) for it in columns if it.key in words.DATE_PARTS[3]]
         found = [] if yearless else dated or found or [Timing("clock", it) for it in hours if it[1:]][:1] or numeric
     if found:
@@ -67,20 +68,10 @@ def _found(columns: list[ExportColumn], preamble: str, options: ReadOptions) -> 
     raise NoTableError(f"no column holds times that can be read{example}: {cure}")
 
 
-def _yearless(columns: list[ExportColumn]) -> str:
-    for column, following in zip_longest(columns, columns[1:]):
-        if column.kind is Kind.STAMP and lacks_year(column.filled[0]):
-            return f"times such as {column.filled[0]!r}"
-        if following and {column.key, following.key} == {"month", "day"} and column.filled:
-            return "its months and days"
-    return ""
-
-
 def check_time_of_day(date: ExportColumn, rest: list[ExportColumn]) -> None:
     """Dates that repeat beside a time of day that can't be read: every reading would land on midnight."""
-    if date.kind is not Kind.DATE or len(set(date.filled)) > len(date.filled) / 2:
-        return
-    for column in (it for it in rest if _time_unit(it) != DAY):
+    repeats = date.kind is Kind.DATE and len(set(date.filled)) <= len(date.filled) / 2
+    for column in (it for it in rest if repeats and _time_unit(it) != DAY):
         if column.key in words.TIME - words.ALSO_READINGS and column.varies and re.search(r"\d", column.filled[0]):
             cure = f"export it as hh:mm:ss, or give --time-column {date.index + 1} to use the dates alone"
             cell = column.filled[0][:40]
@@ -204,9 +195,8 @@ def _minutes_and_seconds(hour: ExportColumn, columns: list[ExportColumn]) -> tup
 
 def _counts_hours(column: ExportColumn) -> bool:
     """Whatever it is called, it goes round the clock."""
-    if column.kind is not Kind.NUMBER or column.key in words.TAG | words.SOURCE:
-        return False
-    return set(column.numbers) in (set(range(24)), set(range(1, 25))) and np.median(np.diff(column.numbers)) in (0, 1)
+    hours = column.key not in words.TAG | words.SOURCE and set(column.numbers) in (set(range(24)), set(range(1, 25)))
+    return hours and column.kind is Kind.NUMBER and np.median(np.diff(column.numbers)) in (0, 1)
 
 
 def _parts(columns: list[ExportColumn], by_place: bool = False) -> list[Timing]:
@@ -257,6 +247,9 @@ def _counted(columns: list[ExportColumn], preamble: str, options: ReadOptions) -
         return [Timing("number", (columns[0].index, columns[1].index), SERIAL)]
     if options.sample_period and not options.time_columns and all(it.counts_rows for it in columns):
         return []
+    for it in (it for it in columns if words.size_in(it.unit) and not options.time_unit):
+        if words.size_in(words.split_unit(it.name)[1]) not in (0, words.size_in(it.unit)):
+            raise UserError(f"the column {it.label!r} has {it.unit} in the row of units: give --time-unit")
     stated = stated_unit(preamble), stated_period(preamble)
     names = {it: f"{it.name} {it.unit} {re.findall('[a-zµ]*$', it.filled[-1])[0]}" for it in columns}  # or in each cell
     scales = [choose_scale(name, it.numbers, *stated, options) for it, name in names.items()]

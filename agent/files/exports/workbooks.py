@@ -115,10 +115,9 @@ def _sheets(data: bytes, wanted: str | None) -> Iterator[tuple[str, pl.DataFrame
 
 
 def _chosen(names: list[str], wanted: str | None) -> list[str]:
-    if wanted is None or wanted in names:
-        return [wanted] if wanted else names
-    for name in (it for number, it in enumerate(names, 1) if wanted.casefold() in (it.casefold(), str(number))):
-        return [name]
+    loose = [it for number, it in enumerate(names, 1) if str(wanted).casefold() in (it.casefold(), str(number))]
+    if found := [it for it in names if wanted in (None, it)] or loose[:1]:
+        return found
     raise UserError(f"it has no sheet {wanted!r}: give --sheet one of {', '.join(names)}")
 
 

@@ -59,10 +59,8 @@ class Clocks:
     def saw(self, stamps: Stamps, table: str, *, converted: bool) -> None:
         readable = stamps.times != NO_TIME
         written = readable & (stamps.offsets != LOCAL)
-        if written.any() or (converted and readable.any()):
-            self.tables.setdefault(True, table)
-        if (readable & ~written).any() and not converted:
-            self.tables.setdefault(False, table)
+        zoned = written | converted
+        self.tables = {has: table for has in (True, False) if (readable & (zoned == has)).any()} | self.tables
         order = np.flatnonzero(written)[np.argsort(stamps.times[written], kind="stable")]
         firsts = order[np.diff(stamps.offsets[order], prepend=LOCAL) != 0][:1000]
         self.changes += zip(stamps.times[firsts].tolist(), stamps.offsets[firsts].tolist(), strict=True)

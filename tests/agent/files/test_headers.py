@@ -152,3 +152,26 @@ def test_a_running_day_is_no_time_beside_a_date(read, head, row):
     assert next(times for tag, times in result.times.items() if tag in ("feed", "R1", "R1/feed")) == [
         day.isoformat() for day in days
     ]
+
+
+@pytest.mark.parametrize(
+    ("head", "names"),
+    [
+        (",FT101,10-TIC-2\n,Biogas feed,Wall sensor", ["FT101", "10-TIC-2"]),
+        (",Biogas feed,Wall sensor\n,FT101,TT201\n,l/h,K", ["FT101", "TT201"]),
+        (",FT101,TT201\n,Biogas feed,Wall sensor\n,l/h,K", ["FT101", "TT201"]),
+        (",CH1,CH2\n,Biogas feed,Wall sensor", ["Biogas feed", "Wall sensor"]),
+    ],
+)
+def test_without_labels_the_tags_codes_go_before_descriptions(read, head, names):
+    assert read(export(head, "{t},{a},{b}")).numbers == dict(zip(names, [FLOW, HEAT], strict=True))
+
+
+def test_labels_in_the_last_column_are_refused(read):
+    with pytest.raises(UserError, match="labels last: move that column"):
+        read(export("flow,heat,Name\nREAL,INT,Type\nl/h,K,Unit", "{a},{b},{ms}"))
+
+
+def test_the_start_and_end_of_an_empty_export_are_no_readings(read):
+    with pytest.raises(UserError, match="no rows of readings"):
+        read("Name,Scope\nStart time,1338,2025-03-14 10:00\nEnd time,1339,2025-03-14 11:00\n\nName,flow\n")
