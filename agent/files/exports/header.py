@@ -58,7 +58,7 @@ def find_header(rows: list[Row]) -> Header:
     values = numeric or beside or used
     labelled = head.labelled_names(start, values)
     first, last = ({words.key(row[at]) for row in rows[:start]} for at in (0, used[-1]))
-    if head.marks != TIMES and last & {*words.NAMES_ROW} - first and last & (words.UNIT | words.OTHER_ROW) - first:
+    if head.marks != TIMES and last & {*words.NAMES_ROW} and last & (words.UNIT | words.OTHER_ROW) - first:
         raise NoTableError("its header's rows have their labels last: move that column, with its times, to the front")
     if not (above := [place for place in range(start) if head.may_name(place, values) or place in labelled]):
         return Header(start, blank, [*blank], [], [], above=rows[:start])

@@ -169,7 +169,7 @@ def test_without_labels_the_tags_codes_go_before_descriptions(read, head, names)
 
 def test_labels_in_the_last_column_are_refused(read):
     with pytest.raises(UserError, match="labels last: move that column"):
-        read(export("flow,heat,Name\nREAL,INT,Type\nl/h,K,Unit", "{a},{b},{ms}"))
+        read(export("Name,Scope\nflow,heat,Name\nREAL,INT,Type\nl/h,K,Unit", "{a},{b},{ms}"))
 
 
 def test_the_start_and_end_of_an_empty_export_are_no_readings(read):
