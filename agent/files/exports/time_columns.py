@@ -176,6 +176,8 @@ def _days(columns: list[ExportColumn], demanded: bool = False) -> list[Timing]:
         day = next((it for it in numeric if it.key == "day" and it.numbers.max() <= 367), None)
     if not day or (not year and day.key == "day" and len(set(day.filled)) == len(day.filled)):
         return []
+    if year and day.numbers.max() <= 31 and (np.diff(day.numbers) < -20).any():
+        raise UserError(f"{day.name} starts again each month, and no column names the month: add one")
     timing = Timing("days", (day.index,), year=year.index if year else None)
     free = [it for it in columns if it not in (year, day)]
     if (day.numbers % 1).any() or not (clock := _clock_for(day, free, demanded)):

@@ -86,3 +86,8 @@ def test_two_sensors_may_differ_only_in_case(read, files):
 )
 def test_a_month_with_a_garbled_accent(read, head, row, month, number):
     assert read(export(head, row).replace("MONTH", month))["flow"][1] == (f"2025-{number:02}-14T10:00:02", FLOW[1])
+
+
+def test_a_day_of_the_month_without_its_month_is_no_day_of_the_year(read):
+    with pytest.raises(UserError, match="no column names the month"):
+        read("Year,Day,Flow\n2024,30,1.6\n2024,31,1.7\n2024,1,1.4\n2024,2,1.5\n")
