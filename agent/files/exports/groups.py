@@ -1,5 +1,6 @@
 """Read a group: some files that follow each other. It needs nothing of the other groups, so it can be done anywhere."""
 
+import re
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -24,7 +25,7 @@ from steadywatch.agent.files.history import HistoryBuilder
 from steadywatch.agent.files.read_options import ReadOptions
 
 MOST_TABLES = 500  # one under the other in a file
-_OWN_RESULTS = (["time", "tag", "value", "unit", "label"], ["tag", "start", "end"], ["unit_name", "start", "end"])
+_OWN_RESULTS = re.compile("time,tag,value,unit,label|(tag|unit_name)(,kind|,fault)?,start,end|tag,since|alert,severity")
 Advance = Callable[[Input, float], None]  # told the share of an input that is done
 
 
@@ -125,7 +126,7 @@ class _GroupReader:
             try:
                 with _about(f"{name}, from row {top + 1}" if top else name):
                     table = ExportTable(source, name, grid, self._group.options, top)
-                    if source.in_folder and any(table.header.names[: len(it)] == it for it in _OWN_RESULTS):
+                    if source.in_folder and _OWN_RESULTS.match(",".join(table.header.names)):
                         raise _OwnResultError("it holds the results of a replay")
                     while self._together and self._inputs and table.take_in(self._inputs[0]):
                         self._contents.files += filter(None, [self._inputs.popleft().file])

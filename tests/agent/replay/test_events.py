@@ -1,6 +1,9 @@
+import subprocess
+
 import numpy as np
 import polars as pl
 
+from tests.support.agents import COMMAND
 from tests.support.units import levels
 
 SETTINGS = """
@@ -31,3 +34,16 @@ def test_two_runs_months_apart(replay, tmp_path):
     assert row[-2:] == ["power", "(1min)"], "the months between the runs blame no tag"
     assert "chp: 1 trip, 1 of them to off; the last at 2025-03-01 04:59. First to move: power (1)" in said
     assert "--events needs a unit" in replay("in.csv", "--events", "events.csv", refused=True).stderr
+
+
+def test_a_second_replay_of_a_folder_reads_none_of_the_first_ones_tables(tmp_path):
+    def replay(*options):
+        ran = subprocess.run([*COMMAND, "replay", ".", *options], cwd=tmp_path, check=True, capture_output=True)
+        return ran.stdout.splitlines()[0]
+
+    rows = (f"{60 * minute},{(20 + minute**2 % 7 / 10) * (minute < 99)},{minute**2 % 7}" for minute in range(190))
+    (tmp_path / "export.csv").write_text("\n".join(["time,flow,level", *rows]))
+    (tmp_path / "plant.toml").write_text('[defaults]\nwindow = "20min"\n[units.plant]\ntags = ["flow"]\n')
+    tables = ("events", "sensors", "alerts", "changes", "periods", "unit-periods", "operating-points", "labels")
+    first = replay("--config", "plant.toml", "--time-unit", "s", *(f"--{name}={name}.csv" for name in tables))
+    assert replay("--time-unit", "s") == first == b"Read 380 readings of 2 tags from export.csv"
