@@ -26,11 +26,13 @@ class PlantClock:
     @classmethod
     def of_zone(cls, rules: tzinfo, first: int, last: int) -> Self:
         """The clock of a zone between two times."""
-        offsets = [(first, _offset(rules, first))]
+        offsets = [(first, zone_offset(rules, first))]
         for day in range(first - first % DAY, last, DAY):
-            if (after := _offset(rules, day + DAY)) != offsets[-1][1]:
+            if (after := zone_offset(rules, day + DAY)) != offsets[-1][1]:
                 seconds = range(day, day + DAY + 1, SECOND)
-                offsets.append((seconds[bisect_left(seconds, True, key=lambda at: _offset(rules, at) == after)], after))
+                offsets.append(
+                    (seconds[bisect_left(seconds, True, key=lambda at: zone_offset(rules, at) == after)], after)
+                )
         return cls(str(rules), offsets)
 
     @classmethod
@@ -60,7 +62,7 @@ class PlantClock:
         return _offset_name(self.offset(time))
 
 
-def _offset(zone: tzinfo, time: int) -> int:
+def zone_offset(zone: tzinfo, time: int) -> int:
     return ((_EPOCH + time * _MICROSECOND).astimezone(zone).utcoffset() or timedelta()) // _MICROSECOND
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.files.history import History
 from steadywatch.agent.files.true_states import TrueStates
+from steadywatch.agent.words import printable
 from steadywatch.detectors import paper
 from steadywatch.detectors.blocks import Times, Values
 from steadywatch.detectors.detector import Detector
@@ -192,9 +193,8 @@ def table(methods: Sequence[MethodCounts]) -> list[list[str]]:
 
 
 def tag_text(tag: TagCounts) -> str:
-    title = "".join(char if char.isprintable() else " " for char in tag.title)
     counts = f"{tag.readings:,} readings" + (f", {tag.bad:,} bad" if tag.bad else "")
-    return f"{title}: {counts}\n{_aligned(table(tag.methods))}\n{tag.remark}\n"
+    return f"{printable(tag.title)}: {counts}\n{_aligned(table(tag.methods))}\n{tag.remark}\n"
 
 
 def totals_text(history: History, counts: Mapping[str, TagCounts]) -> str:

@@ -36,5 +36,5 @@ def share(part: float, whole: float) -> str:
 
 
 def printable(line: str) -> str:
-    """A tag's name must not steer the terminal."""
+    """A tag's name must not steer the terminal, or begin a line."""
     return line if line.isprintable() else "".join(char if char.isprintable() else " " for char in line)

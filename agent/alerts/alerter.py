@@ -3,12 +3,12 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import datetime
 from functools import partial
 from zoneinfo import ZoneInfo
 
 from steadywatch.agent.alerts.notes import ALERT_NOTES, SENSOR_NOTES, UNIT_NOTES, AlertNotes
 from steadywatch.agent.alerts.own import OwnAlerts
+from steadywatch.agent.clock import zone_offset
 from steadywatch.agent.health import STARTING, Health
 from steadywatch.agent.logs import log
 from steadywatch.agent.ports import LATE, Gone
@@ -94,8 +94,7 @@ class Alerter:
     def _moment(self, when: int) -> str:
         if not self._zone:
             return f"{clock_time(when)} UTC"
-        offset = datetime.fromtimestamp(when // SECOND, ZoneInfo(self._zone)).utcoffset()
-        return clock_time(when + round(offset.total_seconds() * SECOND) if offset else when)
+        return clock_time(when + zone_offset(ZoneInfo(self._zone), when))
 
 
 @contextmanager

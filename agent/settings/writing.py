@@ -6,6 +6,7 @@ from typing import Any
 
 import tomlkit
 
+from steadywatch.agent.words import printable
 from steadywatch.detectors.suggest import Advice
 
 WIDTH = 116
@@ -42,5 +43,5 @@ def toml_value(value: Any) -> str:
 
 def comment(text: str) -> Iterator[str]:
     """A tag's name may hold anything, and a line break in a comment would begin a setting."""
-    printable = "".join(letter if letter.isprintable() else " " for letter in text)
-    return (f"# {line}" for line in textwrap.wrap(printable, WIDTH, break_long_words=False, break_on_hyphens=False))
+    lines = textwrap.wrap(printable(text), WIDTH, break_long_words=False, break_on_hyphens=False)
+    return (f"# {line}" for line in lines)

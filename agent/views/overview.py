@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 
-from steadywatch.agent.health import Health
+from steadywatch.agent.health import STARTING, Health
 from steadywatch.agent.present import Present
 from steadywatch.agent.views.board import Board
 from steadywatch.agent.views.card import TagCard
@@ -80,7 +80,7 @@ def _plant_time(clocks: list[int]) -> int:
 
 def _trouble(health: Health) -> str:
     if health.problem:
-        return "starting" if health.problem == "starting" else "stuck"
+        return "starting" if health.problem == STARTING else "stuck"
     if not health.source_connected:
         return "disconnected"
     return "lagging" if health.lag_seconds > LONGEST_LAG_SECONDS else ""

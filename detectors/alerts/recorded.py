@@ -1,5 +1,6 @@
 """The alerts of a recording. Only the few readings that can bear on one are kept, and heard in the order of time."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -50,8 +51,7 @@ class RecordedAlerts:
         self._rows: dict[str, list[Rows]] = defaultdict(list)
         self._events: list[_Timed] = []
         self._outliers: dict[str, list[Outlier]] = defaultdict(list)
-        self._turns: dict[str, list[UnitChange]] = defaultdict(list)  # of each unit, as far as they still matter
-        self._states: dict[str, StateChange] = {}
+        self._turns: dict[str, list[UnitChange]] = defaultdict(list)  # of each unit
         self._silences: dict[str, int] = {}
 
     def add(self, blocks: Mapping[str, Block], units: Sequence[UnitEvent], silences: Mapping[str, int]) -> None:
@@ -85,7 +85,7 @@ class RecordedAlerts:
             keep |= _edges(sharp & moving) | _edges(np.maximum(rows["window"] * moving, LONGEST_TRANSIENT // 2))
         for name in names:
             unit, turns = self._plan.units[name], self._turns[name]
-            first = max(int(np.searchsorted([it.time for it in turns], times[0] - BLIP)) - 1, 0)
+            first = max(bisect_left(turns, times[0] - BLIP, key=lambda it: it.time) - 1, 0)
             turns, turned = turns[first:], np.array([it.time for it in turns[first:]], np.int64)
             around = np.searchsorted(times, np.concatenate((turned, turned + BLIP)), "right")
             keep[np.clip(np.add.outer(around, (-2, -1, 0)), 0, len(keep) - 1)] = True

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from steadywatch.detectors.alerts.standing import Alert, Standing
 from steadywatch.detectors.durations import HOUR
 from steadywatch.detectors.events import Outlier, Sample
-from steadywatch.detectors.logbook.watch import DEGREES, RECENT, SPIKES
+from steadywatch.detectors.logbook.watch import RECENT, SPIKES, crosses_north
 from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.upsets.levels import AT_REST
 from steadywatch.detectors.upsets.tracker import Upsets
@@ -55,8 +55,8 @@ class SpikeAlerts:
             self._standing.ring(Alert(NAME, tag, last.time, text, units[0] if units else "", tag, units=units))
 
     def _is_no_fault(self, outlier: Outlier, last: Sample) -> bool:
-        """A signal that flickers at rest, or a bearing that jumps by nearly a full turn as it crosses north."""
-        turned = abs(outlier.value - last.level) > 180 and self._options(outlier.tag).unit in DEGREES
+        """A signal that flickers at rest, or a bearing that crosses north."""
+        turned = crosses_north(self._options(outlier.tag), outlier.value - last.level)
         return turned or abs(last.level) < AT_REST * abs(outlier.value) or self._upsets.rests(outlier.tag)
 
     def advance(self, tag: str, time: int) -> None:

@@ -79,8 +79,7 @@ class Watch:
                 ended += self._spiking()
                 self.spiking = []
             if label == OUTLIER:
-                # A bearing that crosses north jumps by nearly a full turn, which is no fault of the vane.
-                if not (self.in_spike or held or (options.unit in DEGREES and abs(value - self.value) > 180)):
+                if not (self.in_spike or held or crosses_north(options, value - self.value)):
                     self._count_spike(time)
             elif reason not in (BAD_VALUE, DUPLICATE_TIME):
                 self.value = value
@@ -159,6 +158,11 @@ class Watch:
     def _turns(self, rows: Rows) -> Flags:
         marks = differs(rows["label"] == OUTLIER) | differs(rows["reason"].copy())
         return marks | differs(np.searchsorted(self.gaps, rows["time"])) if self.gaps else marks
+
+
+def crosses_north(options: TagOptions, jump: float) -> bool:
+    """A bearing then jumps by nearly a full turn, which is no fault of the vane."""
+    return options.unit in DEGREES and abs(jump) > 180
 
 
 def _has_noise(options: TagOptions) -> bool:

@@ -12,19 +12,12 @@ from steadywatch.agent.digest import digest
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.state.logbook import LOGBOOK, look_back
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE, SECOND
+from tests.agent.replay.test_events import SETTINGS
 from tests.support.agents import COMMAND
 from tests.support.bench import Bench
 from tests.support.decoding import NOW
 from tests.support.units import levels
 
-SETTINGS = """
-[defaults]
-window = "30min"
-tolerance = 0.5
-[units.chp]
-tags = ["power", "flow"]
-running_when = { tag = "power", above = 5 }
-"""
 MINUTES = 900
 STRETCHES = {
     "power": [(200, 50), (100, 0), (600, 50)],

@@ -7,6 +7,7 @@ from pydantic_core import from_json
 
 from steadywatch.agent.connectors.influx.settings import InfluxSettings
 from steadywatch.agent.errors import UserError
+from steadywatch.agent.words import printable
 
 NO_ANSWER, RESET = 0, -1
 LONGEST_WAIT = 3600.0
@@ -125,7 +126,7 @@ class InfluxHttp:
         text = str(message)
         for secret in filter(None, [self._token, (self._token or "").partition(":")[2]]):
             text = text.replace(secret, "***")
-        return "".join(each if each.isprintable() else " " for each in text[:300]).strip()
+        return printable(text[:300]).strip()
 
 
 def _message(body: bytes | None) -> object:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from steadywatch.agent.words import printable
 from steadywatch.detectors.alerts.kinds import KINDS
 from steadywatch.detectors.alerts.standing import Alert, latest
 
@@ -24,7 +25,7 @@ TEST = Notification("Steadywatch test message", "Alerts will arrive like this. N
 
 def _plain(text: str) -> str:
     """A tag's name can't begin a header or a line, nor be a link or call a whole chat where plain text can."""
-    return _MARKUP.sub("\\g<0>\u2060", "".join(letter if letter.isprintable() else " " for letter in text))
+    return _MARKUP.sub("\\g<0>\u2060", printable(text))
 
 
 def _notification(title: str, lines: Sequence[str], link: str | None, standing: Sequence[Alert]) -> Notification:

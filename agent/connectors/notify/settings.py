@@ -70,9 +70,10 @@ class NotifySettings(_SecretAddress):
         from steadywatch.agent.connectors.notify.messages import TEST
         from steadywatch.agent.connectors.notify.sink import send, service
 
-        name = service(self).service_name
+        receiver = service(self)
+        name = receiver.service_name
         if trial.may_notify:
-            send(self, TEST)
+            send(receiver, TEST)
         yield f"sent a test message by {name}" if trial.may_notify else f"{name}; `check --notify` sends a test message"
 
 

@@ -35,9 +35,8 @@ def service(settings: NotifySettings) -> NotifyBase:
     return found  # type: ignore[no-any-return]
 
 
-def send(settings: NotifySettings, message: Notification) -> None:
+def send(receiver: NotifyBase, message: Notification) -> None:
     """Apprise escapes the text for a service that takes HTML or Markdown."""
-    receiver = service(settings)
     receiver.socket_read_timeout = max(receiver.socket_read_timeout, ANSWER_SECONDS)
     if not Apprise(receiver).notify(message.body, message.title, message.kind, body_format=NotifyFormat.TEXT):
         cure = "check its address and login, and this machine's network"
@@ -59,7 +58,8 @@ class NotifySink(Sink):
 
     def write(self, records: Sequence[bytes]) -> Outcome:
         try:
-            send(self._settings, self._message(records, min(service(self._settings).body_maxlen, LONGEST_BODY)))
+            receiver = service(self._settings)
+            send(receiver, self._message(records, min(receiver.body_maxlen, LONGEST_BODY)))
         except UserError as error:
             self._pause = min(1.5 * self._pause + 0.5, LONGEST_PAUSE_SECONDS)
             return Retry(str(error), self._pause)
