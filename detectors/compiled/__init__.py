@@ -14,12 +14,17 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 source_files: set[str] = set()  # of the parts
 
 
-def compiled(function: Function, *, inline: bool = False) -> Function:
+def compiled(function: Function, **options: object) -> Function:
     """Mark a part of the loop."""
     source_files.add(inspect.getfile(function))
-    return cast(Function, register_jitable(error_model="numpy", forceinline=inline)(function))
+    return cast(Function, register_jitable(error_model="numpy", **options)(function))
 
 
 def inlined(function: Function) -> Function:
     """Mark a part that runs for every sample. Inlining saves the call, but takes longer to compile."""
-    return compiled(function, inline=True)
+    return compiled(function, forceinline=True)
+
+
+def summing(function: Function) -> Function:
+    """Mark a part whose sums may be taken in any order, and so several terms at once."""
+    return compiled(function, fastmath={"reassoc", "contract"})

@@ -7,7 +7,7 @@ import math
 
 from steadywatch.detectors import tuning
 from steadywatch.detectors.blocks import Values
-from steadywatch.detectors.compiled import compiled
+from steadywatch.detectors.compiled import compiled, summing
 from steadywatch.detectors.numerics import clamp, middle
 from steadywatch.detectors.state.layout import Survey
 
@@ -34,6 +34,12 @@ def _measure_changes(survey: Survey, x: Values) -> None:
 
 
 @compiled
+def _add_line(x: Values, slope: float) -> None:
+    for i in range(len(x)):
+        x[i] += slope * (i - (len(x) - 1) / 2)
+
+
+@compiled
 def _take_out_trend(survey: Survey, x: Values) -> None:
     """`two_levels` is the bimodality coefficient: 1 for any switching between two values, 1/3 for noise."""
     n, first = len(x), x[0]
@@ -49,8 +55,7 @@ def _take_out_trend(survey: Survey, x: Values) -> None:
         xxx += x[i] * x[i] * x[i]
         xxxx += x[i] * x[i] * x[i] * x[i]
     survey.slope = 12 * tx / (n * (n * n - 1.0))
-    for i in range(n):
-        x[i] -= survey.slope * (i - centre)
+    _add_line(x, -survey.slope)
     survey.spread = math.sqrt(xx / (n - 1))
     survey.residual = math.sqrt(max((xx - survey.slope * tx) / n, tuning.TINY**2))
     survey.trending = survey.slope * tx > tuning.TREND_SHARE * xx
@@ -99,15 +104,12 @@ def _measure_jitter(survey: Survey, x: Values) -> None:
     survey.jitter = total / (len(x) - 2) / _WHITE_BEND
 
 
-@compiled
-def _autocorrelation(x: Values, lag: int, slope: float) -> float:
-    """Of the residuals, with `slope` put back."""
+@summing
+def _correlation(one: Values, other: Values) -> float:
     product = squares = 0.0
-    for i in range(lag, len(x)):
-        line = slope * (i - (len(x) - 1) / 2)
-        now, before = x[i] + line, x[i - lag] + line - slope * lag
-        product += now * before
-        squares += now * now + before * before
+    for i in range(len(other)):
+        product += one[i] * other[i]
+        squares += one[i] * one[i] + other[i] * other[i]
     return 2 * product / max(squares, tuning.TINY**2)
 
 
@@ -118,19 +120,20 @@ def take_survey(survey: Survey, x: Values) -> None:
     _count_crossings(survey, x)
     _measure_smoothed(survey, x)
     _measure_jitter(survey, x)
-    survey.correlation = clamp(_autocorrelation(x, 1, 0.0), 0.0, 1 - 1 / len(x))
+    survey.correlation = clamp(_correlation(x[1:], x[:-1]), 0.0, 1 - 1 / len(x))
 
 
 @compiled
 def is_rhythmic(survey: Survey, x: Values) -> bool:
-    """An oscillation mirrors itself after half a cycle, or repeats after a whole one; noise does neither."""
+    """An oscillation mirrors itself after half a cycle, or repeats after a whole one; noise does neither. It spoils `x`."""
     # A line fitted to two cycles is tilted by them, so only a dominant trend stays out.
-    slope = 0.0 if survey.trending else survey.slope
+    if not survey.trending:
+        _add_line(x, survey.slope)
     limit = tuning.RHYTHM[int(survey.crossings > tuning.MANY_CROSSINGS)]
     longest = min(len(x) // 2, int(4 * survey.half_cycle) + 2)
     lowest = 1.0
     for lag in range(1, longest + 1, longest // _MOST_LAGS + 1):
-        correlation = _autocorrelation(x, lag, slope)
+        correlation = _correlation(x[lag:], x[:-lag])
         lowest = min(lowest, correlation)
         if correlation < -limit or (correlation > limit and lowest < 0):
             return True

@@ -6,9 +6,8 @@ from importlib.resources import files
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
-from steadywatch.detectors.compiled import compiled, inlined
+from steadywatch.detectors.compiled import compiled, inlined, summing
 from steadywatch.detectors.compiled.memory import at
 from steadywatch.detectors.state.records import Array
 from steadywatch.detectors.state.workspace import Network, Workspace
@@ -34,7 +33,7 @@ def install(work: Any, weights: dict[str, Array]) -> None:
         work[name]["weights"][: len(flat)] = flat
 
 
-@register_jitable(fastmath={"reassoc", "contract"})  # type: ignore[untyped-decorator]
+@summing
 def _dot(one: Array, other: Array) -> Any:
     total = np.float32(0)
     for i in range(len(other)):
