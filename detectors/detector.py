@@ -137,6 +137,12 @@ class Detector:
         return period_of(self.tag, record, self.options) if record["open"] else None
 
     @property
+    def lies_flat(self) -> bool:
+        """Whether `open_period` is a flat one, which is far quicker to ask."""
+        record = self._record["period"]
+        return bool(record["flat"] and record["open"])
+
+    @property
     def pending(self) -> Rows:
         """The time and value of the readings that wait for their final labels, oldest first."""
         waiting = range(self._record["queue"]["tail"], self._record["queue"]["head"])

@@ -103,7 +103,7 @@ class Watch:
     def ongoing(self, detector: "Detector") -> list[Symptom]:
         """Those that haven't ended, as far as the labels are final. A silence shows only in the tag's `life`."""
         found = self._stuck(self.stuck[2], detector.options) + self._spiking() if self.stuck else self._spiking()
-        if (period := detector.open_period) and period.flat:
+        if detector.lies_flat and (period := detector.open_period):
             found.append(Symptom(self.tag, "flat", period.start, period.end))
         return [*found, Symptom(self.tag, "noisier", span[0], span[1])] if (span := self.noise.spell) else found
 
