@@ -23,6 +23,7 @@ from steadywatch.detectors.units.members import is_needed
 MISSED_READINGS = 3
 SOONEST_OVERDUE = 10 * SECOND
 SOONEST_STALE = 3 * SECOND  # the network's own pauses are no silence
+UNSEEN_SECONDS = 1.0  # after a current reading: sooner than either
 STALE_WHILE_LEARNING = 10 * MINUTE  # until the tag's sample period is known
 ADVANCES_A_WINDOW = 60
 BACKLOG_WAIT = MINUTE  # for more of a gateway's old readings
@@ -85,9 +86,11 @@ class Freshness:
         pause, interval, age = (heard - watch.heard) * SECOND, when - watch.latest, time.time_ns() // 1000 - when
         if pause > SECOND or (heard - watch.paused_at) * SECOND > SOONEST_OVERDUE:
             watch.pauses, watch.paused_at = (round(pause) * (pause > 2 * interval), *watch.pauses[:3]), heard
-        watch.heard, watch.latest, watch.interval, watch.advanced, watch.due = heard, when, interval, 0, 0.0
+        watch.heard, watch.latest, watch.interval, watch.advanced = heard, when, interval, 0
         watch.undated = waited and age < -skew and not self.plays_back(tag)  # our own clock may be the one behind
-        return not (watch.shown or watch.undated or (age > skew and not self.plays_back(tag)))
+        current = not (watch.shown or watch.undated or (age > skew and not self.plays_back(tag)))
+        watch.due = heard + UNSEEN_SECONDS if current and not watch.stale_after else 0.0
+        return current
 
     def gap(self, tag: str, until: int) -> list[Step]:
         """Had it been heard live, the tag would have gone stale before this reading."""

@@ -76,8 +76,7 @@ class Loop:
             if not any(status.busy for status in self._statuses):
                 select.select([each for status in self._statuses for each in status.wake_on], [], [], WAIT_SECONDS)
             for name, source in self._sources.items():
-                for decoded in source.read():
-                    pipeline.accept(name, decoded)
+                pipeline.accept(name, source.read())
         if time.monotonic() >= self._watch_at:  # first: after a stall, a drain would repeat states that have run out
             self._poll_statuses()
             self._pass_time()

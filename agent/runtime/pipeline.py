@@ -2,14 +2,14 @@
 earlier stages know, but changes only its own state.
 
 A reading that is dropped becomes a `Rejection`, in its source's decoder, in `order/` or in `admit.py`, and ends in
-`Pipeline.reject`; one on which the engine fails is counted in `Pipeline.run`. They are acknowledged like any other.
+`Pipeline.reject`; one on which the engine fails is counted in `Pipeline._each`. They are acknowledged like any other.
 """
 
 import json
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from steadywatch.agent.decoded import Decoded, Rejection, RejectReason
 from steadywatch.agent.logs import log
@@ -37,8 +37,12 @@ from steadywatch.detectors.options import TagOptions
 DECLARED_NOTES = "declared/"
 _REJECTED = {reason: f"rejected ({reason}): %s" for reason in get_args(RejectReason)}  # the log limits each on its own
 _MOST_EXPLAINED = 10_000
+SCAN_TAGS = 200
 
 Declared = dict[str, Mapping[str, Any]]  # what sources have told of their tags
+_Taken = tuple[str, int, bool, list[Event]]  # a reading's tag and time, whether it had waited, and what it gave
+_Item = TypeVar("_Item", bound=tuple[Any, ...])
+_Result = TypeVar("_Result")
 
 
 def load_declared(store: Store) -> Declared:
@@ -62,7 +66,8 @@ class Pipeline:
         self.readings, self.last_reading = 0, time.monotonic()
         self.rejected = Counter(dict.fromkeys(_REJECTED, 0))
         self._explained: set[str] = set()
-        self.order = Orderer(self.limits, self.detector, self.latest)
+        self._scan: dict[str, Take] = {}  # admitted, and not yet judged
+        self.order = Orderer(self.limits, self._caught_up, self.latest)
         self.admission = Admission(self.limits, self.options, self.journal.heard)
         self.restore(NAME_NOTES, self.admission.restore)
         self.restore(CLOCK_NOTES, self.order.restore)
@@ -75,21 +80,24 @@ class Pipeline:
         board.detector, board.present, metrics.present = self.detector, fresh.present, fresh.present
         metrics.alerter.plays_back = fresh.plays_back
 
-    def accept(self, source: str, decoded: Decoded) -> None:
-        now = time.time_ns() // 1000
-        decoded = self._names.renamed(decoded, now)
-        for rejection in decoded.rejections:
-            self.reject(*rejection)
-        if decoded.declared:
-            self._declare(decoded.declared)
-        if decoded.held:
-            decoded.readings = [
-                (tag, at, value) for tag, at, value in decoded.readings if self.freshness.needs(tag, at)
-            ]
-        self.run(self.order.judge(decoded, now), (source, decoded.origin, decoded.playback))
-        if dead := self._held_by(source) if decoded.missed else decoded.deaths:
-            self.run(self.order.release(now, dead, for_good=True))
-            self.run(self.freshness.deaths(dead))
+    def accept(self, source: str, messages: Iterable[Decoded]) -> None:
+        for message in messages:
+            now = time.time_ns() // 1000
+            decoded = self._names.renamed(message, now)
+            for rejection in decoded.rejections:
+                self.reject(*rejection)
+            if decoded.declared or decoded.held:
+                self._judge_scan()
+                self._declare(decoded.declared or {})
+            if decoded.held:
+                decoded.readings = [it for it in decoded.readings if self.freshness.needs(*it[:2])]
+            self._line_up(self.order.judge(decoded, now), (source, decoded.origin, decoded.playback))
+            if decoded.missed or decoded.deaths:
+                self._judge_scan()
+                dead = self._held_by(source) if decoded.missed else decoded.deaths
+                self.run(self.order.release(now, dead, for_good=True))
+                self.run(self.freshness.deaths(dead))
+        self._judge_scan()
 
     def pass_time(self, hearing: Mapping[str, Hearing], *, for_good: bool = False) -> None:
         """`for_good`: the sources have finished."""
@@ -108,20 +116,46 @@ class Pipeline:
         self.run(self.order.release(time.time_ns() // 1000, tags, for_good=True))
         self.run(map(Retire, tags))
 
-    def run(self, steps: Iterable[Step], origin: Origin | None = None) -> None:
+    def run(self, steps: Iterable[Step]) -> None:
+        self._line_up(steps, None)
+        self._judge_scan()
+
+    def _line_up(self, steps: Iterable[Step], origin: Origin | None) -> None:
+        """Readings of different tags wait for each other. Anything else waits for them."""
         for ordered in steps:
             for step in self.admission.admit(ordered, origin):
-                try:
-                    self._carry_out(step)
-                except Exception:  # the peer would send the reading again after every restart, and blind every tag
-                    self.rejected["internal_error"] += 1
-                    log.exception("the engine failed on %r", step)
-                    self._publish(step[0], [])
+                if type(step) is not Take or step.after_gap or step.tag in self._scan or len(self._scan) == SCAN_TAGS:
+                    self._judge_scan()
+                if type(step) is Take:
+                    if step.after_gap:
+                        self.run(self.freshness.gap(step.tag, step.time))
+                    self._scan[step.tag] = step
+                else:
+                    self._each(self._carry_out, [step])
+
+    def _judge_scan(self) -> None:
+        """Stage by stage: Python takes a third less time in several short loops than in one long one."""
+        scan, self._scan = self._scan, {}
+        self._each(self._show, self._each(self._take, scan.values()))
+
+    def _each(self, stage: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
+        results = []
+        for item in items:
+            try:
+                results.append(stage(item))
+            except Exception:  # the peer would send the reading again after every restart, and blind every tag
+                self.rejected["internal_error"] += 1
+                log.exception("the engine failed on %r", item)
+                self._publish(item[0], [])
+        return results
 
     def _carry_out(self, step: Step) -> None:
         tag = step[0]
-        if type(step) is Take or type(step) is Restart:
-            self._take(step)
+        if type(step) is Restart:
+            before = iso(self.latest(tag) or 0)
+            log.warning("the clock of %s stepped back from %s, so the tag warms up anew", tag, before)
+            self._show((tag, step.time, False, self.journal.restart(*step)))
+            self.readings += 1
         elif type(step) is Lapse:
             self._publish(tag, self.journal.take((step.kind, tag, step.time, 0.0)))
         elif type(step) is Backfill:
@@ -137,22 +171,19 @@ class Pipeline:
         elif type(step) is Rejection:
             self.reject(*step)
 
-    def _take(self, step: Take | Restart) -> None:
-        (tag, when, value), held = step[:3], False
-        if isinstance(step, Restart):
-            log.warning(
-                "the clock of %s stepped back from %s, so the tag warms up anew", tag, iso(self.latest(tag) or 0)
-            )
-            events, step = self.journal.restart(tag, when, value), Take(*step)
-        else:
-            if step.after_gap:
-                self.run(self.freshness.gap(tag, when))
-            held = step.held and self.journal.holds(tag, value)
-            events = self.journal.take(("reading", tag, when, HELD if held else value))
-        if held or step.labelled:
-            events = [HeldSample(*event) if type(event) is Sample else event for event in events]
-        self.readings, self.last_reading = self.readings + (not (held or step.labelled)), self.journal.heard[tag]
-        if self.freshness.hear(tag, when, step.waited) and UnitChange not in map(type, events):
+    def _take(self, step: Take) -> _Taken:
+        tag, when, value, _, waited, held, labelled = step
+        held = held and self.journal.holds(tag, value)
+        events = self.journal.take(("reading", tag, when, HELD if held else value))
+        if held or labelled:
+            return tag, when, waited, [HeldSample(*event) if type(event) is Sample else event for event in events]
+        self.readings += 1
+        return tag, when, waited, events
+
+    def _show(self, taken: _Taken) -> None:
+        tag, when, waited, events = taken
+        self.last_reading = self.journal.heard[tag]
+        if self.freshness.hear(tag, when, waited) and UnitChange not in map(type, events):
             self.publisher.add(events, events)
         else:
             self._publish(tag, events)
@@ -219,8 +250,15 @@ class Pipeline:
     def detector(self, tag: str) -> Detector | None:
         return self.journal.engine.detectors.get(tag)
 
+    def _caught_up(self, tag: str) -> Detector | None:
+        if tag in self._scan:
+            self._judge_scan()
+        return self.detector(tag)
+
     def latest(self, tag: str) -> int | None:
-        detector, name = self.detector(tag := self._names.tag(tag)), self.admission.names.get(tag)
+        if lined_up := self._scan.get(tag := self._names.tag(tag)):
+            return lined_up.time
+        detector, name = self.detector(tag), self.admission.names.get(tag)
         return detector.latest if detector else name.first[0] if name and name.first else None
 
     def origin(self, tag: str) -> str | None:

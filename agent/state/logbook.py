@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 LOGBOOK, FORMAT = "logbook.sqlite", 1
 KEPT, MOST_ROWS = 366 * DAY, 500_000  # of each table
 REFRESH = MINUTE  # of plant time, between writes of what is still going on
-REST = 50  # times as long as a refresh took, before the next
+TAGS_A_SECOND = 500  # a refresh looks at every tag, so a large plant's come no more often than this allows
 UNSAVED_NOTES = "logbook/"
 
 _TABLES = f"""
@@ -121,43 +121,48 @@ class Logbook:
 
     def save(self) -> dict[str, bytes | None]:
         """Before each commit. What can't be written waits in the note that it returns, and holds up no reading."""
-        steps = self._journal.steps
-        due = bool(steps) and abs(steps[-1][2] - self._written_at) >= REFRESH and time.monotonic() >= self._rest_until
-        if not (due or self._unsaved):
+        steps, now = self._journal.steps, time.monotonic()
+        due = bool(self._unsaved or (steps and abs(steps[-1][2] - self._written_at) >= REFRESH))
+        if refresh := due and now >= self._rest_until:
+            self._written_at = steps[-1][2] if steps else self._written_at
+            self._rest_until = now + len(self._journal.heard) // TAGS_A_SECOND
+        elif not self._unsaved:
             return {}
-        began, self._written_at = time.thread_time(), steps[-1][2] if steps else self._written_at
         try:
-            self._write()
+            self._write(refresh)
         except (OSError, sqlite3.Error, DamagedStore, UserError) as error:
             self._fail(error)
             self._noted, self._unsaved = True, self._unsaved[-MOST_ROWS // 50 :]
             return {UNSAVED_NOTES + "unsaved": json.dumps(self._unsaved).encode()}
-        finally:
-            self._rest_until = time.monotonic() + REST * max(time.thread_time() - began - 0.01, 0)
         self._unsaved, self.writes = [], self.writes + 1
         return {UNSAVED_NOTES + "unsaved": None} if self._noted else {}
 
-    def _write(self) -> None:
-        engine, lives = self._journal.engine, self._journal.engine.lives()
-        newest = max((life.last for life in lives or self._lives), default=0)
-        # A tag that was silent until it was retired.
-        gone = (it for it in self._lives if it.tag not in engine.detectors and 0 < it.gap < newest - it.last)
-        rows = [*self._unsaved, *(Symptom(it.tag, "silent", it.last, newest) for it in gone)]
-        units = {name: unit.patterns for name, unit in self._journal.plan.units.items()}
-        plant = pack(json.dumps({"lives": lives, "newest": newest, "units": units}).encode())
+    def _write(self, refresh: bool) -> None:
         with _opened(self.folder / LOGBOOK, "rwc") as (db, found):
             if not found:
                 db.executescript(_TABLES)
             if not self.writes and db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
                 raise DamagedStore("it fails its check")
             db.execute("BEGIN IMMEDIATE")
-            _put(db, [*rows, *engine.ongoing(), *engine.symptoms()])
-            db.execute("INSERT OR REPLACE INTO plant VALUES (0, ?)", [plant])
-            if abs(newest - self._tidied_at) > DAY:
-                _tidy(db, min(newest, time.time_ns() // 1000) - KEPT)
-                self._tidied_at = newest
+            _put(db, self._unsaved)
+            lives = self._refresh(db) if refresh else self._lives
             db.execute("COMMIT")
         self._lives = lives
+
+    def _refresh(self, db: sqlite3.Connection) -> list[Life]:
+        """Write what is still going on."""
+        engine, lives = self._journal.engine, self._journal.engine.lives()
+        newest, known = max((life.last for life in lives or self._lives), default=0), engine.detectors
+        # A tag that was silent until it was retired.
+        gone = (it for it in self._lives if it.tag not in known and 0 < it.gap < newest - it.last)
+        _put(db, [*(Symptom(it.tag, "silent", it.last, newest) for it in gone), *engine.ongoing(), *engine.symptoms()])
+        units = {name: unit.patterns for name, unit in self._journal.plan.units.items()}
+        plant = pack(json.dumps({"lives": lives, "newest": newest, "units": units}).encode())
+        db.execute("INSERT OR REPLACE INTO plant VALUES (0, ?)", [plant])
+        if abs(newest - self._tidied_at) > DAY:
+            _tidy(db, min(newest, time.time_ns() // 1000) - KEPT)
+            self._tidied_at = newest
+        return lives
 
     def _fail(self, error: Exception) -> None:
         path = self.folder / LOGBOOK

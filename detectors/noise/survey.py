@@ -125,8 +125,8 @@ def take_survey(survey: Survey, x: Values) -> None:
 
 @compiled
 def is_rhythmic(survey: Survey, x: Values) -> bool:
-    """An oscillation mirrors itself after half a cycle, or repeats after a whole one; noise does neither. It spoils `x`."""
-    # A line fitted to two cycles is tilted by them, so only a dominant trend stays out.
+    """An oscillation mirrors itself after half a cycle, or repeats after a whole one; noise does neither."""
+    # A line fitted to two cycles is tilted by them, so only a dominant trend stays out. `x` is not read after this.
     if not survey.trending:
         _add_line(x, survey.slope)
     limit = tuning.RHYTHM[int(survey.crossings > tuning.MANY_CROSSINGS)]

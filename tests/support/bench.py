@@ -68,8 +68,8 @@ class Bench:
     def send(self, when, value=20.0, tag="a", **told):
         self.take(Decoded([(tag, when, value)], **told))
 
-    def take(self, decoded):
-        self._counting(self.pipeline.accept, "test", decoded)
+    def take(self, *messages):
+        self._counting(self.pipeline.accept, "test", messages)
         self.pipeline.publisher.hand_on()
 
     def wait(self, duration):

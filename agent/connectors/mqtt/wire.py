@@ -64,6 +64,8 @@ _length = lru_cache(maxsize=4096)(VariableByteIntegers.encode)
 
 def _read_length(data: bytes, start: int) -> tuple[int, int]:
     """The number at `start`, and where it ends. Raises IndexError if it isn't all there."""
+    if data[start] < 0x80:
+        return data[start], start + 1
     length = 0
     for place in range(4):
         length |= (data[start + place] & 0x7F) << 7 * place
