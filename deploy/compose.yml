@@ -1,4 +1,4 @@
-# ./new-secrets.sh && docker compose up -d --build        See docs/deploy.md.
+# ./new-secrets.sh && docker compose up -d --build        See docs/agent.md.
 name: steadywatch
 
 x-service: &service

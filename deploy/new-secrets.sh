@@ -13,7 +13,7 @@ umask 077
     done
     echo "# Where Grafana posts alerts. Until this is a real address, they show in Grafana and reach nobody."
     echo "ALERT_WEBHOOK_URL=http://127.0.0.1:9/"
-    echo "# For e-mail: the mail server as HOST:PORT, the sender's address, and any login. See docs/deploy.md."
+    echo "# For e-mail: the mail server as HOST:PORT, the sender's address, and any login. See docs/agent.md."
     printf '%s=\n' SMTP_HOST SMTP_FROM SMTP_USER SMTP_PASSWORD
 } >"$file"
 echo "Wrote $file. Set ALERT_WEBHOOK_URL there; log in to Grafana as admin, with GRAFANA_PASSWORD."

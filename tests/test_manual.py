@@ -96,6 +96,16 @@ def test_from_an_export_to_operating_points(newcomer):
         assert line in page, "the README's example has left the walk-through"
 
 
+def test_from_last_months_export_to_mondays_report(newcomer, webhook):
+    # A free port and a local ntfy server are all that differs from the page.
+    page = read("docs/first-report.md").replace("[agent]\n", f'[agent]\nlisten = "127.0.0.1:{free_port()}"\n')
+    page, receivers = re.subn(r"ntfys://ntfy\.sh", f"ntfy://{webhook.address.split('/')[0]}", page)
+    assert receivers == 1
+    newcomer.follow(page)
+    assert (newcomer.folder / "alerts.csv").read_text(encoding="utf-8").count("UnitLostSteadyState") == 4
+    assert len(webhook.posts) == 1
+
+
 @pytest.mark.parametrize("other_source", ["With a broker", "With a PLC"], ids=["plc", "broker"])
 def test_from_an_empty_folder_to_a_phone_that_rings(newcomer, webhook, other_source):
     require("mosquitto")

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from steadywatch.agent.errors import UserError
 
 _CONNECT_SECONDS = 10
-_CURE = "start one as docs/fleet.md says, and run this on one of its nodes with --address HOST:PORT"
+_CURE = "start one as docs/agent.md says, and run this on one of its nodes with --address HOST:PORT"
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The status page's data, as JSON documents. docs/status-api.md describes every field."""
+"""The status page's data, as JSON documents. docs/connections.md lists every field."""
 
 import time
 import unicodedata

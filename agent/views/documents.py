@@ -1,4 +1,4 @@
-"""A tag and a unit as the API gives them. docs/status-api.md describes every field."""
+"""A tag and a unit as the API gives them. docs/connections.md lists every field."""
 
 import math
 from dataclasses import asdict

@@ -31,12 +31,11 @@ def expected():
     return result
 
 
-@pytest.mark.parametrize("page", ["library", "units"])
-def test_the_examples_in_the_docs(page, tmp_path, monkeypatch):
+def test_the_examples_in_the_docs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert CliRunner().invoke(app, ["simulate", "trip", "--out", "export.csv"]).exit_code == 0
-    text = (Path(__file__).parents[2] / "docs" / f"{page}.md").read_text().replace("```", "")
-    test = doctest.DocTestParser().get_doctest(text, {}, page, page, 0)
+    text = (Path(__file__).parents[2] / "docs" / "library.md").read_text().replace("```", "")
+    test = doctest.DocTestParser().get_doctest(text, {}, "library", "library.md", 0)
     result = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(test)
     assert (result.failed, result.attempted > 3) == (0, True)
 

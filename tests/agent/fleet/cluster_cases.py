@@ -49,7 +49,7 @@ def test_no_cluster_is_ever_started(address):
     command = [*COMMAND, "fleet", "replay", __file__]
     result = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"RAY_ADDRESS": address})
     assert (result.returncode, result.stderr.count("\n")) == (2, 1), result.stderr
-    assert "docs/fleet.md" in result.stderr
+    assert "docs/agent.md" in result.stderr
 
 
 def test_fleet_replay_writes_what_replay_writes(cluster, tmp_path):
