@@ -174,8 +174,7 @@ def test_an_encrypted_key_needs_its_password(load, tmp_path, monkeypatch):
 
 def test_the_manual_names_every_key_and_its_examples_load(load):
     pages = "".join(
-        (DOCS / f"{name}.md").read_text(encoding="utf-8")
-        for name in ("settings", "connections", "alerts", "hazard")
+        (DOCS / f"{name}.md").read_text(encoding="utf-8") for name in ("settings", "connections", "alerts", "hazard")
     )
     tables = [table["properties"] for table in Settings.model_json_schema()["$defs"].values()]
     assert Subscription.model_fields.keys() in [table.keys() for table in tables]
