@@ -19,6 +19,7 @@ from steadywatch.detectors.blocks import Values
 from steadywatch.detectors.plan import matches, matches_any, unmet
 
 _DATE_IN_NAME = re.compile(r"(?:^|[-_ .]+)(?:19|20)\d\d[-_.]?[01]\d(?:[-_.T ]?\d\d){0,4}(?=$|[-_ .])")
+# Sheets named like `TT101` or `Tank 2` are different sensors, even where they follow each other in time.
 _SENSOR = re.compile(rf"^[AFLPQT][EIT]C?[-_ ]?\d|(?i:\b({'|'.join(words.PLACE | words.SOURCE)}|sensor)(\b|[\d_]))")
 
 
