@@ -17,6 +17,8 @@ from steadywatch.hazard.release import Release
 from steadywatch.hazard.weather import Weather
 
 TRACE = 1e-30  # stands for nothing, under a logarithm
+MODEL_ERROR = 2.0  # the factor within which it meets the field trials
+_DOWNDRAUGHTS = np.triu(MODEL_ERROR - (MODEL_ERROR - 1) * STATIONS[:, None] / STATIONS)
 
 
 class Limit(NamedTuple):
@@ -129,9 +131,20 @@ def plume_zone(release: Release, weather: Weather, limit: Limit) -> Zone:
     return Zone(limit, weather, plume, PPM * np.maximum(on_ground, nearest_axis))
 
 
+def _with_downdraughts(own: Zone) -> Zone:
+    """A raised plume that only just touches down would reach far, and in a little more wind nowhere.
+
+    So what comes down further on counts before that place too, and the more the nearer the source, up to the model's
+    own error. It is never more than is overhead. The reach then fades out as the ground's peak falls below the limit.
+    """
+    lowered = np.minimum((_DOWNDRAUGHTS * own.ppm).max(axis=1), PPM * shares_at(own.plume, own.plume.height))
+    return replace(own, ppm=np.maximum(own.ppm, lowered))
+
+
 def zone(release: Release, weather: Weather, limit: Limit) -> Zone:
     """It errs long: a heavy cloud reaches at least as far as Britter and McQuaid's correlation says."""
     own, source = plume_zone(release, weather, limit), _source(release, weather)
+    own = _with_downdraughts(own) if release.height > limit.height else own
     gravity = sinking(source, weather.air, SHARES[0], source.chill) / SHARES[0]  # a cold gas is heavy by its chill
     if not gravity:
         return own

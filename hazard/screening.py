@@ -97,13 +97,14 @@ def screen(
         name, share = ("H2S", source.h2s / PPM) if release.gas.name == "biogas" else (release.gas.name, 1)
         sought.append(Limit(f"{name} {ppm:,g} ppm", ppm / share if share else math.inf, share=share))
     pool = release.speed == 0 and release.rate > 0  # only a pool's rate follows the weather
+    around = site.around(source)
     names = list(CLASSES) if known.stability is None else [known.stability.upper()]
 
     def findings(limit: Limit, weathers: Sequence[Weather]) -> list[Finding]:
         return [
             Finding(source, it, zone(it, weather, limit), None if weather.calm else known.direction, way)
             for weather in weathers
-            for way, it in source.ways(source.release(weather) if pool else release).items()
+            for way, it in source.ways(source.release(weather) if pool else release, around).items()
         ]
 
     def worst(limit: Limit) -> Finding:

@@ -2,9 +2,11 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -19,6 +21,8 @@ Metres = Annotated[float, Field(gt=0, le=1000)]
 Place = Annotated[float, Field(ge=-1e8, le=1e8)]  # map coordinates fit
 BLOCKED = "jet blocked"
 MOST = 200  # things of one kind
+JET_CORE = 6  # diameters, within which a jet has drawn in hardly any air
+WAKE_LENGTH, WAKE_HEIGHT = 5, 2.5  # of an obstacle, in its heights (EPA-450/4-80-023R)
 
 
 def _no_fraction(percent: float) -> float:
@@ -29,6 +33,13 @@ def _no_fraction(percent: float) -> float:
 
 Percent = Annotated[float, Field(ge=0, le=100), AfterValidator(_no_fraction)]
 JetPath = Literal["free", "blocked"] | None  # None where it may be either
+
+
+class Obstacle(NamedTuple):
+    """A tank or a building as a source sees it: the m between them, and the height of its top."""
+
+    away: float
+    top: float
 
 
 def _ways(jet: JetPath, free: dict[str, Release], stopped: Release) -> dict[str, Release]:
@@ -65,6 +76,9 @@ class Tank(Spot):
     def radius(self) -> float:
         return self.diameter / 2
 
+    def seen_from(self, spot: Spot) -> Obstacle:
+        return Obstacle(math.hypot(spot.x - self.x, spot.y - self.y) - self.radius - spot.radius, self.height)
+
 
 class Building(Spot):
     """A box with its middle at x, y. It stands on the ground, or on legs of `base` m."""
@@ -73,6 +87,10 @@ class Building(Spot):
     width: Metres
     height: Metres
     base: float = Field(0, ge=0)
+
+    def seen_from(self, spot: Spot) -> Obstacle:
+        east, north = abs(spot.x - self.x) - self.length / 2, abs(spot.y - self.y) - self.width / 2
+        return Obstacle(math.hypot(max(east, 0), max(north, 0)) - spot.radius, self.base + self.height)
 
 
 class Holder(Tank):
@@ -87,7 +105,7 @@ class Holder(Tank):
     h2s: float = 2000  # ppm
     worst_h2s: float = Field(10_000, gt=0, le=1e6)  # stands in for a lost reading
     temperature: float = 30
-    jet: JetPath = "free"  # the top of a wall is in the open
+    jet: JetPath = None
 
     def release(self, weather: Weather) -> Release:
         gas = biogas(self.methane, self.h2s)
@@ -96,10 +114,11 @@ class Holder(Tank):
         hole = math.sqrt(4 * self.tear_m2 / math.pi)
         return gas_leak(gas, hole, pressure, self.temperature, height=self.height, mass=mass, discharge=SHARP_EDGE)
 
-    def ways(self, release: Release) -> dict[str, Release]:
-        """Its own wake may bring the gas to the ground at once."""
+    def ways(self, release: Release, around: Sequence[Obstacle]) -> dict[str, Release]:
+        """Its own wake may bring the gas to the ground at once. The jet is free, unless something stands in its way."""
+        in_the_way = any(it.away < JET_CORE * release.diameter and it.top >= self.height for it in around)
         in_wake = replace(release, height=0, diameter=self.diameter, wake=self.height)
-        return _ways(self.jet, {"": release, "in its wake": in_wake}, in_wake)
+        return _ways(self.jet or (None if in_the_way else "free"), {"": release, "in its wake": in_wake}, in_wake)
 
 
 class LiquidStore(Checked):
@@ -154,9 +173,11 @@ class Leak(Spot):
             return replace(leak, duration=self.duration)
         return Release(gas, self.rate or 0, self.duration, self.height, hole, temperature)
 
-    def ways(self, release: Release) -> dict[str, Release]:
-        is_jet = release.diameter and release.speed != 0
-        return _ways(self.jet, {"": release}, release) if is_jet else {"": release}
+    def ways(self, release: Release, around: Sequence[Obstacle]) -> dict[str, Release]:
+        free = {"": release}
+        if any(it.away < WAKE_LENGTH * it.top and 0 < release.height < WAKE_HEIGHT * it.top for it in around):
+            free["brought down by a wake"] = replace(release, height=0)
+        return _ways(self.jet, free, release) if release.diameter and release.speed != 0 else free
 
 
 Source = Holder | Leak
@@ -188,6 +209,10 @@ class Site(Checked):
     @property
     def sources(self) -> list[Source]:
         return [*self.holders, *self.leaks]
+
+    def around(self, source: Source) -> list[Obstacle]:
+        holders = (it for it in self.holders if not (isinstance(source, Holder) and it.name == source.name))
+        return [it.seen_from(source) for it in chain(holders, self.tanks, self.buildings)]
 
     def weather(self, wind: float, stability: str) -> Weather:
         return Weather(wind, self.wind_height, self.roughness, self.temperature, stability)

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from steadywatch.agent.cli.app import app
 from steadywatch.agent.errors import UserError
-from steadywatch.hazard import NOTICE, reach
+from steadywatch.hazard import NOTICE, Release, Weather, concentration, reach
 from steadywatch.hazard.screening import Conditions, screen
 from steadywatch.hazard.site import Leak, load_site
 
@@ -36,12 +36,46 @@ def test_h2s_decides_between_nothing_and_a_kilometre():
 def test_a_holders_wake_brings_down_gas_that_would_pass_overhead():
     torn = HOLDER.model_copy(update={"height": 12, "h2s": 2000})
     weather = SITE.weather(1, "F")
-    assert reach(torn.release(weather), weather, 13_500) == 0
+    assert concentration(torn.release(weather), weather, range(0, 2000, 10), averaging=60).max() < 13_500
     assert (
         0.7
         < toxic(Conditions(), height=12, h2s=2000).zone.reach / toxic(Conditions(), height=0, h2s=2000).zone.reach
         < 1
     )
+
+
+@pytest.mark.parametrize(("gas", "rate", "height", "ppm"), [("NH3", 0.1, 10, 160), ("H2S", 0.02, 10, 27)])
+def test_a_raised_source_fades_out_with_the_wind_and_is_gone_only_at_half_the_limit(gas, rate, height, ppm):
+    release, weathers = (
+        Release(gas, rate, height=height),
+        [Weather(it, stability="F") for it in np.geomspace(1, 5, 200)],
+    )
+    reaches = np.array([reach(release, it, ppm) for it in weathers])
+    peaks = np.array([concentration(release, it, range(0, 3000, 20), averaging=60).max() for it in weathers])
+    assert reaches[0] > 900
+    assert np.abs(np.diff(reaches)).max() < 100
+    assert reaches[reaches > 0].min() < 20
+    assert reaches[peaks > 0.55 * ppm].min() > reaches[peaks < 0.5 * ppm].max() == 0
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "height", "comes_down"),
+    [(-36, 0, 8, True), (-70, 0, 12, True), (-10, -60, 10, True), (-36, 0, 30, False), (-36, 200, 8, False)],
+    ids=["on a tank", "beside it", "behind a building", "far above", "in the open"],
+)
+def test_a_leak_near_a_tank_or_a_building_reaches_as_far_as_one_on_the_ground(x, y, height, comes_down):
+    raised, low = (Leak(name="it", x=x, y=y, gas="NH3", rate=0.1, height=it) for it in (height, 0))
+    ours, theirs = (screen(SITE, it, Conditions(3))[0].zone.reach for it in (raised, low))
+    assert (ours >= theirs > 300) == comes_down
+
+
+@pytest.mark.parametrize(("away", "height", "way"), [(2, 8, "blocked"), (2, 3, "free"), (11, 8, "free")])
+def test_a_holders_jet_may_hit_a_tank_that_stands_close(away, height, way):
+    tank = SITE.tanks[0].model_copy(update={"x": -25 - away, "height": height})
+    site = SITE.model_copy(update={"tanks": [tank]})
+    reaches = {it: screen(site, HOLDER.model_copy(update={"jet": it}), Conditions(2))[0] for it in ("free", "blocked")}
+    assert reaches["blocked"].zone.reach > 1.2 * reaches["free"].zone.reach
+    assert screen(site, HOLDER, Conditions(2))[0].zone.reach == reaches[way].zone.reach
 
 
 @given(st.floats(0, 25), st.sampled_from([1000, 4000]))
