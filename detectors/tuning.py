@@ -29,6 +29,7 @@ CYCLE_SLOTS = 15  # means in a cycle, of which the median is judged
 CYCLE_JITTER = 0.3  # how far the cycles, or the pulses, of one habit may differ
 RATE_WINDOWS = 0.25  # a totaliser's rate is taken over so much of the window
 REGISTERS = (2.0**16, 2.0**32, 1.0)  # a counter wraps around at one of these, times a power of ten
+ON_TIME = 1.5  # a count is due within this factor of its usual wait
 JUMP_MISSES = 6.0  # a step back by so many mean misses of the expected gain is no noise
 WRAP_MISSES = 30.0  # ... and a wrap-around is this many times what a gain can be off by
 ZERO_WINDOWS = 4  # a running counter that falls to zero has stopped, once it has lain there for so long

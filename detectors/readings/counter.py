@@ -90,6 +90,17 @@ def _bridge(tag: Tag, time: int, change: float, backward: bool) -> float:
 
 
 @inlined
+def _is_back(count: Derived, time: int, change: float, window: int) -> bool:
+    """Whether a dip has ended. A slow counter's count that comes when it is due shows no such thing."""
+    interval, waited, size = time - count.time, time - count.counted_at, abs(change)
+    due = (
+        waited > tuning.ON_TIME * interval and size / tuning.ON_TIME < abs(count.pace) * waited < tuning.ON_TIME * size
+    )
+    surplus = change - count.pace * interval
+    return count.fall != 0 and surplus / count.fall > 0.5 and time - count.fell_at <= window and not due
+
+
+@inlined
 def _gain(tag: Tag, time: int, value: float, unbroken: bool) -> float:
     count = tag.derived
     change, interval = value - count.value, time - count.time
@@ -109,7 +120,7 @@ def _gain(tag: Tag, time: int, value: float, unbroken: bool) -> float:
     if not unbroken:
         count.fall, count.backward = 0.0, 0
         return 0.0
-    if count.fall and (change - expected) / count.fall > 0.5 and time - count.fell_at <= tag.clock.window:
+    if _is_back(count, time, change, tag.clock.window):
         gain, count.fall, count.backward = change - count.fall, 0.0, 0
         return gain
     if jump:
@@ -143,6 +154,7 @@ def follow_counter(tag: Tag, time: int, value: float, after_gap: bool) -> int:
     blind = not count.heading and math.isnan(count.mean)  # there is no rate yet to stand in for a jump
     reason = WARMING_UP if blind and dropped_at != NEVER else reason
     count.gain = _gain(tag, time, value, not (after_gap or reason or count.since == NEVER))
+    count.counted_at = time if count.gain else count.counted_at
     count.value = value if count.dropped_at == NEVER else count.value
     if blind and count.fall:
         count.fall, reason = 0.0, WARMING_UP

@@ -128,6 +128,7 @@ class Derived(Record):
     # A totaliser's last gain, and the next one that is expected: by the microsecond, and how far off it tends to be
     gain: float
     gains: int
+    counted_at: int
     heading: float  # a fading sum of them, whose sign is the direction
     pace: float
     noise: float

@@ -147,3 +147,15 @@ def test_a_fault_in_the_first_readings_gives_no_false_rate(values):
     result = judge(values, **TOLD)
     assert [period.mean for period in result.periods] == pytest.approx([6000, 3000], rel=0.002)
     assert np.nanmax(np.abs(result.samples["judged"][:1200] - 6000)) < 100
+
+
+@WAYS
+@pytest.mark.parametrize("back", [1, 2])
+@pytest.mark.parametrize("lasts", [1, 3, 2400], ids=["dips", "long dips", "steps back"])
+def test_a_slow_counter_keeps_its_rate_wherever_it_falls_between_two_counts(way, back, lasts):
+    starts = 8 * 37 * np.arange(1, 8) + np.arange(1, 8)
+    fallen = sum((start <= ROWS) & (start + lasts > ROWS) for start in starts)
+    result = judge(1000 + way * (ROWS // 8 - back * fallen), totaliser=True, window=480, tolerance=0.2)
+    (period,) = result.periods
+    assert period.mean == pytest.approx(7.5 * way, rel=0.003)
+    assert period.end - period.start == 2280 * MINUTE
