@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,6 +21,9 @@ LONGEST_BODY = 3_000
 LONGEST_PAUSE_SECONDS = 120.0  # a provider may block an address that keeps failing
 ANSWER_SECONDS = 30.0  # one that takes a message, and says so too late, would get it again and again
 DIGEST = b"digest "  # a record that asks for that of the week up to the time which follows
+# These draw Markdown in what Apprise sends them as plain text.
+DRAW_MARKDOWN = ("Mattermost", "Discord", "Guilded", "Nextcloud Talk")
+_MARKDOWN = re.compile(r"[\\*_~`\[\]<>#|]")
 _ALERT = TypeAdapter(Alert)
 
 # Their lines quote the address. So do those of the library beneath, when it fails to parse an answer.
@@ -35,10 +39,15 @@ def service(settings: NotifySettings) -> NotifyBase:
     return found  # type: ignore[no-any-return]
 
 
+def _draws_markdown(receiver: NotifyBase) -> bool:
+    return receiver.service_name in DRAW_MARKDOWN and receiver.resolve_format(NotifyFormat.TEXT) == NotifyFormat.TEXT
+
+
 def send(receiver: NotifyBase, message: Notification) -> None:
     """Apprise escapes the text for a service that takes HTML or Markdown."""
     receiver.socket_read_timeout = max(receiver.socket_read_timeout, ANSWER_SECONDS)
-    if not Apprise(receiver).notify(message.body, message.title, message.kind, body_format=NotifyFormat.TEXT):
+    title, body = (_MARKDOWN.sub(r"\\\g<0>", it) if _draws_markdown(receiver) else it for it in message[:2])
+    if not Apprise(receiver).notify(body, title, message.kind, body_format=NotifyFormat.TEXT):
         cure = "check its address and login, and this machine's network"
         raise UserError(f"{receiver.service_name} didn't take the message: {cure}")
 
@@ -59,7 +68,8 @@ class NotifySink(Sink):
     def write(self, records: Sequence[bytes]) -> Outcome:
         try:
             receiver = service(self._settings)
-            send(receiver, self._message(records, min(receiver.body_maxlen, LONGEST_BODY)))
+            room = receiver.body_maxlen // (2 if _draws_markdown(receiver) else 1)  # for the escapes
+            send(receiver, self._message(records, min(room, LONGEST_BODY)))
         except UserError as error:
             self._pause = min(1.5 * self._pause + 0.5, LONGEST_PAUSE_SECONDS)
             return Retry(str(error), self._pause)

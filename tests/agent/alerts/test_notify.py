@@ -10,10 +10,12 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
+from apprise import Apprise
 from playwright.sync_api import expect
 
 from steadywatch.agent.connectors.notify import drain, weekly
 from steadywatch.agent.connectors.notify.messages import single, summary
+from steadywatch.agent.connectors.notify.sink import send
 from steadywatch.agent.connectors.simulator.paced import now
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.settings import parse_settings
@@ -187,6 +189,14 @@ def test_a_name_stays_text_and_a_summary_fits_a_text_message():
     assert "\n" not in message.title
     assert not any(markup in message.title + message.body for markup in ("@everyone", "@ALL", "<!", "]("))
     assert len(summary([alert._replace(subject=str(number)) for number in range(9)], None, 160).body) <= 160
+
+
+@pytest.mark.parametrize("options", ["", "?format=markdown"])
+def test_a_name_stays_text_in_a_chat_that_draws_markdown(webhook, options):
+    name = r"*a* _b_ `c` ~~d~~"
+    alert = Alert("SensorSilent", name, 0, f"{name} has stopped sending.", tag=name)
+    send(Apprise.instantiate(f"mmost://{webhook.address}{options}"), single(alert, None))
+    assert webhook.posts[0]["text"].count(r"\*a\* \_b\_ \`c\` \~\~d\~\~") == 2
 
 
 def test_a_weekly_digest_comes_once_on_monday_morning_also_after_a_stop(tmp_path, mosquitto, hooked, monkeypatch):
