@@ -1,4 +1,4 @@
-"""Units from the tags' names alone: a folder of tags is a unit."""
+"""Units from the tags' names alone: a folder of tags is a unit or, if it is too large, each of its areas."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,6 +18,8 @@ STOPPED = 0.1  # of the power while it runs
 
 # A dot between digits is part of a name, as in PM2.5. A last level such as `value` names no sensor.
 _LEAF = re.compile(r"(.*?)((?:[^/.\\]|(?<=\d)\.(?=\d))*)((?:[/.](?:value|val|pv|state))?)", re.IGNORECASE)
+# As in FT101 or 20-FT-101, whose areas are 1 and 20; or the first word, as in CHP_Power.
+_AREA = re.compile(r"(\d+)[-_ ]?[A-Z]{1,5}[-_ ]?\d|[A-Z]{1,5}[-_ ]?(\d+)\d\d(?!\d)|([^\W_]+)[-_ ]")
 _RUNNING = {"running", "isrunning", "inoperation", "inbetrieb"}
 _REQUESTS = {"runrequest", "startrequest", "runcommand"}
 _POWER = {"power", "activepower", "electricalpower", "kw", "leistung", "wirkleistung"}
@@ -39,10 +41,11 @@ _EXAMPLE = """\
 
 
 class Folder(NamedTuple):
-    """`path` ends in its separator. `leaves` holds each tag's own name within it."""
+    """`path` ends in its separator, or is empty. `leaves` holds each tag's own name within it."""
 
     path: str
     leaves: dict[str, str]
+    area: str = ""
 
 
 def find_units(survey: Survey) -> dict[str, Folder]:
@@ -51,15 +54,31 @@ def find_units(survey: Survey) -> dict[str, Folder]:
     for tag in sorted(survey.tags):
         if parts := _LEAF.fullmatch(tag):
             folders.setdefault(parts[1], Folder(parts[1], {})).leaves[tag] = parts[2]
-    fitting = [folder for folder in folders.values() if _is_unit(folder, survey)]
+    fitting = [part for folder in folders.values() for part in _parts(folder) if _is_unit(part, survey)]
     fitting.sort(key=lambda folder: -len(survey.current.intersection(folder.leaves)))
-    return dict(zip(_names([folder.path for folder in fitting]), fitting, strict=True))
+    return dict(zip(_names([it.path + it.area or "plant" for it in fitting]), fitting, strict=True))
+
+
+def _measured(folder: Folder) -> int:
+    return sum(not _NEVER_STILL.search(leaf) for leaf in folder.leaves.values())
+
+
+def _parts(folder: Folder) -> list[Folder]:
+    if _measured(folder) <= LARGEST_UNIT:
+        return [folder]
+    areas: dict[str, Folder] = {}
+    for tag, leaf in folder.leaves.items():
+        if found := _AREA.match(leaf):
+            area = found[3] or f"area_{found[1] or found[2]}"
+            areas.setdefault(area, Folder(folder.path, {}, f"{area}/")).leaves[tag] = leaf[
+                found.end() * bool(found[3]) :
+            ]
+    return list(areas.values())
 
 
 def _is_unit(folder: Folder, survey: Survey) -> bool:
     """A * or ? can't be escaped, so a name with one must not take in another folder's tags."""
-    measured = [leaf for leaf in folder.leaves.values() if not _NEVER_STILL.search(leaf)]
-    if not (folder.path and 2 <= len(measured) <= LARGEST_UNIT) or _NO_UNIT.search(folder.path):
+    if not 2 <= _measured(folder) <= LARGEST_UNIT or _NO_UNIT.search(folder.path + folder.area):
         return False
     globs = [_literal(tag) for tag in folder.leaves if is_glob(tag)]
     return all(tag in folder.leaves for glob in globs for tag in survey.tags if matches(tag, glob))

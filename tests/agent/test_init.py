@@ -238,7 +238,16 @@ def test_a_plc_without_security_gets_no_password_unasked(out):
 @pytest.mark.parametrize(
     ("tags", "expected"),
     [
-        (["FT1", "FT2", "a/lone"], {}),
+        (["FT101", "TT201"], {"plant": ["*"]}),
+        (["FT1", "FT2", "a/lone"], {"plant": ["FT1", "FT2"]}),
+        (
+            [*(f"FT{number}" for number in range(100, 141)), "FT201", "TT-202A", "20-PT-1", "20PT2", "lone_one"],
+            {"area_2": ["FT201", "TT-202A"], "area_20": ["20-PT-1", "20PT2"]},
+        ),
+        (
+            [*(f"a/{number}" for number in range(41)), "a/CHP_Power", "a/CHP_Gas", "a/Weather_Wind", "a/Weather_Rain"],
+            {"CHP": ["a/CHP_Gas", "a/CHP_Power"]},
+        ),
         (["a/x", "a/y", "a/b/x", "a/b/y"], {"a": ["a/x", "a/y"], "b": ["a/b/*"]}),
         (["a/x/value", "a/y/value"], {"a": ["a/*"]}),
         (["air/PM2.5", "air/PM10"], {"air": ["air/*"]}),
