@@ -13,6 +13,8 @@ from steadywatch.detectors.blocks import Times, Values
 from steadywatch.detectors.library.arrays import timeline
 from steadywatch.detectors.library.terms import Duration, TimeKind, read_values
 
+_QUALITY = re.compile(r"quality([ _]?code)?|status[ _]?code|valid(ity)?|questionable|invalid", re.IGNORECASE)
+
 
 class TableReadings(NamedTuple):
     """`units` has each tag's engineering unit, or "". `last` is the time of the table's latest row."""
@@ -92,6 +94,10 @@ def _holds_numbers(column: Any) -> bool:
 def _signals(columns: dict[str, Any], order: NDArray[np.intp]) -> Iterator[tuple[str, tuple[NDArray[np.intp], Values]]]:
     """Each tag's rows in time order, and its values. The columns that are used are taken out of `columns`."""
     if {"tag", "value"} <= columns.keys():
+        for name in filter(_QUALITY.fullmatch, columns):
+            if len(set(np.asarray(columns[name]).astype(str))) > 1:
+                cure = "keep only the good rows and drop that column, or have steadywatch.read read the file"
+                raise ValueError(f"the column {name!r} may mark some readings as bad: {cure}")
         names, which = np.unique(np.asarray(columns.pop("tag")).astype(str)[order], return_inverse=True)
         values = read_values(columns.pop("value"))
         groups = np.split(order[np.argsort(which, kind="stable")], np.cumsum(np.bincount(which))[:-1])

@@ -181,3 +181,10 @@ def test_a_unit_in_the_shape_of_the_settings_and_where_it_was_off():
     assert result.operating_points["x"].tolist() == [pytest.approx(7, abs=0.01)]
     with pytest.raises(TypeError, match="no option 'tag'"):
         label_table(pd.DataFrame({"flow": FLOW}, TIMES), units={"pump": {"tag": "flow"}})
+
+
+def test_readings_of_bad_quality_are_not_taken_for_good_ones():
+    table = pl.DataFrame({"tag": "flow", "value": np.full(200, 5.0), "Quality": ["Good"] * 100 + ["Bad"] * 100})
+    with pytest.raises(ValueError, match="'Quality' may mark some readings as bad"):
+        label_table(table, every="1min")
+    assert label_table(table.filter(Quality="Good"), every="1min").periods["samples"].to_list() == [100]
