@@ -149,3 +149,15 @@ def test_a_wrong_token_is_found_before_the_work_and_not_shown(replay, config, mo
     message = replay("absent.csv", *config, "--to-influxdb", refused=True).stderr
     assert "token" in message
     assert "wr0ng" not in message
+
+
+@pytest.mark.parametrize("chosen", [[], ["--tag", "new"]])
+def test_an_alias_joins_two_series(replay, server, config, chosen):
+    names = ["old"] * 100 + ["new"] * 100
+    write(
+        server, [f"gas,sensor={it} value={5 + row // 100} {1_740_787_200 + 60 * row}" for row, it in enumerate(names)]
+    )
+    with Path(config[-1]).open("a") as file:
+        file.write('[tags.new]\naliases = ["old"]\n')
+    replay("--from-influxdb", "--measurement", "gas", *config, *chosen, "--labels", "labels.csv")
+    assert [(it["tag"], float(it["value"])) for it in rows("labels.csv")] == [("new", 5)] * 100 + [("new", 6)] * 100
