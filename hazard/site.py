@@ -4,7 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, Self
 
@@ -212,7 +211,8 @@ class Site(Checked):
 
     def around(self, source: Source) -> list[Obstacle]:
         holders = (it for it in self.holders if not (isinstance(source, Holder) and it.name == source.name))
-        return [it.seen_from(source) for it in chain(holders, self.tanks, self.buildings)]
+        things: list[Tank | Building] = [*holders, *self.tanks, *self.buildings]
+        return [it.seen_from(source) for it in things]
 
     def weather(self, wind: float, stability: str) -> Weather:
         return Weather(wind, self.wind_height, self.roughness, self.temperature, stability)
