@@ -114,7 +114,6 @@ class Logbook:
         self._lives = journal.engine.lives()
         self._written_at, self._rest_until, self._tidied_at = 0, 0.0, 0
         store.restore_notes(UNSAVED_NOTES, self._restore)
-        self._noted = bool(self._unsaved)
 
     def add(self, row: EventFrame | Symptom) -> None:
         self._unsaved.append(row)
@@ -130,12 +129,12 @@ class Logbook:
             self._write()
         except (OSError, sqlite3.Error, DamagedStore, UserError) as error:
             self._fail(error)
-            self._noted, self._unsaved = True, self._unsaved[-MOST_ROWS // 50 :]
+            self._unsaved = self._unsaved[-MOST_ROWS // 50 :]
             return {UNSAVED_NOTES + "unsaved": json.dumps(self._unsaved).encode()}
         finally:
             self._rest_until = time.monotonic() + REST * max(time.thread_time() - began - 0.01, 0)
         self._unsaved, self.writes = [], self.writes + 1
-        return {UNSAVED_NOTES + "unsaved": None} if self._noted else {}
+        return {UNSAVED_NOTES + "unsaved": None}
 
     def _write(self) -> None:
         engine, lives = self._journal.engine, self._journal.engine.lives()
