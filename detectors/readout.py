@@ -29,7 +29,8 @@ def state_of(sample: Sample, flat: bool, options: TagOptions, before: StateChang
     """A state that only has a new explanation keeps its `since`."""
     sample = sample._replace(window=sample.window or options.window or 0)
     state = "transient" if sample.live == "outlier" else sample.live
-    since = before.since if before and (before.state, before.reason) == (state, sample.reason) else sample.time
+    told = (state, sample.reason, flat)
+    since = before.since if before and (before.state, before.reason, before.flat) == told else sample.time
     why = FLAT if flat and state == "steady" else sentence(sample, options)
     return StateChange(sample.tag, state, since, sample.reason, why, sample.window, sample.tolerance, flat)
 
