@@ -15,6 +15,7 @@ from steadywatch.detectors.events import LABELS, REASONS, Final, Outlier, Period
 from steadywatch.detectors.explain import sentence
 from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.outliers.half_space import HalfSpaceTrees
+from steadywatch.detectors.readings.sensor import is_noisy
 from steadywatch.detectors.readout import period_of, sample_of, state_of
 from steadywatch.detectors.state import OptionsChanged, snapshot
 from steadywatch.detectors.state.layout import NEVER
@@ -111,6 +112,15 @@ class Detector:
     @property
     def sample_period(self) -> int:
         return int(self._record["clock"]["period"])
+
+    @property
+    def stalled_at(self) -> int | None:
+        """When a noisy sensor last moved, if it hasn't since and may yet turn out to be stuck."""
+        sensor, latest = self._record["sensor"], self.latest or 0
+        since = min(int(sensor["flat_since"]), int(self._record["saturation"]["since"]))
+        in_doubt = since < latest and not (sensor["frozen"] or sensor["flat"])
+        is_stalled = in_doubt and is_noisy(sensor.view((np.record, sensor.dtype)))
+        return max(since, latest - self.window) if is_stalled else None
 
     def holds(self, value: float) -> bool:
         """Whether that is its last reading, for which `HELD` stands."""

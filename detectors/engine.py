@@ -143,8 +143,8 @@ class Engine:
         return [state for state in (*tags, *units) if state is not None]
 
     def ongoing(self) -> list[EventFrame]:
-        """Each unit's event that hasn't ended, as far as its labels are final."""
-        return [event for unit in self._units.values() if (event := unit.ongoing())]
+        """The units' events that haven't been told, as far as their labels are final. They may yet change."""
+        return [event for unit in self._units.values() for event in unit.ongoing()]
 
     def symptoms(self) -> list[Symptom]:
         """Those that haven't ended."""
@@ -195,10 +195,11 @@ class Engine:
             events = [event for event in events if not isinstance(event, StateChange)]
         detector = self._detectors[tag]
         symptoms = self._watches[tag].take(_NO_SAMPLES, detector.settled, events, detector.options)
+        changes = [event for event in events if isinstance(event, StateChange)]
         return [
             *events,
             *symptoms,
-            *(event for unit in self._units_of[tag] for event in unit.advance(tag, detector, time)),
+            *(event for unit in self._units_of[tag] for event in unit.advance(tag, detector, time, changes)),
         ]
 
     def _revive(self, tag: str, events: Iterable[Event]) -> list[StateChange]:

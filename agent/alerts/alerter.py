@@ -57,6 +57,7 @@ class Alerter:
         ahead = _wall() + MINUTE
         if ahead > UNSET and any(isinstance(it, Sample) and it.time > ahead for it in events):
             events = [self._not_ahead(it, ahead) if isinstance(it, Sample) else it for it in events]
+        self.plant.upsets.present = ahead
         with _labels_first():
             self.plant.hear(events, self.now())
         for gone in (it for it in events if type(it) is Gone and it.kind == "tag"):

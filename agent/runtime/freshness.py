@@ -89,6 +89,12 @@ class Freshness:
         watch.undated = waited and age < -skew and not self.plays_back(tag)  # our own clock may be the one behind
         return not (watch.shown or watch.undated or (age > skew and not self.plays_back(tag)))
 
+    def hold(self, tag: str, detector: Detector, until: int) -> list[Step]:
+        """Had a tag that is sent on change been heard live, its value would have held up to this reading."""
+        held = min(until - 1 - (latest := detector.latest or 0), self._limit(tag, detector))
+        is_behind = held - self._watches[tag].advanced > MISSED_READINGS * detector.window // ADVANCES_A_WINDOW
+        return [Lapse(tag, "advance", latest + held)] if is_behind and detector.stale_since is None else []
+
     def gap(self, tag: str, until: int) -> list[Step]:
         """Had it been heard live, the tag would have gone stale before this reading."""
         if not (detector := self._journal.engine.detectors.get(tag)):

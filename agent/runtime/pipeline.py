@@ -145,6 +145,8 @@ class Pipeline:
             )
             events, step = self.journal.restart(tag, when, value), Take(*step)
         else:
+            if (detector := self.journal.engine.detectors.get(tag)) and detector.options.longest_silence:
+                self.run(self.freshness.hold(tag, detector, when))
             if step.after_gap:
                 self.run(self.freshness.gap(tag, when))
             held = step.held and self.journal.holds(tag, value)

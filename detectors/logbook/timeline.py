@@ -1,6 +1,7 @@
 """A unit's events, from its periods and its tags' final labels. They come out the same however the readings arrive."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import attrgetter, itemgetter
@@ -40,6 +41,13 @@ class Timeline:
         """The event that hasn't ended, as far as its labels are final."""
         end = min(self.done, self.cutter.calm_since or FOREVER) if self.cutter.doing == "steady" else self.done
         return self.cutter.ongoing(end) if self.cutter.doing and end > self.cutter.start else None
+
+    def without(self, silent: Collection[str], clock: int, needed: Sequence[str]) -> list[EventFrame]:
+        """The events that wait for `silent` tags or `needed` ones, should those never report. It changes nothing."""
+        draft = deepcopy(self)
+        if sum(it.give_up(clock) for it in draft.tracks if it.tag in silent) or not draft._is_whole(needed):
+            return [*draft.cut(clock, needed), *filter(None, [draft.ongoing()])]
+        return []
 
     def take(
         self,

@@ -222,7 +222,7 @@ class Overlap:
             return []
         rows = (TagMean(tag, mean.readings, *mean.result()) for tag, mean in sorted(means.items()))
         known = tuple(row for row in rows if math.isfinite(row.mean))
-        return [UnitPeriod(self.unit, first, last, known, unsound=tuple(self._unsound(first, last)))]
+        return [UnitPeriod(self.unit, first, last, known, unsound=tuple(self._unsound(first, last, end)))]
 
     def _is_long_enough(self, required: Collection[Member], length: int, terms: int, *, joining: bool) -> bool:
         asked = max(self.min_period, *(member.min_period for member in required))
@@ -233,9 +233,10 @@ class Overlap:
             shortest = max(shortest, *(member.window for member in required))
         return length >= max(shortest, 1)
 
-    def _unsound(self, start: int, end: int) -> Iterator[Unsound]:
-        """A required tag was steady throughout, so it can only have been flat."""
+    def _unsound(self, start: int, end: int, cut: int) -> Iterator[Unsound]:
+        """A required tag was steady throughout, so it can only have been flat. The means hold all up to `cut`."""
         for tag, member in sorted(self.members.items()):
             if member.coverage:
-                flaws = member.coverage.flaws(tag, start, end, member.silence or UNLEARNED_SILENCE)
+                unnoticed = member.faults.unnoticed(NEVER if member.required else cut)
+                flaws = member.coverage.flaws(tag, start, end, member.silence or UNLEARNED_SILENCE, unnoticed)
                 yield from (flaw for flaw in flaws if flaw.flat or not member.required)

@@ -1,5 +1,6 @@
 """Whether a tag's mean stands for the whole of a unit period."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -19,7 +20,7 @@ class FaultLog:
 
     entries: list[tuple[str, int, int, int]] = field(default_factory=list)
 
-    def follow(self, change: StateChange) -> None:
+    def follow(self, change: StateChange, sample_period: int) -> None:
         fault = "flat" if change.flat else change.reason
         if self.entries and self.entries[-1][2] == FOREVER:
             before, since, _, unnoticed = self.entries[-1]
@@ -27,7 +28,13 @@ class FaultLog:
                 return
             self.entries[-1] = (before, since, change.since - 1, unnoticed)
         if fault in _FAULTS:
-            self.entries.append((fault, change.since, FOREVER, 0 if fault == "bad_value" else change.window))
+            unnoticed = 0 if fault == "bad_value" else change.window - sample_period
+            self.entries.append((fault, change.since, FOREVER, unnoticed))
+
+    def unnoticed(self, end: int) -> Counter[str]:
+        """How long each fault had lasted by `end`, of those that were noticed only after it."""
+        late = (entry for entry in self.entries if entry[1] - entry[3] < end < entry[1])
+        return Counter({fault: end - since + unnoticed for fault, since, _, unnoticed in late})
 
     def drop(self, after: int, until: int) -> None:
         self.entries = [entry for entry in self.entries if entry[1] <= after or entry[2] > until]
@@ -56,12 +63,12 @@ class Coverage:
             self.longest, self.rows = max(self.longest, int(pauses.max())), self.rows + int(terms.merged.sum())
             self.last, self.last_merged = int(times[-1]), int(terms.merged[-1])
 
-    def flaws(self, tag: str, start: int, end: int, silence: int) -> list[Unsound]:
+    def flaws(self, tag: str, start: int, end: int, silence: int, unnoticed: Counter[str]) -> list[Unsound]:
         """One, or none. With too few rows to tell the tag's rate, it may pause for `silence`."""
         allowed = MOST_LOST * (end - start)
         usual = USUAL_PAUSE * (self.last - self.first - self.longest) / (self.rows - 2) if self.rows > 2 else silence
         silent = self.rows > 0 and max(self.first - start, self.longest, end - self.last) > max(allowed, usual)
-        if (lost := sum(self.lost.values())) > allowed:
-            reason = f"{tag} {_FAULTS[max(self.lost, key=self.lost.__getitem__)]} in this period"
-            return [Unsound(tag, reason, not silent and lost - self.lost.get("flat", 0) <= allowed)]
+        if (lost := Counter(self.lost) + unnoticed).total() > allowed:
+            reason = f"{tag} {_FAULTS[max(lost, key=lost.__getitem__)]} in this period"
+            return [Unsound(tag, reason, not silent and lost.total() - lost["flat"] <= allowed)]
         return [Unsound(tag, f"{tag} was silent for part of this period")] if silent else []

@@ -50,8 +50,12 @@ class Unit:
         """The current state, or None before any reading."""
         return self._live.at(self._overlap.clock) if self._overlap.members else self._live.reported
 
-    def ongoing(self) -> EventFrame | None:
-        return self._timeline.ongoing()
+    def ongoing(self) -> list[EventFrame]:
+        """The events that haven't been told: the open one, and any that a silent tag holds up."""
+        silent, timeline = self._live.silent, self._timeline
+        waits = self._overlap.awaited or any(tag in timeline.moves or tag in timeline.gates for tag in silent)
+        held_up = timeline.without(silent, self._overlap.clock, self._patterns) if waits and timeline.has_news else []
+        return held_up or list(filter(None, [timeline.ongoing()]))
 
     def update(self, tag: str, detector: Detector, sample: Sample) -> list[UnitEvent]:
         """The detector has judged a reading."""
@@ -64,8 +68,8 @@ class Unit:
             moments.append((time, partial(self._live.silent.remove, tag)))
         return self._go_on(tag, detector.state, moments, time)
 
-    def advance(self, tag: str, detector: Detector, time: int) -> list[UnitEvent]:
-        """Time has passed for a tag that is sent on change."""
+    def advance(self, tag: str, detector: Detector, time: int, changes: Sequence[StateChange]) -> list[UnitEvent]:
+        """Time has passed for a tag that is sent on change. In a backlog, its `changes` may hold a whole move."""
         member = self._settle(tag, detector.settled, detector)
         if member is None:
             return []
@@ -74,7 +78,10 @@ class Unit:
         # A reading may still arrive from up to a window before `time`, and it bears on the window before that.
         member.pass_time(time - detector.window)
         member.sure = member.heard - detector.window
-        return self._go_on(tag, detector.state, [], detector.state.since if detector.state else time)
+        events, earliest = list[UnitEvent](), self._live.reported.time if self._live.reported else NEVER
+        for state in [*changes[:-1], detector.state]:
+            events += self._go_on(tag, state, [], max(state.since, earliest) if state else time)
+        return events
 
     def mark_stale(self, tag: str, time: int) -> list[UnitEvent]:
         self._live.silent.add(tag)
@@ -247,7 +254,7 @@ class Unit:
         member = self._overlap.members.get(tag)
         if change and member:
             member.window = member.window or change.window
-            member.faults.follow(change)
+            member.faults.follow(change, self._detectors[tag].sample_period)
         self._live.follow(tag, change)
 
     def _requests(self, tag: str, samples: Rows) -> Iterator[_Moment]:
@@ -283,6 +290,7 @@ class Unit:
                 member, detector = overlap.members[tag], self._detectors[tag]
                 member.silence, member.min_period = detector.silence, detector.options.min_period
                 member.given_window = detector.options.window or 0
+        self._doubt_meters()
         events, self._owed = self._owed + self._answered(overlap.collect(silent, tidy=tidy)), []
         if tidy or events or self._timeline.has_news:
             until, period = overlap.known(silent)
@@ -290,6 +298,12 @@ class Unit:
                 self._timeline.add_period(*period)
             events += self._timeline.cut(until, self._patterns)
         return events
+
+    def _doubt_meters(self) -> None:
+        """An optional tag that has stopped moving is waited for, until it moves again or is known to be stuck."""
+        for tag, member in self._overlap.members.items():
+            if member.optional and not member.step and member.left == FOREVER and tag in self._detectors:
+                member.heard = min(member.heard, self._detectors[tag].stalled_at or FOREVER)
 
     def _close(self) -> list[UnitEvent]:
         return [*self._answered(self._overlap.finish()), *self._timeline.finish(self._patterns)]

@@ -32,6 +32,7 @@ class Upsets:
         self.courses: dict[str, Course] = {}
         self.starts: dict[str, Start] = {}
         self.changed: set[str] = set()
+        self.present = 0  # by the wall clock, where there is one
         self._last: dict[str, tuple[Sample, float]] = {}  # each tag's last reading, and when it arrived
         self._turned: dict[str, tuple[int, float]] = {}  # likewise, the time of each unit's last change
         self._restored: dict[str, Course] = {}
@@ -100,7 +101,8 @@ class Upsets:
         """A change has the time of one tag's reading. If that tag's clock has jumped, the unit's own time counts."""
         course = self.courses.get(change.unit)
         clock = self._heard_time(change.unit, now) if course and course.state != change.state else None
-        if course and clock and not max(course.since, clock - LONGEST_DELAY) <= change.since <= clock + MINUTE:
+        latest = max((clock or 0) + MINUTE, self.present)  # in a backlog, a value that holds runs ahead of the readings
+        if course and clock and not max(course.since, clock - LONGEST_DELAY) <= change.since <= latest:
             return change._replace(since=clock, time=clock)
         return change
 

@@ -14,6 +14,7 @@ from steadywatch.agent.state.logbook import LOGBOOK, look_back
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE, SECOND
 from tests.agent.replay.test_events import SETTINGS
 from tests.support.agents import COMMAND
+from tests.support.alerts import scans
 from tests.support.bench import Bench
 from tests.support.decoding import NOW
 from tests.support.units import levels
@@ -135,3 +136,27 @@ def test_the_digest_answers_and_says_when_readings_have_stopped(bench, tmp_path)
     assert "2 trips" in subprocess.run([*command, "366d"], capture_output=True, text=True, check=True).stdout
     refused = subprocess.run([*command, "400d"], capture_output=True, text=True, check=False)
     assert (refused.returncode, "keeps 366d" in refused.stderr) == (2, True)
+
+
+def test_a_silent_tag_hides_no_stop_and_the_events_are_those_of_a_replay_once_it_is_back(bench):
+    signals = {"power": levels((400, 50), (100, 0), (500, 50)), "flow": levels((200, 10), (500, None), (300, 10))}
+    readings = {tag: (NOW + times // SECOND * MINUTE, values) for tag, (times, values) in signals.items()}
+    for scan in scans(readings):
+        bench.wait(scan[0][1] - bench.now)
+        bench.take(Decoded(scan))
+        if (bench.now - NOW) // MINUTE % 50 == 49:
+            bench.commit()
+        if bench.now == NOW + 699 * MINUTE:
+            meanwhile, text = kept(bench).events, digest(bench.store.folder, DAY)
+    events = found(bench.settings.plan(), readings)[0]
+    assert [it[:4] for it in kept(bench).events[:-1]] == [it[:4] for it in events[:-1]]
+    assert [it[:4] for it in meanwhile if it.kind == "off"] == [it[:4] for it in events if it.kind == "off"] != []
+    assert "Off 1h 40min" in text
+
+
+def test_a_tag_that_never_reports_hides_no_stop(bench):
+    for scan in scans({"power": READINGS["power"]}):
+        bench.now = scan[0][1]
+        bench.take(Decoded(scan))
+    bench.commit()
+    assert "Off 1h 40min" in digest(bench.store.folder, DAY)
