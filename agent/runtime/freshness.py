@@ -163,6 +163,7 @@ class Freshness:
             patience = min(limit, silent - late + max(detector.window // 4, SOONEST_STALE))
         else:
             pause = median_low(watch.pauses) if len(watch.pauses) > 2 else 0
+            limit = patience = watch.stale_after or max(limit, pause + pause // 2)
             usual = MISSED_READINGS * max(detector.sample_period or watch.interval, pause) or limit
             late, usual = max(silent, age), max(usual, SOONEST_OVERDUE)
         if silent > patience:

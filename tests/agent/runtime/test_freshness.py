@@ -209,6 +209,17 @@ def test_a_gateway_that_sends_in_batches_is_overdue_only_once_it_misses_them(ben
     assert bench.pipeline.staleness("a") == "overdue"
 
 
+def test_a_tag_is_not_stale_between_its_usual_batches(bench_with):
+    bench = bench_with("")
+    for _ in range(4):
+        bench.wait(60 * MINUTE)
+        bench.take(Decoded([("a", bench.now - back * MINUTE, 20.0) for back in reversed(range(60))]))
+    bench.wait(70 * MINUTE)
+    assert bench.state().state == "steady"
+    bench.wait(25 * MINUTE)
+    assert bench.state().reason == "stale"
+
+
 def test_outages_of_a_fast_tag_do_not_make_long_pauses_usual(bench_with):
     bench = bench_with('[defaults]\nwindow = "2h"')
     for _ in range(4):
