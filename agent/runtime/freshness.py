@@ -11,7 +11,7 @@ from statistics import median_low
 from typing import NamedTuple
 
 from steadywatch.agent.present import STALE, Present, Staleness
-from steadywatch.agent.runtime.steps import Lapse, Origin, Retire, Step
+from steadywatch.agent.runtime.steps import Lapse, Origin, Retire, Step, Take
 from steadywatch.agent.settings import Settings
 from steadywatch.agent.state.journal import Journal
 from steadywatch.agent.state.recovery import unit_states
@@ -92,12 +92,16 @@ class Freshness:
         watch.due = heard + UNSEEN_SECONDS if current and not watch.stale_after else 0.0
         return current
 
-    def gap(self, tag: str, until: int) -> list[Step]:
-        """Had it been heard live, the tag would have gone stale before this reading."""
-        if not (detector := self._journal.engine.detectors.get(tag)):
-            return []
-        since = (detector.latest or 0) + self._limit(tag, detector)
-        return [Lapse(tag, "stale", since)] if since < until and detector.stale_since is None else []
+    def before(self, reading: Take) -> Sequence[Step]:
+        """Had the tag been heard live, its value would have held up to this reading, or it would have gone stale."""
+        detector = self._journal.engine.detectors.get(tag := reading.tag)
+        if not (detector and (reading.after_gap or detector.options.longest_silence) and detector.stale_since is None):
+            return ()
+        latest, limit = detector.latest or 0, self._limit(tag, detector)
+        held = min(reading.time - 1 - latest, limit) if detector.options.longest_silence else 0
+        is_behind = held - self._watches[tag].advanced > MISSED_READINGS * detector.window // ADVANCES_A_WINDOW
+        is_gap = reading.after_gap and latest + limit < reading.time
+        return [Lapse(tag, "advance", latest + held)] * is_behind + [Lapse(tag, "stale", latest + limit)] * is_gap
 
     def deaths(self, tags: Iterable[str]) -> Iterator[Step]:
         """Their sender has said that it is gone, so their values no longer hold."""
@@ -160,6 +164,7 @@ class Freshness:
             patience = min(limit, silent - late + max(detector.window // 4, SOONEST_STALE))
         else:
             pause = median_low(watch.pauses) if len(watch.pauses) > 2 else 0
+            limit = patience = watch.stale_after or max(limit, pause + pause // 2)
             usual = MISSED_READINGS * max(detector.sample_period or watch.interval, pause) or limit
             late, usual = max(silent, age), max(usual, SOONEST_OVERDUE)
         if silent > patience:

@@ -124,11 +124,11 @@ class Pipeline:
         """Readings of different tags wait for each other. Anything else waits for them."""
         for ordered in steps:
             for step in self.admission.admit(ordered, origin):
-                if type(step) is not Take or step.after_gap or step.tag in self._scan or len(self._scan) == SCAN_TAGS:
+                if type(step) is not Take or step.tag in self._scan or len(self._scan) == SCAN_TAGS:
                     self._judge_scan()
                 if type(step) is Take:
-                    if step.after_gap:
-                        self.run(self.freshness.gap(step.tag, step.time))
+                    if lapses := self.freshness.before(step):
+                        self.run(lapses)
                     self._scan[step.tag] = step
                 else:
                     self._each(self._carry_out, [step])
