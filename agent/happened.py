@@ -13,9 +13,8 @@ def minute(time: int, clock: PlantClock) -> str:
 
 def event_lines(answers: UnitAnswers, clock: PlantClock) -> Iterator[str]:
     if answers.trips:
-        stops = sum(trip.kind == "shutdown" for trip in answers.trips)
         movers = some([f"{tag} ({count:,})" for tag, count in answers.first_movers])
-        told = f"{counted(len(answers.trips), 'trip')}, {stops or 'none'} of them to off"
+        told = f"{counted(len(answers.trips), 'trip')}, {len(answers.stops) or 'none'} of them to off"
         yield f"{told}; the last at {minute(answers.trips[-1].start, clock)}" + f". First to move: {movers}" * bool(
             movers
         )

@@ -76,7 +76,7 @@ def event_row(event: EventFrame, time: Callable[[int], Any] = int) -> Row:
     """That of `--events`."""
     span = {"start": time(event.start), "end": time(event.end), "hours": (event.end - event.start) / HOUR}
     rest = {"first_tag": event.first_tag or None, "planned": event.planned, "usual_hours": event.usual / HOUR or None}
-    return {"unit_name": event.unit, "kind": event.kind, **span, **rest}
+    return {"unit_name": event.unit, "kind": event.kind, **span, **rest, "trip": event.is_trip}
 
 
 def spell_row(spell: Spell, time: Callable[[int], Any] = int) -> Row:

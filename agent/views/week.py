@@ -49,7 +49,7 @@ def _unit(answers: UnitAnswers, events: list[EventFrame]) -> Row:
         "no_data_hours": answers.spent["no_data"] / HOUR,
         "trips": len(answers.trips),
         "start_ups": len(answers.start_ups),
-        "events": [event_row(it, iso) | {"trip": it.is_trip, "open": it.open} for it in events[-MOST_EVENTS:]],
+        "events": [event_row(it, iso) | {"open": it.open} for it in events[-MOST_EVENTS:]],
     }
 
 

@@ -130,7 +130,7 @@ class Frames(NamedTuple):
 
     def events(self, events: Iterable[EventFrame]) -> pl.DataFrame:
         schema: dict[str, Any] = dict.fromkeys(event_row(EventFrame("", "steady", 0, 0)), pl.String)
-        kinds = {"hours": pl.Float64, "planned": pl.Boolean, "usual_hours": pl.Float64}
+        kinds = {"hours": pl.Float64, "planned": pl.Boolean, "usual_hours": pl.Float64, "trip": pl.Boolean}
         return self._frame(map(event_row, events), schema | kinds)
 
     def sensors(self, spells: Iterable[Spell]) -> pl.DataFrame:

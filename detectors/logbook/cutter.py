@@ -8,10 +8,11 @@ from steadywatch.detectors.durations import MINUTE
 from steadywatch.detectors.events import EventFrame, EventKind
 from steadywatch.detectors.logbook.orders import Orders
 from steadywatch.detectors.units.spans import FOREVER, NEVER
-from steadywatch.detectors.units.state import RESPONSE
+from steadywatch.detectors.units.state import BLIP, HELD, RESPONSE, STOPPED
 
 FEWEST_FOR_USUAL, MOST_FOR_USUAL = 3, 200  # earlier events of a kind
 LATE_REQUEST = 5 * MINUTE  # one that comes later after a move began is its result, not its cause
+SLIVERS_A_WINDOW = 30  # tags that begin or end this close together do so at once
 
 # `calm`: the unit runs and no tag moves, but this is no unit period. It goes to the event beside it.
 Doing = Literal["steady", "off", "no_data", "moving", "calm"]
@@ -25,6 +26,10 @@ class Cutter:
     planned: of a start-up, it is that of the stop before it.
     first: when the first mover showed it, 0 if it is in `running_when`, and its name.
     movers: since when each tag is moving. `moved` has the time that each has spent so.
+    window: the longest of the unit's tags.
+    unsettled: the steady time that it needs yet, for a move to be a new one and not the rest of the last.
+    ran, tripped: since it last stood off for good; a steady time ends a trip too.
+    stopped_by: the `running_when` tag that was seen to end a move.
     """
 
     unit: str
@@ -38,6 +43,11 @@ class Cutter:
     moved: dict[str, int] = field(default_factory=dict)
     lengths: dict[str, list[int]] = field(default_factory=dict)
     orders: dict[str, Orders] = field(default_factory=dict)
+    window: int = 0
+    unsettled: int = 0
+    ran: bool = False
+    tripped: bool = False
+    stopped_by: str = ""
     ended: list[EventFrame] = field(default_factory=list, init=False)
 
     def go(self, doing: Doing, time: int) -> None:
@@ -56,8 +66,8 @@ class Cutter:
             self._begin("no_data" if doing == "no_data" else "moving", time if since is None else since)
 
     def blame(self, tag: str, shown: int, is_gate: bool) -> None:
-        """The tag has left steady. Of those that do so in one reading, one in `running_when` comes first."""
-        candidate: list[int | str] = [shown, int(not is_gate), "" if shown == NEVER else tag]
+        """The tag has left steady, unseen if `shown` is NEVER. In one reading, one in `running_when` comes first."""
+        candidate: list[int | str] = [shown, int(not is_gate), tag]
         self.first = min(self.first or candidate, candidate)
 
     def follow(self, tag: str, moving: bool, time: int) -> None:
@@ -76,14 +86,19 @@ class Cutter:
         earlier = self.lengths.get(kind, [])
         usual = round(median(earlier)) if len(earlier) >= FEWEST_FOR_USUAL else 0
         frame = EventFrame(self.unit, kind, self.start, time, usual=usual, open=then is None)
+        if kind == "off":  # a trip with no shutdown: it came in a start-up, or in a gap
+            is_trip = self.ran and not (self.planned or self.tripped) and time - self.start >= BLIP
+            return frame._replace(first_tag=self.stopped_by * is_trip, planned=self.planned, is_trip=is_trip)
         if self.doing != "moving":
-            return frame._replace(planned=kind == "off" and self.planned)
+            return frame
         moved = dict(self.moved)
         for tag, since in self.movers.items():
             moved[tag] = moved.get(tag, 0) + time - max(since, self.start)
         moving = tuple(sorted((it for it in moved.items() if it[1] > 0), key=lambda it: (-it[1], it[0])))
         first = "" if kind == "start_up" or not self.first else str(self.first[2])
-        return frame._replace(first_tag=first, planned=self._was_asked_for(kind, time), moving=moving)
+        planned, was_settled = self._was_asked_for(kind, time), self.origin == "steady" and not self.unsettled
+        is_trip = not (planned or self.tripped) and (kind == "shutdown" or was_settled)
+        return frame._replace(first_tag=first, planned=planned, moving=moving, is_trip=is_trip)
 
     def forget_orders(self, time: int) -> None:
         since = self.start if self.doing == "moving" else min(time, self.calm_since or FOREVER)
@@ -94,7 +109,8 @@ class Cutter:
         """An earlier request excuses no stop: it must still stand when the unit goes off."""
         if kind == "start_up" and self.planned:
             return True
-        began = max(self.start, int(self.first[0])) if self.first else self.start
+        shown = int(self.first[0]) if self.first else self.start
+        began = end if (kind, shown) == ("shutdown", NEVER) else max(self.start, shown)  # unseen: as late as can be
         asked = any(it.came(self.start - RESPONSE, min(began + LATE_REQUEST, end)) for it in self.orders.values())
         return asked and (kind != "shutdown" or self._stands(end))
 
@@ -108,9 +124,22 @@ class Cutter:
         if self.doing and time > self.start:
             self.ended.append(frame)
             self.lengths[frame.kind] = [*self.lengths.get(frame.kind, [])[1 - MOST_FOR_USUAL :], time - self.start]
+            self._remember(frame)
         if doing == "off":
-            self.planned = frame.planned if frame.kind == "shutdown" else self._stands(time)
+            lag = self.window // SLIVERS_A_WINDOW * (self.doing == "no_data")  # the request may be back a moment later
+            self.planned = frame.planned if frame.kind == "shutdown" else self._stands(time) or self._stands(time + lag)
         if self.doing == "moving":
             self.first = []
         self.doing, self.start, self.moved = doing, time, {}
         self.origin = doing if doing in ("steady", "off") else self.origin
+
+    def _remember(self, ended: EventFrame) -> None:
+        """One failure is one trip, by the alerts' limits. They hear of a steady time a window after it began."""
+        length = ended.end - ended.start
+        if ended.kind == "steady":
+            self.ran, self.tripped, self.unsettled = True, False, max(self.unsettled - length, 0)
+        elif ended.kind == "off" and (ended.planned or length >= STOPPED):
+            self.ran = self.tripped = False
+        elif ended.kind != "no_data":
+            self.ran, self.tripped = self.ran or ended.kind != "off", self.tripped or ended.is_trip
+            self.unsettled = self.window + min(self.window, HELD)

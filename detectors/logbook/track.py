@@ -46,6 +46,7 @@ class Track:
     period: int = NO_PERIOD
     known: int = NEVER
     sighted: int = NEVER  # the first reading that could be judged, after a gap
+    runs: int = 0  # a gate's readings since it was off, until they are more than make a spike
 
     @property
     def decided(self) -> int:
@@ -100,7 +101,7 @@ class Track:
                 self.gaps = [gap for gap in self.gaps if gap > time]
                 self._lose_sight()
             if self.gate:
-                self._follow_gate(time, value, reason != FROZEN, conditions)
+                self._follow_gate(time, value, reason != FROZEN, conditions, 1 + skipped if longest == FOREVER else 0)
             else:
                 self._follow_move(time, period, label, self.window if options.cycle else -1)
             self.time = self.known = time
@@ -120,13 +121,20 @@ class Track:
         self._turn(max(time, self.time), ABSENT)
         self.state, self.known, self.gaps, self.alarms = ABSENT, FOREVER, [], []
 
-    def _follow_gate(self, time: int, value: float, trusted: bool, conditions: Sequence[Condition]) -> None:
-        """A reading holds until the next."""
-        if trusted and not math.isnan(value):
-            self.state = CALM if all(each.holds(value) for each in conditions) else OFF
-            self._turn(time, self.state, time)
-        else:
+    def _follow_gate(self, time: int, value: float, trusted: bool, conditions: Sequence[Condition], count: int) -> None:
+        """A reading holds until the next. A spike starts no unit, even one that a stop's noise kept from its label.
+
+        `count` readings have come; none if the tag is sent on change, which counts at once.
+        """
+        if not trusted or math.isnan(value):
             self._lose_sight()
+            return
+        state = CALM if all(each.holds(value) for each in conditions) else OFF
+        if state == OFF and self._may_be_a_spike():
+            self.turns.pop()
+        self.runs = self.runs + count if state == CALM and (self.state == OFF or self._may_be_a_spike()) else 0
+        self.state = state
+        self._turn(time, state, time)
 
     def _follow_move(self, time: int, period: int, label: int, warm_up: int) -> None:
         """The time between two readings is calm only if both are, and no step lies between them.
@@ -151,6 +159,8 @@ class Track:
         return any(first - self.window // 2 <= time <= last for first, last in self.alarms)
 
     def _may_be_a_spike(self) -> bool:
+        if self.gate:
+            return 0 < self.runs <= LONGEST_SPIKE
         if not self.turns or self.state != MOVING:
             return False
         since, _, shown = self.turns[-1]
@@ -158,7 +168,7 @@ class Track:
 
     def _lose_sight(self) -> None:
         self._turn(self.turns.pop()[0] if self._may_be_a_spike() else self.time, BLIND)
-        self.state, self.sighted = BLIND, NEVER
+        self.state, self.sighted, self.runs = BLIND, NEVER, 0
 
     def _turn(self, time: int, state: int, shown: int = NEVER) -> None:
         if state != (self.turns[-1] if self.turns else self.taken)[1]:

@@ -16,7 +16,7 @@ def span(period: Period | UnitPeriod) -> dict[str, Any]:
 def event_fields(event: EventFrame) -> dict[str, Any]:
     """Grafana wants an annotation's end in milliseconds. An empty `first_tag` overwrites any earlier one."""
     fields = {name: cell for name, cell in event_row(event, iso).items() if name not in ("unit_name", "start")}
-    return fields | {"first_tag": event.first_tag, "trip": event.is_trip, "end_ms": event.end // 1000}
+    return fields | {"first_tag": event.first_tag, "end_ms": event.end // 1000}
 
 
 def unit_points(event: UnitPeriod | Interim) -> Iterator[tuple[str, dict[str, str], int, dict[str, Any]]]:

@@ -9,7 +9,7 @@ from steadywatch.agent.replay import frames
 from steadywatch.agent.replay.answers import findings
 from steadywatch.agent.replay.results import Results, UnitResult
 from steadywatch.agent.replay.wording import number
-from steadywatch.agent.views.report.parts import Plot, Points, ReportTable, Section
+from steadywatch.agent.views.report.parts import OfUnit, Plot, Points, ReportTable, Section
 from steadywatch.detectors.columns import error_column
 
 MOST_PLOTS = 60
@@ -21,16 +21,16 @@ _TITLES |= {"chi_square": "χ²", "chi_square_limit": "Its limit", "hours": "", 
 def operating_points(results: Results) -> Section | None:
     if not results.units:
         return None
-    parts: list[ReportTable | Plot | str] = []
+    parts: list[OfUnit | str] = []
     plots_left = MOST_PLOTS
     for unit in results.units.values():
         if not unit.periods:
-            parts.append(f"{unit.name} has no unit period, and so no operating point.")
+            parts.append(OfUnit(unit.name, f"{unit.name} has no unit period, and so no operating point."))
             continue
         frame = frames.operating_point_frame(results, [unit])
         plots = list(_plots(unit, frame["point"].to_list(), results))
-        parts += filter(None, [". ".join(findings(unit))])
-        parts += [_table(unit, frame, results), *plots[: max(plots_left, 0)]]
+        told: list[ReportTable | str] = [". ".join(findings(unit)), _table(unit, frame, results)]
+        parts += (OfUnit(unit.name, part) for part in (*told, *plots[: max(plots_left, 0)]) if part)
         plots_left -= len(plots)
     if plots_left < 0:
         parts.append(f"A report draws {MOST_PLOTS} of these plots. The tables have the rest.")

@@ -17,7 +17,7 @@ MOST_LISTED = 5
 NO_UNIT = "For availability, trips and start-ups, give --config a unit. “steadywatch suggest” proposes some."
 _TITLES = {
     name: name.replace("_", " ").capitalize()
-    for name in ("unit_name", "kind", "start", "end", "planned", "tag", "fault")
+    for name in ("unit_name", "kind", "start", "end", "planned", "trip", "tag", "fault")
 }
 _TITLES |= {"first_tag": "First to move", "hours": "", "usual_hours": "Usual hours"}
 
@@ -33,9 +33,9 @@ def events(results: Results) -> Section | None:
     if not results.units:
         return None
     table = ReportTable(
-        "events", frames.event_frame(results), _TITLES, rare=["planned"], measures={"usual_hours": ("", 0.1)}
+        "events", frames.event_frame(results), _TITLES, rare=["planned", "trip"], measures={"usual_hours": ("", 0.1)}
     )
-    return Section("events", "Events", "A trip is an upset or a shutdown that was not planned.", [table])
+    return Section("events", "Events", "A trip is an upset or a stop that was not planned. Each counts once.", [table])
 
 
 def spells(results: Results) -> Section | None:
@@ -55,7 +55,7 @@ def _unit(unit: UnitResult, results: Results) -> Facts:
     for thing, listed in {"trip": answers.trips, "start-up": answers.start_ups}.items():
         figures.append((f"{len(listed):,}", thing + "s" * (len(listed) != 1)))
     following = {event.start: event for event in unit.events}
-    lines = [Line(_time_spent(answers)), *_start_ups(answers, following, results), *_trips(answers, following, results)]
+    lines = [Line(_time_spent(answers)), *_start_ups(answers, following, results), *_trips(answers, results)]
     if answers.trips and not unit.options.planned:
         lines.append(Line("With no planned_when, every stop and every change of load counts as a trip."))
     if not unit.options.running:
@@ -83,9 +83,9 @@ def _start_ups(answers: UnitAnswers, following: Following, results: Results) -> 
         yield Line(f"{counted(failed, 'start-up')} went back to off without a steady period.")
 
 
-def _trips(answers: UnitAnswers, following: Following, results: Results) -> Iterator[Line]:
+def _trips(answers: UnitAnswers, results: Results) -> Iterator[Line]:
     """Those that stopped the unit come before any upset."""
-    off = {it: following.get(it.end, it) for it in answers.trips if it.kind == "shutdown"}
+    off = answers.stops
     listed = heapq.nlargest(
         MOST_LISTED, answers.trips, key=lambda it: (it in off, (off[it].end if it in off else it.end) - it.start)
     )
@@ -96,6 +96,8 @@ def _trips(answers: UnitAnswers, following: Following, results: Results) -> Iter
             yield Line(some([f"{tag} ({count:,})" for tag, count in answers.first_movers]), "First to move")
     for trip in sorted(listed, key=lambda it: it.start):
         what = f"Shut down, then off for {_length(off[trip])}" if trip in off else f"Upset for {_length(trip)}"
+        if trip.kind == "off":
+            what = f"{'Tripped in a start-up, then' if trip.first_tag else 'Found'} off for {_length(trip)}"
         yield _event_line(trip, what + f". First to move: {trip.first_tag}" * bool(trip.first_tag), results, head)
         head = ""
 

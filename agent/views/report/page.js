@@ -8,7 +8,7 @@ import { exactly, load, report, withRows } from "./data.js";
 import { overlayCards } from "./overlays.js";
 import { furtherSection } from "./parts.js";
 import { totalOf } from "./runs.js";
-import { begin, following, isShown, isWhole, overlap, refresh, scope, timeAlong, zoom } from "./scope.js";
+import { begin, following, isShown, isWhole, ofUnit, overlap, refresh, scope, timeAlong, zoom } from "./scope.js";
 import { tableCard } from "./table.js";
 import { foundTags, overview, tallyOf, trendCard } from "./tags.js";
 import { unitCard } from "./units.js";
@@ -63,9 +63,9 @@ export function search(text) {
 /** The units and the further sections, which `explore` renews as a whole. */
 export function layOutUnits() {
   byId("units").hidden = !report.units.length;
-  fillSection("units", report.units.map(unitCard));
+  fillSection("units", report.units.map((unit) => ofUnit(unit.name, unitCard(unit))));
   byId("opening").replaceChildren(...(report.opening.parts.length ? [furtherSection(report.opening)] : []));
-  const overlays = report.units.flatMap(overlayCards);
+  const overlays = report.units.flatMap((unit) => overlayCards(unit).map((card) => ofUnit(unit.name, card)));
   byId("overlays").hidden = !overlays.length;
   fillSection("overlays", overlays);
   byId("further").replaceChildren(...report.sections.map(furtherSection));

@@ -7,7 +7,7 @@ import { lane } from "../shared/strip.js";
 import { scaleFor } from "../shared/trend.js";
 import { breakable, note, number } from "../shared/words.js";
 import { exactly, withRows } from "./data.js";
-import { HALF_A_SHEET, drawing, isShown, scope } from "./scope.js";
+import { HALF_A_SHEET, drawing, isShown, ofUnit, scope } from "./scope.js";
 import { showPeriod, tableCard } from "./table.js";
 
 const COLOURS = 6;
@@ -64,12 +64,13 @@ const CARDS = { plot: plotCard, facts: factsCard };
 export function furtherSection({ id, title, lead, parts }) {
   const section = el("section", { id }, el("header", { class: "bar" }, el("h2", {}, title)), el("p", { class: "note" }, lead));
   for (const part of parts) {
+    const owned = (card) => (part.unit == null ? card : ofUnit(part.unit, card));
     if (part.kind in CARDS) {
       if (!section.lastChild.matches(".plots")) section.append(el("div", { class: "plots" }));
-      section.lastChild.append(CARDS[part.kind](part));
+      section.lastChild.append(owned(CARDS[part.kind](part)));
     } else {
       const table = part.kind === "table" && withRows(part);
-      section.append(table ? tableCard(() => table) : el("p", { class: "card padded" }, part.text));
+      section.append(owned(table ? tableCard(() => table) : el("p", { class: "card padded" }, part.text)));
     }
   }
   return section;

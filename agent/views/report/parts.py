@@ -14,7 +14,7 @@ FIGURES_KEPT = 12
 
 @dataclass(frozen=True)
 class ReportTable:
-    """Can be sorted and downloaded. It follows the time range by `start` and `end`, and the search by `tag`.
+    """Can be sorted and downloaded. It follows the zoom by `start` and `end`, and the search by `tag` and `unit_name`.
 
     name: of the downloaded file, whose header has the frame's own column names.
     titles: for the columns that the page should call otherwise. An empty title leaves one to the download.
@@ -109,17 +109,31 @@ class Facts:
 
 
 @dataclass(frozen=True)
+class OfUnit:
+    """A part that the search hides along with its unit."""
+
+    unit: str
+    part: ReportTable | Plot | str
+
+    def document(self) -> Document:
+        return _document(self.part) | {"unit": self.unit}
+
+
+@dataclass(frozen=True)
 class Section:
     """`id` is its address in the page. A part that is a text is a paragraph."""
 
     id: str
     title: str
     lead: str
-    parts: Sequence[ReportTable | Plot | Facts | str]
+    parts: Sequence[ReportTable | Plot | Facts | OfUnit | str]
 
     def document(self) -> Document:
-        parts = [{"kind": "text", "text": part} if isinstance(part, str) else part.document() for part in self.parts]
-        return {"id": self.id, "title": self.title, "lead": self.lead, "parts": parts}
+        return {"id": self.id, "title": self.title, "lead": self.lead, "parts": list(map(_document, self.parts))}
+
+
+def _document(part: ReportTable | Plot | Facts | OfUnit | str) -> Document:
+    return {"kind": "text", "text": part} if isinstance(part, str) else part.document()
 
 
 def _is_known(number: float | None) -> bool:

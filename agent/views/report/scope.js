@@ -3,6 +3,7 @@
 import { byId, el, show } from "../shared/dom.js";
 import { lengthOf } from "../shared/frame.js";
 import { folded } from "../shared/words.js";
+import { report } from "./data.js";
 import { skipping } from "./runs.js";
 
 const NARROWEST = 10; // milliseconds
@@ -19,12 +20,19 @@ let undrawn = new Set();
 
 export const isWhole = () => scope.range === scope.whole;
 export const isFound = (name) => folded(scope.search).split(/\s+/).every((word) => folded(name).includes(word));
+export const isUnitFound = (name) => isFound(name) || report.units.some((unit) => unit.name === name && unit.tags.some(isFound));
 export const isShown = ({ start, end }) => end >= scope.range[0] && start <= scope.range[1];
 export const overlap = (start, end) => Math.max(0, Math.min(end, scope.range[1]) - Math.max(start, scope.range[0]));
 
 /** An element whose content `fill` gives anew at every change of the scope. */
 export function following(node, fill) {
   followers.set(node, fill);
+  return node;
+}
+
+/** The search hides this element, unless it finds the unit or one of its tags. */
+export function ofUnit(name, node) {
+  node.dataset.unit = name;
   return node;
 }
 
@@ -53,6 +61,7 @@ function drawEach(nodes) {
 }
 
 export function refresh() {
+  for (const node of document.querySelectorAll("[data-unit]")) node.hidden = !isUnitFound(node.dataset.unit);
   for (const [node, fill] of followers) {
     if (node.isConnected) show(node, fill());
     else followers.delete(node);

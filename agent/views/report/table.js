@@ -4,7 +4,7 @@ import { offsetAt, offsetName } from "../shared/clock.js";
 import { byId, el, show } from "../shared/dom.js";
 import { breakable, count, lasting, number, tagName } from "../shared/words.js";
 import { exactly, report } from "./data.js";
-import { following, isFound, isShown, scope, zoom } from "./scope.js";
+import { following, isFound, isShown, isUnitFound, scope, zoom } from "./scope.js";
 import { cardId } from "./tags.js";
 
 const ROWS_A_PAGE = 25;
@@ -22,6 +22,7 @@ const compare = (a, b) => (typeof a === "string" ? compareWords(bare(a), bare(b)
 const isLong = ({ title }) => title.length > LONG_TITLE;
 const cellOf = (row, column) => (column === LENGTH ? row.end && row.end - row.start : row[column.name]);
 const ended = (row) => (row.end == null ? { ...row, end: report.last } : row); // an alert may still stand
+const isSought = ({ tag, unit_name: unit }) => (tag == null ? unit == null || isUnitFound(unit) : isFound(tag) || isFound(unit ?? ""));
 
 function cellWords(row, column) {
   const cell = cellOf(row, column);
@@ -86,7 +87,7 @@ export function tableCard(source) {
   function list() {
     const table = source();
     const timed = isTimed(table);
-    const rows = table.rows.filter((row) => (!timed || isShown(ended(row))) && (!scope.search || row.tag == null || isFound(row.tag)));
+    const rows = table.rows.filter((row) => (!timed || isShown(ended(row))) && (!scope.search || isSought(row)));
     const rank = (row) => cellOf(row, sorted) ?? (sorted.kind === "text" ? "" : -Infinity);
     if (sorted) rows.sort((a, b) => direction * compare(rank(a), rank(b)));
     if (rows.length !== listed.length) page = 0;

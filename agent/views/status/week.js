@@ -12,7 +12,7 @@ const LISTED = 5;
 const hours = (length) => span(Math.round(length * HOUR));
 const percent = (part) => (part == null ? "–" : share(part, 1));
 const when = (time, view) => moment(Date.parse(time), view.now);
-const title = (event) => `${KINDS[event.kind]}${event.planned ? ", planned" : ""}`;
+const title = (event) => `${KINDS[event.kind]}${event.planned ? ", planned" : ""}${event.trip && event.kind === "off" ? ", tripped" : ""}`;
 
 function eventBar({ events }, week, view) {
   const [start, end] = [week.start, week.end].map(Date.parse);

@@ -25,7 +25,17 @@ def test_two_runs_months_apart(replay, tmp_path):
     (tmp_path / "plant.toml").write_text(SETTINGS)
     said = replay("in.csv", "--config", "plant.toml", "--events", "events.csv", "--sensors", "sensors.csv").stdout
     events = pl.read_csv(tmp_path / "events.csv")
-    assert events.columns == ["unit_name", "kind", "start", "end", "hours", "first_tag", "planned", "usual_hours"]
+    assert events.columns == [
+        "unit_name",
+        "kind",
+        "start",
+        "end",
+        "hours",
+        "first_tag",
+        "planned",
+        "usual_hours",
+        "trip",
+    ]
     assert events.row(2)[:5] == ("chp", "off", "2025-03-01T05:00:00", "2025-03-01T06:40:00", 100 / 60)
     assert pl.read_csv(tmp_path / "sensors.csv").select("tag", "fault").rows() == [("flow", "frozen")]
     row = next(line.split() for line in said.splitlines() if line.startswith("chp  "))

@@ -63,6 +63,15 @@ def test_it_opens_with_the_answers_of_the_summary(report, replayed):
     assert fits(report)
 
 
+@pytest.mark.parametrize(("search", "shown"), [("spare", False), ("engine", True), ("heat", True)])
+def test_the_search_keeps_a_unit_only_by_its_name_or_a_tags(report, search, shown):
+    report.fill("#search", search)
+    for part in ("#operating-points .table", "#events tbody tr", "#units .unit", ".overlay"):
+        expect(report.locator(part).first).to_be_visible(visible=shown)
+    report.fill("#search", "")
+    expect(report.locator(".overlay .longest").first).to_be_visible()
+
+
 def test_start_ups_lie_over_each_other_with_the_slowest_outside_the_band(report):
     card = report.locator(".overlay", has_text="start-ups")
     plot = card.locator(".values .drawing")
