@@ -20,7 +20,9 @@ function eventBar({ events }, week, view) {
   const piece = (event) =>
     shape("rect", { class: event.trip ? "trip" : event.kind, x: `${at(event.start)}%`, width: `${Math.max(at(event.end) - at(event.start), event.trip ? 0.5 : 0)}%`, height: "100%" },
       shape("title", {}, `${title(event)}, ${when(event.start, view)}, ${hours(event.hours)}`));
-  return shape("svg", { class: "events", role: "img", "aria-label": "Its events over the week" }, events.filter((it) => !it.trip).map(piece), events.filter((it) => it.trip).map(piece));
+  const plain = events.filter((it) => !it.trip || it.kind === "off").map((it) => ({ ...it, trip: false }));
+  const trips = events.filter((it) => it.trip).map((it) => (it.kind === "off" ? { ...it, end: it.start } : it));
+  return shape("svg", { class: "events", role: "img", "aria-label": "Its events over the week" }, plain.map(piece), trips.map(piece));
 }
 
 function eventLine(event, view) {
