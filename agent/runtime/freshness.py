@@ -209,8 +209,22 @@ class Freshness:
 
     # What is shown
 
-    def show(self, tag: str, events: Sequence[Event] = ()) -> list[Event]:
+    def show(self, tag: str, events: Sequence[Event]) -> list[Event]:
         """What may be shown of one step's events. A state is said again when it becomes overdue, or ceases to be."""
+        shown, units = self._show_tag(tag, events)
+        for change in (event for event in events if isinstance(event, UnitChange)):
+            self._units[change.unit] = change
+            shown += self._show_units([change.unit])
+        return shown + self._show_units(units)
+
+    def show_anew(self, tags: Iterable[str]) -> list[Event]:
+        """Those that `look` has named, and each of their units once."""
+        each = [self._show_tag(tag, ()) for tag in tags]
+        units = sorted({unit for _, units in each for unit in units})
+        return [event for shown, _ in each for event in shown] + self._show_units(units)
+
+    def _show_tag(self, tag: str, events: Sequence[Event]) -> tuple[list[Event], list[str]]:
+        """With the units that its staleness has changed."""
         detector = self._journal.engine.detectors.get(tag)
         changed = self._mark(tag, detector) if detector else bool(self._watches.pop(tag, None))
         staleness = self._watches[tag].shown if detector else ""
@@ -219,14 +233,11 @@ class Freshness:
         if detector and changed and StateChange not in map(type, shown):
             shown += filter(None, [self._state(tag, detector)])
         units = self._needing(tag) if changed else []
-        for unit in units:
-            late = self._late[unit] = self._late.get(unit, {}) | {tag: staleness}
+        for late in (self._late.setdefault(unit, {}) for unit in units):
+            late[tag] = staleness
             if not staleness:
                 del late[tag]
-        for change in (event for event in events if isinstance(event, UnitChange)):
-            self._units[change.unit] = change
-            shown += self._show_units([change.unit])
-        return shown + self._show_units(units)
+        return shown, units
 
     def follow(self, settings: Settings, events: Sequence[Event]) -> list[Event]:
         """At the start, and under new settings. Returns what may be shown of their `events`, and the changed states."""

@@ -108,7 +108,7 @@ class Pipeline:
         for vanished in (step.tag for step in steps if type(step) is Retire):
             log.info("%s has vanished, and is retired", vanished)
         self.run(steps)
-        self.publisher.add([], [event for tag in changed for event in self.freshness.show(tag)])
+        self.publisher.add([], self.freshness.show_anew(changed))
         self.publisher.hand_on()
         self.publisher.announce(self.publisher.alerter.pass_time(len(self.journal.heard)))
 

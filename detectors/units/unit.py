@@ -25,6 +25,7 @@ from steadywatch.detectors.units.spans import FOREVER, NEVER, Flags, Spans, diff
 from steadywatch.detectors.units.state import LiveState, Requests
 
 _ROUND = 4  # readings a member, between looks for a period that has ended
+_SILENCE = 64 * _ROUND  # counts as so many readings: in a large unit, a look for each would take minutes
 _TIDY_ROUNDS = 8
 _NO_SAMPLES = np.zeros(0, SAMPLE)
 _REQUEST = fields(SAMPLE, "time", "value")
@@ -84,8 +85,11 @@ class Unit:
         return events
 
     def mark_stale(self, tag: str, time: int) -> list[UnitEvent]:
-        self._live.silent.add(tag)
-        return [*self._live.report(time), *self._look(self._live.silent)]
+        silent, overlap = self._live.silent, self._overlap
+        silent.add(tag)
+        overlap.countdown -= _SILENCE
+        is_due = overlap.countdown <= 0 or len(silent) >= len(overlap.members)
+        return [*self._live.report(time), *(self._look(silent) if is_due else ())]
 
     def feed(self, blocks: Mapping[str, Block], through: int | None) -> list[UnitEvent]:
         """Take one slice of time. It has no wall clock to call a tag stale, so a silence in the data does that."""
