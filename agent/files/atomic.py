@@ -1,6 +1,6 @@
 """Files that are written whole or not at all, and never over an input."""
 
-import filecmp
+import mmap
 import os
 import secrets
 import shutil
@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import product
 from pathlib import Path
 
 from steadywatch.agent.errors import UserError
@@ -32,11 +33,16 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path] = ()) -> None:
 
 
 def check_piped(outputs: Iterable[Path], copies: Sequence[Path]) -> None:
-    """A pipe doesn't say which file it comes from, so an output that holds just what it brought is refused."""
-    for output in outputs:
-        with suppress(OSError):
-            if not _is_stream(output) and any(filecmp.cmp(output, copy, shallow=False) for copy in copies):
+    """A pipe doesn't say which file it comes from, so an output that holds what it brought is refused."""
+    for output, copy in product(filter(os.path.isfile, outputs), copies):
+        with suppress(OSError, ValueError), _mapped(output) as whole, _mapped(copy) as part:  # none, or empty
+            if not _is_stream(output) and whole.find(part) >= 0:
                 raise _also_an_input(output)
+
+
+def _mapped(path: Path) -> mmap.mmap:
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 def _is_same(output: Path, source: Path) -> bool:

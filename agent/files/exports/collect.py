@@ -11,7 +11,6 @@ import polars as pl
 
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.files.exports.cells import MONTHS, Kind, as_text
-from steadywatch.agent.files.exports.columns import ExportColumn
 from steadywatch.agent.files.exports.layout import SignalColumns
 from steadywatch.agent.files.exports.numbers import Flags, Numbers, as_switch, plain_numbers, read_numbers
 from steadywatch.agent.files.exports.stamps import LOCAL, NO_TIME, Rows, offset_of
@@ -44,13 +43,13 @@ class Collector:
 
     def read(self, batch: RowBatch) -> None:
         layout, cells = self.survey.layout, batch.cells
-        times = {id(timing): self._times(timing, cells) for timing in layout.timings}
+        times = {timing: self._times(timing, cells) for timing in layout.timings}
         shifted = self.survey.table.overflowing(cells)
         bad: dict[object, Flags] = {it: shifted | quality.bad(cells) for it, quality in self.survey.qualities.items()}
         timeless, timed = np.zeros((2, cells.height), np.bool_)
         wanted, nameless, markers = self._wanted(batch)
         for signal, numbers in self._numbers(list(wanted), cells):
-            index, (early, late) = signal.column.index, times[id(signal.timing)]
+            index, (early, late) = signal.column.index, times[signal.timing]
             timed |= (readable := early != NO_TIME)
             timeless |= ~readable & ~np.isnan(numbers.values)
             spoilt, keep = bad.get(signal.quality, shifted), readable if layout.long else readable & numbers.filled
@@ -137,14 +136,11 @@ class Collector:
 
     def _part(self, file: int, key: list[str], signal: SignalColumns, cells: pl.DataFrame, rows: Rows) -> Part:
         layout, table = self.survey.layout, self.survey.table
-
-        def first(column: ExportColumn) -> str:
-            text = next(filter(None, as_text(cells[:, column.index].gather(rows[:20]))), "")
-            return table.header.legend.get(text, text) if column.key == "tagindex" else text
-
         if not (part := self.parts.get(whose := (file, *key, signal.name))):
-            known = dict(zip(layout.keys, key, strict=True)) if not table.header.legend else {}
-            labels = {it.identity(table.columns): known[it] if it in known else first(it) for it in layout.labels}
+            known, legend, labels = dict(zip(layout.keys, key, strict=True)), table.header.legend, {}
+            for it in layout.labels:
+                text = known[it] if it in known else next(filter(None, as_text(cells[:, it.index][rows[:20]])), "")
+                labels[it.identity(table.columns)] = legend.get(text, text) if it.key == "tagindex" else text
             named_unit = split_unit(signal.column.name)[1] * (not signal.name.startswith(signal.column.name))
             part = Part(self._origins[file], labels, signal.name, layout.long, signal.unit, named_unit)
             self.parts[whose] = part
@@ -170,8 +166,7 @@ class Collector:
         if timing.form == "number":
             yield f"{table.columns[timing.columns[0]].label} is read as {timing.scale.meaning}"
         if timing.start or not timing.dated:
-            stated = bool(re.search("(?i)start|trigger", str(table.header.above)))
-            when = "1970-01-01" + " (for the stated start, give --date-order)" * stated
+            when = "1970-01-01" + " (for the stated start, give --date-order)" * bool(self.survey.start)
             yield "the times have no date, so they count from " + ("the stated start" if timing.start else when)
         elif not table.options.timezone and self._zone_in_header(timing):
             yield "the header gives an offset from UTC; times stay as written unless --timezone is given"
@@ -181,7 +176,7 @@ def _origins(survey: TableSurvey, several: bool) -> Iterator[Origin]:
     table, layout, sheet = survey.table, survey.layout, survey.table.grid.sheet
     values = sum(it.column.kind is not Kind.TEXT and bool(it.column.filled or it.column.name) for it in layout.signals)
     own = "" if _PLAIN_SHEET.fullmatch(sheet) else sheet
-    titled = table.top or (table.is_nameless and table.header.title and table.is_followed())
+    titled = table.top or (table.is_nameless and table.header.title and all(table.batches()) and table.following)
     for source in table.sources:
         short = source.stem if several or not own else own
         full = "/".join(filter(None, (source.path.parent.name if several and not sheet else "", source.stem, sheet)))

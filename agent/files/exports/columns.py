@@ -23,24 +23,17 @@ class ExportColumn:
     name: str
     unit: str
     cells: list[str]  # of the first rows
-    series: pl.Series  # of the first batch, until the layout is known
+    series: pl.Series  # of the first batch
     declared: bool = False  # the format says that it tells series apart
 
-    @property
-    def label(self) -> str:
-        return self.name or f"column {self.index + 1}"
+    def __post_init__(self) -> None:
+        self.label, self.key = self.name or f"column {self.index + 1}", words.key(self.name)
+        self.filled = [cell for cell in self.cells if cell]
+        self.varies = any(cell != self.filled[0] for cell in self.filled)
 
     def identity(self, columns: list["ExportColumn"]) -> str:
         """The same in another table, and different for two columns of one name."""
         return f"{self.label} {sum(it.label == self.label for it in columns[: self.index])}"
-
-    @cached_property
-    def key(self) -> str:
-        return words.key(self.name)
-
-    @cached_property
-    def filled(self) -> list[str]:
-        return [cell for cell in self.cells if cell]
 
     @cached_property
     def kind(self) -> Kind:
@@ -58,10 +51,6 @@ class ExportColumn:
     def numbers(self) -> Values:
         values = read_numbers(pl.Series(self.filled, dtype=pl.String)).values
         return values[np.isfinite(values)]
-
-    @property
-    def varies(self) -> bool:
-        return len(set(self.filled)) > 1
 
     @property
     def runs_one_way(self) -> bool:

@@ -44,7 +44,7 @@ class Contents:
     tables: list[tuple[list[str], list[str], list[Part]]] = field(default_factory=list)  # names, notes and parts
     left_out: dict[str, str] = field(default_factory=dict)
     passed_over: list[NoTableError] = field(default_factory=list)
-    files: list[Path] = field(default_factory=list)
+    results: list[Path] = field(default_factory=list)  # of an earlier replay, which the next one may replace
     clocks: Clocks = field(default_factory=Clocks)
 
     @property
@@ -70,10 +70,6 @@ def _about(name: str) -> Iterator[None]:
     except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise UserError(f"{name}: it can't be read ({cause}): check it, or export it again") from error
-
-
-class _OwnResultError(NoTableError):
-    """A second replay of a folder must not read what the first one wrote there."""
 
 
 class _GroupReader:
@@ -107,8 +103,6 @@ class _GroupReader:
         refusals = [it for it in contents.passed_over[errors:] if not isinstance(it, NoRowsError)]
         if len(contents.tables) == tables and refusals and not source.in_folder:
             raise refusals[0]
-        if source.file and not (refusals and isinstance(refusals[0], _OwnResultError)):
-            contents.files.append(source.file)
 
     def _grids(self, source: Input) -> list[Grid]:
         with source.open() as (content, _):
@@ -127,9 +121,10 @@ class _GroupReader:
                 with _about(f"{name}, from row {top + 1}" if top else name):
                     table = ExportTable(source, name, grid, self._group.options, top)
                     if source.in_folder and _OWN_RESULTS.match(",".join(table.header.names)):
-                        raise _OwnResultError("it holds the results of a replay")
+                        self._contents.results.append(source.path)
+                        raise NoTableError("it holds the results of a replay")
                     while self._together and self._inputs and table.take_in(self._inputs[0]):
-                        self._contents.files += filter(None, [self._inputs.popleft().file])
+                        self._inputs.popleft()
                     survey = TableSurvey(table, self._contents.shared)
             except NoTableError as error:
                 self._contents.passed_over.append(error)

@@ -9,10 +9,12 @@ from itertools import product
 from steadywatch.agent.files.exports import words
 from steadywatch.agent.files.exports.cells import ADDRESS, TIMES, Kind, kind_of, kinds_of
 from steadywatch.agent.files.exports.inputs import NoRowsError, NoTableError
+from steadywatch.agent.files.exports.stated import stated_unit
 
 Row = list[str]
 _BARE = re.compile(r"^-$|^\(None\)$|^[\[(] *(.*?) *[\])]$")
 _START_OR_END = re.compile(r"(?i)\W*(start|end|stop) ?(time|date|zeit)")  # of an export, which may hold nothing else
+_AXIS = words.TIME | {"x"}  # `Time unit` and `X unit` head no row of units
 _TAG_CODE = re.compile(r"(?:\S*[-_.\d])?[AFJLPQSTW][DFQ]?[EIT][RC]{0,2}[-_]?\d\S*")  # FT101 and 10-TIC-2, not CH1
 
 
@@ -64,10 +66,12 @@ def find_header(rows: list[Row]) -> Header:
         return Header(start, blank, [*blank], [], [], above=rows[:start])
     place = _names_row(head, above, labelled, values, used)
     near = [it for it in sorted(range(start), key=lambda it: abs(it - place - 0.1)) if it != place and it > place - 12]
-    said = [it for it in near if words.UNIT & set(words.words(rows[it][0])) and not words.names_time(rows[it][0])]
+    said = [it for it in near if words.UNIT & (label := set(words.words(rows[it][0]))) and not label & _AXIS]
     said += [it for it in near if -1 <= it - place <= 3 and _mostly_units(rows[it], values)]
     units = next((it for it in said if any(rows[it][index] for index in values)), None)
     names = [" ".join(cell.split()) for cell in rows[place]]
+    bare_times = head.marks != TIMES and units is not None and words.key(rows[units][0]) in words.UNIT
+    labelled += [place] * (bare_times and not words.names_time(names[0]))
     if place in labelled:  # then a label stands above each column of times, and a channel's number fills in for a name
         time = next((rows[it][0] for it in near if it > place and words.names_only_time(rows[it][0])), "elapsed time")
         filled = (next(filter(None, cells), "") for cells in zip(names, *(rows[it] for it in labelled), strict=True))
@@ -137,7 +141,8 @@ class _Head:
     def may_name(self, place: int, values: list[int]) -> bool:
         row, kinds = self.rows[place], self.kinds[place]
         is_rule = all(re.fullmatch(r"[-=:_*`]*", cell) for cell in row) or row[0].lower().startswith("sep=")
-        if is_rule or set(kinds) & set(TIMES) or (Kind.NUMBER in kinds and any(it.endswith(":") for it in row)):
+        is_detail = stated_unit(" ".join(row[:2])) or (Kind.NUMBER in kinds and any(it.endswith(":") for it in row))
+        if is_rule or is_detail or set(kinds) & set(TIMES):
             return False
         timed = any(map(words.names_only_time, row[:50])) and sum(map(bool, row)) > 1
         named = sum(kinds[index] is Kind.TEXT or bool(re.search(r"\d[A-Za-z]", row[index])) for index in values)
@@ -164,7 +169,9 @@ def _names_row(head: _Head, above: list[int], labelled: list[int], values: list[
         units = not letters and _mostly_units(row, values) and led
         types = all(words.DATA_TYPE.fullmatch(row[it]) or (labelled and row[it] == "Value") for it in values)
         other = words.key(row[head.anchors[0]] or row[0]) in words.OTHER_ROW and (bool(labelled) or not timed)
-        is_names = not ((units or types or other) and place - 1 in above)
+        other |= 0 not in used and words.key(row[0]) in words.OTHER_ROW  # the labels have a column of their own
+        follows = place - 1 in above or (units and words.key(row[0]) in words.UNIT and place > above[0])
+        is_names = not ((units or types or other) and follows)
         distinct = 0 if timed else len({row[index] for index in values})
         coded = not timed and all(_TAG_CODE.fullmatch(words.stem(row[it])) for it in values)
         return is_names, covers and timed, [place] == labelled[:1], covers, distinct, coded, place

@@ -35,7 +35,7 @@ def with_keys(table: ExportTable, order: DateOrder, elsewhere: set[str]) -> Layo
         if (series := sample.series(column)) > sample.series() and (
             column.declared
             or sample.explains_repeats(column, [it for it in candidates if it in texts])
-            or (series <= most and column.names_source)
+            or (series <= most and column.names_source and (long or column.key != "name"))
             or (series <= (most if column in sure else max(2, most / 2)) and sample.takes_turns(column, column in sure))
         ):
             sample.keys.append(column)
@@ -46,7 +46,7 @@ def with_keys(table: ExportTable, order: DateOrder, elsewhere: set[str]) -> Layo
     left_out = {it: why for it, why in layout.left_out.items() if it not in keys}
     if keys and (generic or any(it.key not in words.SOURCE for it in keys)) and len(numeric) == 1:
         left_out |= {it.column: "text" for it in signals if it not in numeric}
-        return replace(layout, signals=numeric, keys=keys, labels=labels, left_out=left_out, long=True)
+        layout, signals = replace(layout, long=True), numeric
     return replace(layout, signals=signals, keys=keys, labels=labels, left_out=left_out)
 
 
@@ -94,17 +94,20 @@ class _Sample:
         """By its name, or because it is often empty or tells a state, such as `Running`."""
         cells = self.cells(column).str.to_lowercase()
         said = [it for it in words.words(column.name) if it not in ("name", "id", "no", "nr", "number", "code")]
-        named = bool(set(said[-1:]) & (words.REMARK | words.VALUE | words.UNIT)) or words.names_time(column.name)
+        named = bool({column.key, *said[-1:]} & (words.REMARK | words.VALUE | words.UNIT)) or words.names_time(
+            column.name
+        )
         states = cells.is_in(list(words.STATES)) | cells.str.contains(r"^(pt\d+[hms]|\d+ ?min)$")
         return named or (cells == "").sum() > len(cells) / 10 or states.sum() > len(cells) / 3
 
     def is_roster(self, column: ExportColumn, elsewhere: set[str]) -> bool:
-        """Each sheet or file has a row or two for each sensor, and the next one lists the same again."""
+        """Each sheet or file has a row or two for each sensor, as two of three signs show."""
         cells, label = self.cells(column), str(column.index)
         again = self.rows.select(pl.col("file").n_unique().over(label) > 1).to_series() | cells.is_in(list(elsewhere))
         brief = self.rows.n_unique(["file", label]) * (4 if column.kind is Kind.TEXT else 1) >= len(cells)
+        at_once = self.rows.n_unique(["file", "time"]) == self.rows["file"].n_unique() < len(cells)
         named = column.kind is Kind.TEXT or column.key in words.SOURCE | words.PLACE or column.names_source
-        return named and brief and 2 * again.sum() > len(cells) and not self.is_remark(column)
+        return brief and named + at_once + (2 * again.sum() > len(cells)) > 1 and not self.is_remark(column)
 
     def takes_turns(self, column: ExportColumn, likely: bool) -> bool:
         """Whether its labels behave as sensors do that share no times, and not as steps, states or counts."""

@@ -35,21 +35,17 @@ class SignalColumns:
 @dataclass(frozen=True)
 class Layout:
     signals: list[SignalColumns]
+    timings: list[Timing]
     keys: list[ExportColumn]  # the columns that name a row's tag
     maybe_keys: list[ExportColumn]  # those that may; only all the rows can show it
     long: bool  # a row is one reading
     labels: list[ExportColumn]  # the keys, and those that may tell this table's tags from another's
     left_out: dict[ExportColumn, str]
 
-    @property
-    def timings(self) -> list[Timing]:
-        return list({id(signal.timing): signal.timing for signal in self.signals}.values())
 
-
-def find_layout(columns: list[ExportColumn], header: Header, options: ReadOptions) -> Layout:
+def find_layout(columns: list[ExportColumn], header: Header, preamble: str, options: ReadOptions) -> Layout:
     wanted = [named(columns, name, "--value-column") for name in options.value_columns]
     keys = [named(columns, name, "--tag-column") for name in options.tag_columns if name.lower() != "none"]
-    preamble = "\n".join(" ".join(row)[:300] for row in header.above)
     timings = find_timings([it for it in columns if it not in wanted + keys and not it.declared], preamble, options)
     timed = {index for it in timings for index in (*it.columns, it.year, it.milliseconds)}
     rest = [it for it in columns if it.index not in timed and it not in keys]
@@ -76,7 +72,10 @@ def find_layout(columns: list[ExportColumn], header: Header, options: ReadOption
     long = bool(main and keys)
     if main and main.key in words.VALUE - _ALSO_READINGS and len(units) == 1:  # a row is a reading, with its codes
         values = [it for it in values if it is main or not 0 < len(set(it.numbers)) < 4 or (it.numbers % 1).any()]
-    signals = [SignalColumns(it, _timing_of(it, timings, rest)) for it in ([main] if main and long else values)]
+    # A value has the time before it or, where the values come first, after it.
+    starts = [min(it.columns, default=0) for it in timings]
+    edges = starts[:-1] if any(it.index < starts[0] and it.kind is Kind.NUMBER for it in rest) else starts[1:]
+    signals = [SignalColumns(it, timings[bisect(edges, it.index)]) for it in ([main] if main and long else values)]
     if not signals:
         raise NoTableError("it has times, but no column of values: export it again with them")
     signals[0].spare = [it.index for it in values if long and it is not main and it.key in _TYPED_VALUES]
@@ -91,7 +90,7 @@ def find_layout(columns: list[ExportColumn], header: Header, options: ReadOption
         why = "an identifier" if column.names_source else "not the value column"
         left_out[column] = "text" if column.kind is Kind.TEXT else why
     maybe_keys = [] if options.tag_columns else [it for it in maybe_keys if it not in keys]
-    return Layout(signals, keys, maybe_keys, long, keys, left_out)
+    return Layout(signals, list(dict.fromkeys(it.timing for it in signals)), keys, maybe_keys, long, keys, left_out)
 
 
 def _no_signal(column: ExportColumn) -> str:
@@ -130,13 +129,6 @@ def _in_use(timings: list[Timing], columns: list[ExportColumn], rest: list[Expor
         return not bound, moving[place], full, with_clock, words.names_time(column.name) or column.index == 0, zoned
 
     return [timings[max(range(len(timings)), key=merit)]]
-
-
-def _timing_of(column: ExportColumn, timings: list[Timing], rest: list[ExportColumn]) -> Timing:
-    """The one before it or, where the values come first, after it."""
-    starts = [min(it.columns, default=0) for it in timings]
-    values_first = any(it.index < starts[0] and it.kind is Kind.NUMBER for it in rest)
-    return timings[min(max(bisect(starts, column.index) - (not values_first), 0), len(timings) - 1)]
 
 
 def _may_name_tags(column: ExportColumn, maybe_long: bool = False) -> bool:

@@ -2,7 +2,6 @@
 
 import math
 import re
-from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -67,19 +66,15 @@ def _is_open(cell: str) -> bool:
     return len(set(_meanings(cell)[0].values())) > 1
 
 
-@dataclass
 class MarkEvidence:
     """What a table shows of its decimal mark. `1.234` alone shows nothing; `1.23` or `1.234,5` does."""
 
-    comma_separated: bool
-    given: DecimalMark | None
-    elsewhere: set[DecimalMark]  # what other tables show
-    seen: dict[int, set[DecimalMark]] = field(default_factory=dict)
-    in_doubt: bool = False  # some cell can be read both ways
-
-    @property
-    def marks(self) -> set[DecimalMark]:
-        return {self.given} if self.given else set().union(*self.seen.values())
+    def __init__(self, comma_separated: bool, given: DecimalMark | None, elsewhere: set[DecimalMark]) -> None:
+        """`elsewhere` is what its header states, or else what other tables show."""
+        self.comma_separated, self.given, self.elsewhere = comma_separated, given, elsewhere
+        self.marks: set[DecimalMark] = {given} if given else set()
+        self.seen: dict[int, set[DecimalMark]] = {}  # in each column
+        self.in_doubt = False  # some cell can be read both ways
 
     def add(self, batch: pl.DataFrame, columns: list[int]) -> None:
         texts = [index for index in columns if batch.to_series(index).dtype == pl.String]
@@ -90,6 +85,7 @@ class MarkEvidence:
             either = set(filter(_is_open, shapes))
             pointed = {shape for shape in either if self.comma_separated and "." in shape and not grouped}
             self.seen.setdefault(index, set()).update(*marks.values(), ["point"] if pointed else [])
+            self.marks |= self.seen[index]
             self.in_doubt |= either != pointed
 
     def of(self, column: int) -> Mark:
@@ -112,8 +108,8 @@ def read_numbers(cells: pl.Series, mark: Mark = POINT, plain: pl.Series | None =
     filled = cells.is_not_null().to_numpy(writable=True) if cells.has_nulls() else np.ones(len(cells), np.bool_)
     text = np.zeros(len(cells), np.bool_)
     if cells.dtype.is_numeric():
-        return Numbers(cells.cast(pl.Float64).to_numpy(), filled, text)
-    if plain is None or plain.null_count() > cells.null_count():
+        plain = cells.cast(pl.Float64)
+    elif plain is None or plain.null_count() > cells.null_count():
         cells = cells.cast(pl.String).str.strip_chars()
         plain = plain_numbers(cells.to_frame("0"), mark).to_series()
     if plain.null_count() == cells.null_count():
@@ -122,8 +118,7 @@ def read_numbers(cells: pl.Series, mark: Mark = POINT, plain: pl.Series | None =
     distinct = (odd := cells.gather(rows)).unique(maintain_order=True)
     rest = _careful(distinct, mark).take(odd.cast(pl.Enum(distinct)).to_physical().to_numpy())
     units = np.zeros(len(cells), np.int64)
-    values[rows], filled[rows], text[rows] = rest.values, rest.filled, rest.text
-    units[rows] = 0 if rest.units is None else rest.units
+    values[rows], filled[rows], text[rows], units[rows] = map(np.asarray, rest[:4])
     return Numbers(values, filled, text, units if len(rest.unit_names) > 1 else None, rest.unit_names)
 
 

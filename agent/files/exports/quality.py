@@ -46,19 +46,20 @@ class Quality:
     moving: set[int | None] = field(default_factory=set)  # codes under which a tag has more than two values
     good: range = range(0)
 
+    def __post_init__(self) -> None:
+        key, said = words.key(self.name), words.words(self.name)
+        # The same for `FT101 quality` and `TT201 quality`, which one system wrote.
+        self.kind, last = next((it for it in reversed(said) if it in words.QUALITY), key), {key, *said[-1:]}
+        self._by_name = range(1, 2) if last & words.TRUE_IS_GOOD else range(1) if last & words.TRUE_IS_BAD else None
+
     def gather(self, batch: pl.DataFrame) -> None:
         for cell, count in as_text(batch.to_series(self.column)).value_counts(name="n").head(1000).iter_rows():
-            self.counts[cell.lower()] += count
+            self.counts[unicodedata.normalize("NFKC", cell.lower())] += count
             self.codes.update({} if (code := code_of(cell.lower())) is None else {code: count})
         if not self.certain and self._usual not in (None, *self.moving):
             most = pl.max_horizontal(pl.col(str(it)).n_unique() for it in self.values)
             groups = batch.group_by(pl.col(str(it)).alias(f"by {it}") for it in {self.column, *self.keys}).agg(n=most)
             self.moving.update(map(code_of, as_text(groups.filter(pl.col("n") > 2)[f"by {self.column}"]).unique()))
-
-    @property
-    def kind(self) -> str:
-        """The same for `FT101 quality` and `TT201 quality`, which one system wrote."""
-        return next((it for it in reversed(words.words(self.name)) if it in words.QUALITY), words.key(self.name))
 
     @property
     def _usual(self) -> int | None:
@@ -78,11 +79,7 @@ class Quality:
     def certain(self) -> bool:
         """More rows would change nothing."""
         worded = any(map(words.GOOD_TEXT.match, self.counts))
-        return bool(self.given or worded or self.shown_good == OPC_DA[0] or self._by_name())
-
-    def _by_name(self) -> range | None:
-        last = {words.key(self.name), *words.words(self.name)[-1:]}
-        return range(1, 2) if last & words.TRUE_IS_GOOD else range(1) if last & words.TRUE_IS_BAD else None
+        return bool(self.given or worded or self.shown_good == OPC_DA[0] or self._by_name)
 
     def settle(self, shown: set[int | None]) -> str:
         """Choose the good codes, and say which, if it tells a quality. Columns of its kind have `shown` some."""
@@ -94,8 +91,8 @@ class Quality:
             return f"{' and '.join(self.given)} as good"
         if codes and (OPC_DA[0] in shown or "opcquality" in words.key(self.name)):
             self.good, rule = OPC_DA, "192 to 255 as good"
-        elif named := self._by_name():
-            self.good, rule = named, f"{named[0]} as good"
+        elif self._by_name:
+            self.good, rule = self._by_name, f"{self._by_name[0]} as good"
         elif any(code >= OPC_UA_NOT_GOOD for code in codes):
             self.good, rule = range(OPC_UA_NOT_GOOD), "OPC UA status codes"
         elif (usual := self._usual) is not None and shown - {None} == {usual}:

@@ -53,6 +53,8 @@ def read_files(
         if not history.tags:
             why = "; ".join(f"{name} is {why}" for name, why in history.left_out[:8]) or "no row has a time"
             raise UserError(f"{paths[0]} holds no readings ({why}): name the column of numbers with --value-column")
+        results = {path for it in all_contents for path in it.results}
+        history.files = list(dict.fromkeys(it.file for it in inputs if it.file and it.path not in results))
         history.zone = str(zone).replace("UTC+", "+").replace("UTC-", "-") if zone else None
         if span.has_zone and not history.zoned:
             raise UserError("the times have no zone, and --start or --end has one: leave it out, or give --timezone")
@@ -89,5 +91,4 @@ def _joined(all_contents: list[Contents], builder: HistoryBuilder, options: Read
         first, *more = (name for names, its, _ in tables if note in its for name in names)
         notes.append(f"{first} and {len(more)} more: {note}" if more else f"{first}: {note}" if tables[1:] else note)
     history = builder.build(zoned=True in clocks.tables, left_out=joiner.left_out.items())
-    files = dict.fromkeys(file for it in all_contents for file in it.files)
-    return replace(history, notes=[*notes, *dict.fromkeys(joiner.notes)], files=list(files), offsets=clocks.offsets())
+    return replace(history, notes=[*notes, *dict.fromkeys(joiner.notes)], offsets=clocks.offsets())

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple, cast
 
@@ -21,9 +20,9 @@ LOCAL = 2 * DAY  # in place of an offset: the time has no zone
 EARLIEST, LATEST = (int(np.datetime64(f"{year}-01-01", "us").astype(np.int64)) for year in (FIRST_YEAR, LAST_YEAR))
 
 # Abbreviations with one meaning. CST, IST and BST have several, so times that carry them stay as they are.
-_ZONES = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "cet": 1, "cest": 2, "mez": 1, "mesz": 2, "eet": 2}
-_ZONES |= {"eest": 3, "est": -5, "edt": -4, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7, "jst": 9, "kst": 9}
-_ZONES |= {"aest": 10, "aedt": 11, "nzst": 12, "nzdt": 13}
+ZONES = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "cet": 1, "cest": 2, "mez": 1, "mesz": 2, "eet": 2}
+ZONES |= {"eest": 3, "est": -5, "edt": -4, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7, "jst": 9, "kst": 9}
+ZONES |= {"aest": 10, "aedt": 11, "nzst": 12, "nzdt": 13}
 
 Rows = NDArray[np.int64]
 
@@ -41,7 +40,7 @@ def offset_of(zone: str) -> int | None:
         offset = int(match[2]) * HOUR + int(match[3] or 0) * MINUTE
         return None if offset > 14 * HOUR else -offset if match[1] == "-" else offset
     name = re.sub(r"(?<=.)\[.*", "", text).strip("()[]")
-    return _ZONES[name] * HOUR if name in _ZONES else None
+    return ZONES[name] * HOUR if name in ZONES else None
 
 
 def _offset_or_local(zone: str) -> int:
@@ -49,8 +48,7 @@ def _offset_or_local(zone: str) -> int:
     return offset if offset is not None else LOCAL if re.fullmatch(r"|\(?[a-z]{1,3}t\)?", zone) else NO_TIME
 
 
-@dataclass
-class _Alike:
+class _Alike(NamedTuple):
     """Cells of one shape."""
 
     form: Form

@@ -1,4 +1,4 @@
-"""What the lines above a table state of times that have no date: their start, their unit and their period."""
+"""What the lines above a table state: the start, unit and period of times that have no date, and the decimal mark."""
 
 import re
 from itertools import combinations
@@ -6,18 +6,25 @@ from itertools import combinations
 import polars as pl
 
 from steadywatch.agent.files.exports.cells import GARBLED, MONTHS, Kind, kind_of
-from steadywatch.agent.files.exports.dates import OrderEvidence
-from steadywatch.agent.files.exports.stamps import NO_TIME, Stamps, dates_in, offset_of, read_stamps
+from steadywatch.agent.files.exports.dates import readings
+from steadywatch.agent.files.exports.stamps import NO_TIME, ZONES, dates_in, read_stamps
 from steadywatch.agent.files.exports.words import size_in
-from steadywatch.agent.files.read_options import DateOrder
+from steadywatch.agent.files.read_options import DecimalMark
 
 _LINE = r"(?im)^\W*(?:[a-z]+ )?"
-_START = rf"{_LINE}(?:start|begin|trigger(?:ed|[ _]?time|[ _]?date)|messbeginn|inizio|début)[^\W\d]*\W(.*)"
+_START = rf"{_LINE}(?:(?:ge)?start|begin|trigger(?:ed|[ _]?(?:time|date|zeit))|messbeginn|inizio|début)[^\W\d]*\W(.*)"
+_DATED = r"(?im)^\W*(?:(?:record|measure|test|sampl|mess)[a-z]* ?)?(?:dat[ea]|datum|time|(?:uhr)?zeit)\W+(\d+[-./:].*)"
+_UNIT = rf"{_LINE}(?:time|zeit|x)[ _-]?(?:units?|base|einheit|basis)\W+([a-zµ]+)"
 _PERIOD = r"sampl[a-z]+[ _]?(?:time|interval|period|rate|frequency)?|intervall?o?|time[ _]?step|dt|abtast\w+"
 
 
 def stated_unit(preamble: str) -> float:
-    return size_in("".join(re.findall(rf"{_LINE}(?:time[ _]?(?:units?|base)|zeiteinheit)\W+([a-zµ]+)", preamble)[:1]))
+    return size_in("".join(re.findall(_UNIT, preamble)[:1]))
+
+
+def stated_marks(preamble: str) -> set[DecimalMark]:
+    said = re.findall(r"decimal[ _]?(?:point|separator|mark)\W+(dot|point|period|comma)\b", preamble.lower())
+    return {"comma" if it == "comma" else "point" for it in said}
 
 
 def stated_period(preamble: str) -> float:
@@ -30,13 +37,15 @@ def stated_period(preamble: str) -> float:
     return 0
 
 
-def stated_start(preamble: str, order: DateOrder | None) -> Stamps | None:
-    """Its date and its time of day may stand in two cells or two lines, among other things."""
-    said = re.findall(r"[^\s,=']+", GARBLED.sub("ã", " ".join(re.findall(_START, preamble)).lower()))
-    parts = [it for it in said if re.search(r"\d|^[ap]m$", it) or it.strip(".") in MONTHS or offset_of(it) is not None]
-    for first, end in sorted(combinations(range(len(parts[:20]) + 1), 2), key=lambda it: it[0] - it[1]):
-        cell, dates = pl.Series([" ".join(parts[first:end])]), OrderEvidence()
-        dates.add(dates_in(cell) if kind_of(cell[0]) >= Kind.DATE else ())
-        if dates.days and (found := dates.order or order) and (start := read_stamps(cell, found)).times[0] != NO_TIME:
-            return start
-    return None
+def stated_start(preamble: str) -> str:
+    """Its date and its time of day may stand in two cells or two lines, among other things, or in the sheet's name."""
+    for lines in (re.findall(_START, preamble) + re.findall(more, preamble) for more in ("^$", _DATED, "^Sheet (.*)")):
+        said = re.findall(r"[^\s,='()\[\]]+", GARBLED.sub("ã", " ".join(lines).lower()))
+        kept = [it for it in said if re.search(r"\d|^[ap]m$", it) or it.strip(".") in MONTHS or it in ZONES]
+        for first, end in sorted(combinations(range(len(kept[:20]) + 1), 2), key=lambda it: it[0] - it[1]):
+            cell = pl.Series([text := " ".join(kept[first:end])])
+            is_one = kind_of(text) >= Kind.DATE and len(re.findall(r"\b(?:19|20)\d\d\b", text)) < 2  # not from, to
+            orders = [order for date, *_ in (dates_in(cell) if is_one else ()) for order in readings(date)]
+            if orders and read_stamps(cell, orders[0]).times[0] != NO_TIME:
+                return text
+    return ""

@@ -11,10 +11,12 @@ from steadywatch.agent.files.exports.dates import OrderEvidence, order_in_header
 from steadywatch.agent.files.exports.keys import with_keys
 from steadywatch.agent.files.exports.numbers import MarkEvidence, read_numbers
 from steadywatch.agent.files.exports.quality import Quality
-from steadywatch.agent.files.exports.stamps import dates_in
+from steadywatch.agent.files.exports.stamps import dates_in, read_stamps
+from steadywatch.agent.files.exports.stated import stated_marks, stated_start
 from steadywatch.agent.files.exports.table import ExportTable
 from steadywatch.agent.files.exports.text import HEAD_ROWS
 from steadywatch.agent.files.exports.timing import calendar_of
+from steadywatch.agent.files.exports.zones import parse_zone
 from steadywatch.agent.files.read_options import DateOrder, DecimalMark
 from steadywatch.detectors.durations import DAY
 
@@ -43,8 +45,12 @@ class TableSurvey:
         self.table, self.layout, self._shared = table, table.layout, shared
         layout, options = table.layout, table.options
         self._stamps, self._dates = [it for it in layout.timings if it.form == "stamp"], OrderEvidence()
-        self.marks = MarkEvidence(table.grid.separator == ",", options.decimal, shared.marks)
-        self.order: DateOrder | None = options.date_order or (None if self._stamps else "ymd")
+        marks = stated_marks(table.preamble) or shared.marks
+        self.marks = MarkEvidence(table.grid.separator == ",", options.decimal, marks)
+        undated = not layout.timings[0].dated and layout.timings[0].form != "days"
+        self.start = stated_start(table.preamble) if undated else ""
+        self._dates.add(dates_in(pl.Series([self.start])) if self.start else ())
+        self.order = self._dates.order or options.date_order or (None if self._stamps or self.start else "ymd")
         keys = [it.index for it in layout.keys + layout.maybe_keys if it.names_source or it.kind is Kind.TEXT]
         given = options.good_quality, bool(options.quality_column)
         columns = dict.fromkeys(it.quality for it in layout.signals if it.quality)
@@ -63,7 +69,7 @@ class TableSurvey:
         numeric += [index for it in self.layout.timings if it.form == "number" for index in it.columns]
         for batch in self.table.batches():
             for cells in filter(len, (batch.cells.head(GLANCE), batch.cells.slice(GLANCE))):
-                if self.order is None:
+                if self.order is None and self._stamps:
                     self._look_at_dates(cells)
                 if not self.marks.marks:
                     self.marks.add(cells, numeric)
@@ -108,16 +114,20 @@ class TableSurvey:
     def conclude(self) -> None:
         """Settle what is still open, or refuse."""
         self.order = self.order or self._last_word_on_order()
+        if self.start and self.order:
+            start, zone = read_stamps(pl.Series([self.start]), self.order), parse_zone(self.table.options.timezone)
+            for timing in self.layout.timings:
+                timing.begin(start, [self.table.columns[it].filled[0] for it in timing.columns[:1]], zone)
         if self.layout.maybe_keys:
             others = (its & self._roster for its in self._shared.rosters.values() if its is not self._roster)
-            self.layout = with_keys(self.table, self.order, set[str]().union(*others))
+            self.layout = with_keys(self.table, self.order or "ymd", set[str]().union(*others))
         left_out = {} if self.table.grid.unpivoted else self.layout.left_out
         self.left_out = {it.label: why for it, why in left_out.items() if it.name or it.filled}
         for column, quality in self.qualities.items():
             rule = quality.settle({code for kind, code in self._shared.good if kind == quality.kind})
             self.left_out[column.label] = f"quality; read with {rule}" if rule else _NO_QUALITY
 
-    def _last_word_on_order(self) -> DateOrder:
+    def _last_word_on_order(self) -> DateOrder | None:
         own, together, candidates = self._dates, self._shared.dates, self._dates.candidates()
         if len(candidates) == 1 or together.order in candidates:
             return together.order if together.order and len(candidates) > 1 else candidates[0]
@@ -125,6 +135,8 @@ class TableSurvey:
             if not any(map(str.isalpha, own.example())):
                 self.notes.append(f"dates such as {own.example()} are read as {order} (if not, give --date-order)")
             return order
+        if self.start and len(together.days) == 1 and self.layout.timings[0].scale.size:
+            return None  # the times can do without their start
         raise own.refusal()
 
 

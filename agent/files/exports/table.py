@@ -49,21 +49,14 @@ class ExportTable:
             ExportColumn(index, header.names[index], header.units[index], list(cells), head[header.start :, index])
             for index, cells in zip(range(self.width), zip(*body, strict=True), strict=False)
         ]
+        self.preamble = "\n".join([f"Sheet {grid.sheet}", *(" ".join(row)[:300] for row in header.above)])
         find_labels(self.columns, header.row("group"))
-        self.layout = find_layout(self.columns, header, options)
-        for column in self.columns:
-            column.series = column.series.clear()
-
-    @property
-    def is_nameless(self) -> bool:
-        return not self.layout.keys and words.key(self.layout.signals[0].name) in words.VALUE
-
-    def is_followed(self) -> bool:
-        return all(self.batches()) and self.following is not None  # known once all is read
+        self.layout = find_layout(self.columns, header, self.preamble, options)
+        self.is_nameless = not self.layout.keys and words.key(self.layout.signals[0].name) in words.VALUE
 
     def take_in(self, source: Input) -> bool:
         """Add the rows of another file, if it has the same header and its times need no rows before them."""
-        plain = all(it.dated and not (it.clock_digits or it.clock_size or it.start) for it in self.layout.timings)
+        plain = all(it.dated and not (it.clock_digits or it.clock_size) for it in self.layout.timings)
         if plain and self.header.written and not self.top and isinstance(self.grid, DelimitedGrid):
             with suppress(UserError, OSError, EOFError):
                 if self.grid.append(Text(source, self.options.encoding), self.header.start):

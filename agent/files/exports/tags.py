@@ -19,7 +19,7 @@ from steadywatch.detectors.blocks import Values
 from steadywatch.detectors.plan import matches, matches_any, unmet
 
 _DATE_IN_NAME = re.compile(r"(?:^|[-_ .]+)(?:19|20)\d\d[-_.]?[01]\d(?:[-_.T ]?\d\d){0,4}(?=$|[-_ .])")
-_SENSOR = re.compile(rf"^[AFLPQT][EIT]C?[-_ ]?\d|(?i:\b({'|'.join(words.PLACE | words.SOURCE)}|sensor)(\b|[\d_]))")
+_SENSOR = rf"^[AFLPQT][EIT]C?[-_ ]?\d|(?i:\b({'|'.join(words.PLACE | words.SOURCE)}|sensor)(\b|[\d_]))"
 
 
 @dataclass(eq=False)
@@ -152,7 +152,7 @@ class Joiner:
         generic = words.key(name) in words.VALUE | words.STATISTIC
         single = all(it.origin.single and not it.origin.keys for it in parts) or name == "value"
         sheets = list(dict.fromkeys(it.origin.sheet for it in parts if it.origin.sheet))
-        sensors = (single and generic) or (len(sheets) > 1 and all(map(_SENSOR.search, sheets)))
+        sensors = (single and generic) or (len(sheets) > 1 and all(re.search(_SENSOR, it) for it in sheets))
         if alone or not (sensors or not is_wanted(name, self.options) or self._conflict(parts)):
             if len(sheets) > 1 and not any(it.startswith("the sheets") for it in self.notes):
                 self.notes.append(f"the sheets {' and '.join(sheets[:2])} hold the same tags (if not, give --sheet)")

@@ -14,37 +14,20 @@ from steadywatch.agent.files.exports.columns import ExportColumn, named
 from steadywatch.agent.files.exports.dates import readings
 from steadywatch.agent.files.exports.inputs import NoTableError
 from steadywatch.agent.files.exports.numbers import read_numbers
-from steadywatch.agent.files.exports.stamps import LOCAL, Stamps, offset_of, read_durations
+from steadywatch.agent.files.exports.stamps import offset_of
 from steadywatch.agent.files.exports.stated import stated_period, stated_start, stated_unit
 from steadywatch.agent.files.exports.timing import SERIAL, Scale, Timing, calendar_of, choose_scale
-from steadywatch.agent.files.exports.zones import parse_zone, to_utc
 from steadywatch.agent.files.read_options import ReadOptions
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE, SECOND, parse_duration
 
 
 def find_timings(columns: list[ExportColumn], preamble: str, options: ReadOptions) -> list[Timing]:
-    """Every way to time the rows, from left to right. `preamble` is the text above them."""
-    timings = (_chosen if options.time_columns else _found)(columns, preamble, options)
-    if timings[0].dated or timings[0].form == "days" or not (start := stated_start(preamble, options.date_order)):
-        return timings
-    clock = (start.times + start.offsets * (start.offsets != LOCAL)) % DAY
-    first = [it.filled[0] for it in columns if it.kind is Kind.CLOCK and it.index in timings[0].columns]
-    if first and 2 * read_durations(pl.Series(first))[0] > clock[0]:  # times of the day, which lack only its date
-        start = start._replace(times=start.times - clock)
-    elif zone := parse_zone(options.timezone):  # elapsed time knows no change of the clocks
-        start = Stamps(to_utc(start, zone)[0], np.zeros(1, np.int64))
-    return [replace(it, start=start) for it in timings]
-
-
-def _chosen(columns: list[ExportColumn], preamble: str, options: ReadOptions) -> list[Timing]:
-    chosen = [named(columns, name, "--time-column") for name in options.time_columns]
-    found = _days(chosen, demanded=True) or _parts(chosen, by_place=True)
-    if found := found or _written(chosen, options, demanded=True) or _counted(chosen, preamble, options):
-        return found
-    raise UserError(f"the column {chosen[0].label!r} holds no times that can be read: check --time-column")
-
-
-def _found(columns: list[ExportColumn], preamble: str, options: ReadOptions) -> list[Timing]:
+    """Every way to time the rows, from left to right. `preamble` is the sheet's name and the text above them."""
+    if chosen := [named(columns, name, "--time-column") for name in options.time_columns]:
+        found = _days(chosen, demanded=True) or _parts(chosen, by_place=True)
+        if found := found or _written(chosen, options, demanded=True) or _counted(chosen, preamble, options):
+            return found
+        raise UserError(f"the column {chosen[0].label!r} holds no times that can be read: check --time-column")
     found = _written(columns, options)
     if not any(timing.dated for timing in found):
         numeric = _counted(_numeric_times(columns), preamble, options)
@@ -64,6 +47,10 @@ def _found(columns: list[ExportColumn], preamble: str, options: ReadOptions) -> 
         raise UserError(f"--sample-period: {error}") from error
     if period := given or (all(it.kind is not Kind.TEXT for it in columns) and stated_period(preamble)):
         return [Timing("rows", (), Scale("rows", period, dated=False))]
+    lists = [it for it in columns if it.kind is Kind.TEXT and len(set(it.filled)) == len(it.cells)]
+    dating = preamble if any(it.key in words.SOURCE for it in lists) else preamble.partition("\n")[0]  # not a summary
+    if lists and not example and stated_start(dating):
+        return [Timing("rows", (), Scale("one round of readings", 0, dated=False))]
     cure = "name it with --time-column, or give --sample-period if the rows have no times"
     raise NoTableError(f"no column holds times that can be read{example}: {cure}")
 
@@ -130,7 +117,9 @@ def _clock_for(date: ExportColumn, columns: list[ExportColumn], demanded: bool) 
         dotted = column.filled and all(re.fullmatch(r"\d\d?[-.h]\d\d[-.m]\d\d\S*", it) for it in column.filled[:9])
         if column.kind is Kind.CLOCK or (dotted and (is_named or follows)):
             return column
-        is_named |= follows and _counts_hours(column)
+        if follows and column.kind is Kind.NUMBER and column.key not in words.TAG | words.SOURCE:
+            round_the_clock = set(column.numbers) in (set(range(24)), set(range(1, 25)))  # whatever it is called
+            is_named |= round_the_clock and np.median(np.diff(column.numbers)) in (0, 1)
         daily = len(set(date.filled)) == len(date.filled) > 2  # then `Hours` is a reading
         daily |= _time_unit(column) == DAY and column.numbers.max(initial=0) > 1  # a logbook's running day
         if is_named and not daily and column.kind is Kind.NUMBER and column.numbers.max(initial=0) <= 240_000:
@@ -195,12 +184,6 @@ def _minutes_and_seconds(hour: ExportColumn, columns: list[ExportColumn]) -> tup
     return (minute.index, second.index) if second and second.key in words.DATE_PARTS[5] else (minute.index,)
 
 
-def _counts_hours(column: ExportColumn) -> bool:
-    """Whatever it is called, it goes round the clock."""
-    hours = column.key not in words.TAG | words.SOURCE and set(column.numbers) in (set(range(24)), set(range(1, 25)))
-    return hours and column.kind is Kind.NUMBER and np.median(np.diff(column.numbers)) in (0, 1)
-
-
 def _parts(columns: list[ExportColumn], by_place: bool = False) -> list[Timing]:
     """Year, month, day, hour, minute and second, each in a column."""
     found: list[ExportColumn] = []
@@ -221,7 +204,8 @@ def _parts(columns: list[ExportColumn], by_place: bool = False) -> list[Timing]:
 
 def _numeric_times(columns: list[ExportColumn]) -> list[ExportColumn]:
     numeric = [it for it in columns if it.kind is Kind.NUMBER]
-    by_name = [it for it in numeric if words.names_time(it.name)]
+    least = "min" if any(it.key == "max" for it in numeric) else None  # then it counts no minutes
+    by_name = [it for it in numeric if words.names_time(it.name) and it.key != least]
     if dated := by_name if _is_day_and_share(by_name) else [it for it in by_name if calendar_of(it.numbers)]:
         return dated
     # `T` is a temperature as often as a time, and `Run time` a reading: they must at least run one way.

@@ -2,8 +2,9 @@
 
 import re
 from dataclasses import dataclass
+from datetime import tzinfo
 from functools import reduce
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,13 +14,13 @@ from steadywatch.agent.files.exports.cells import FIRST_DAY, MIDNIGHT, as_text
 from steadywatch.agent.files.exports.numbers import POINT, Mark, read_numbers
 from steadywatch.agent.files.exports.stamps import EARLIEST, LATEST, LOCAL, NO_TIME, Stamps, read_durations, read_stamps
 from steadywatch.agent.files.exports.words import TIME_UNITS, size_in
+from steadywatch.agent.files.exports.zones import to_utc
 from steadywatch.agent.files.read_options import DateOrder, ReadOptions
 from steadywatch.detectors.blocks import Times, Values
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE, SECOND
 
 
-@dataclass(frozen=True)
-class Scale:
+class Scale(NamedTuple):
     """What a number counts, and from when."""
 
     meaning: str
@@ -30,9 +31,10 @@ class Scale:
 
 
 SERIAL = Scale("spreadsheet days", DAY, -25_569 * DAY)
-_MATLAB = Scale("days, as MATLAB counts", DAY, -719_529 * DAY)
 # Numbers so large that their size tells what they count.
 _BY_SIZE = (
+    (25_000, 75_000, SERIAL),
+    (718_960, 768_960, Scale("days, as MATLAB counts", DAY, -719_529 * DAY)),
     (6e8, 3e9, Scale("seconds since 1970", SECOND, zoned=True)),
     (3e9, 4.5e9, Scale("seconds since 1904, as LabVIEW counts", SECOND, -24_107 * DAY, zoned=True)),
     (3e10, 6e10, Scale("millionths of spreadsheet days", DAY / 1e6, SERIAL.origin)),
@@ -44,21 +46,15 @@ _BY_SIZE = (
 )
 
 
-def _by_size(numbers: Values) -> Scale | None:
-    middle = np.median(numbers) if len(numbers) else 0
-    return next((scale for low, high, scale in _BY_SIZE if low <= middle < high), None)
-
-
 def _step(numbers: Values) -> float:
     return float(np.median(steps)) if len(steps := np.diff(np.unique(numbers))) else 0.0
 
 
-def _looks_serial(numbers: Values) -> bool:
-    return bool(len(numbers) and 25_000 < np.median(numbers) < 75_000 and _step(numbers) < 0.05)
-
-
 def calendar_of(numbers: Values) -> Scale | None:
-    return _by_size(numbers) or (SERIAL if _looks_serial(numbers) else None)
+    """Days are small enough to be something else, so they must also go up by less than an hour or so."""
+    middle = np.median(numbers) if len(numbers) else 0
+    scale = next((scale for low, high, scale in _BY_SIZE if low <= middle < high), None)
+    return scale if scale and (scale.size < DAY or _step(numbers) < 0.05) else None
 
 
 def choose_scale(name: str, numbers: Values, stated: float, period: float, options: ReadOptions) -> Scale:
@@ -66,13 +62,10 @@ def choose_scale(name: str, numbers: Values, stated: float, period: float, optio
         return SERIAL
     if given and not (given.isalpha() and size_in(given)):
         raise UserError(f"--time-unit {given!r} is unknown: give one of ns, us, ms, s, min, h, d or excel")
-    size, by_size, step = size_in(given or name), _by_size(numbers), _step(numbers)
-    if by_size and (size in (0, by_size.size) or not (given or by_size.zoned)):
-        return by_size
-    if size in (0, DAY) and not given and _looks_serial(numbers):
-        return SERIAL
-    if not size and _looks_serial(numbers + (_MATLAB.origin - SERIAL.origin) // DAY):
-        return _MATLAB
+    size, calendar, step = size_in(given or name), calendar_of(numbers), _step(numbers)
+    whatever_its_name = calendar and calendar.size < DAY and not calendar.zoned
+    if calendar and (size == calendar.size < DAY if given else size in (0, calendar.size) or whatever_its_name):
+        return calendar
     # Times that lie one period apart count some unit, or else the samples.
     fitting = (it for it in TIME_UNITS if abs(it * step - period) < 0.1 * period)
     if size := size or stated or next(fitting, period * (step == 1)):
@@ -87,7 +80,7 @@ def choose_scale(name: str, numbers: Values, stated: float, period: float, optio
     return Scale("seconds since the start (if not, give --time-unit)", SECOND, dated=False)
 
 
-@dataclass
+@dataclass(eq=False)
 class Timing:
     """`stamp` joins its columns into one text; `parts` are year, month, day and so on; `clock` has no date.
 
@@ -102,17 +95,23 @@ class Timing:
     year: int | None = None
     milliseconds: int | None = None  # a column to add
     start: Stamps | None = None  # from which times without a date count
-    _date: str = ""
-    _clock: tuple[int, int] | None = None
-    _rows: int = 0
 
     @property
     def dated(self) -> bool:
         own = self.year is not None if self.form == "days" else self.form != "clock" and self.scale.dated
         return own or self.start is not None
 
+    def begin(self, start: Stamps, first: list[str], zone: tzinfo | None) -> None:
+        """Count from a stated start. `first` is the first row's time, as written."""
+        clock = (start.times + start.offsets * (start.offsets != LOCAL)) % DAY
+        if self.form == "clock" and 2 * read_durations(pl.Series(first))[0] > clock[0]:  # they lack only the date
+            self.start = start._replace(times=start.times - clock)
+        else:  # elapsed time knows no change of the clocks
+            self.start = Stamps(to_utc(start, zone)[0], np.zeros(1, np.int64)) if zone else start
+
     def rewind(self) -> None:
-        self._date, self._clock, self._rows = "", None, 0
+        self._date, self._rows = "", 0
+        self._clock: tuple[int, int] | None = None
 
     def text(self, batch: pl.DataFrame) -> pl.Series:
         """Its columns as one stamp."""
@@ -177,7 +176,7 @@ class Timing:
             times = whole.fill_null(0).to_numpy() // round(1 / size) + origin  # too many digits for a float
         else:
             times = np.rint(np.where(readable, numbers * size, 0)).astype(np.int64) + origin
-        if origin in (SERIAL.origin, _MATLAB.origin):
+        if origin and size in (DAY, DAY / 1e6):
             times = _snapped(times, numbers[readable], size)
         return np.where(readable, times, NO_TIME)
 

@@ -23,15 +23,17 @@ TAG = _words("""tag tags tagname tagpath tagid tagindex name varname variable va
     item itemid itemname path topic nodeid series seriesname key measurename attribute messstelle messpunkt datenpunkt
     variabile datasource nome nombre nom kanal sensor sensorid sensorname""")
 SOURCE = _words("""device deviceid devicename station stationid stationname machine machineid asset assetid host node
-    moteid meter meterid logger loggerid sourcekey equipment id well wellid borehole""")
+    moteid meter meterid logger loggerid sourcekey equipment id well wellid borehole brunnen pozzo puits pozo""")
 # These name a sensor where they hold text: under `Tank` or `Room`, numbers may be readings.
 PLACE = _words("location site plant building room tank vessel reactor digester standort anlage raum behälter")
+SOURCE |= {it + number for it in SOURCE | PLACE | {"sensor", "point", "probe"} for number in ("no", "nr", "number")}
 # These may say whose a reading is, where nothing else does.
 DESCRIPTION = _words("""label labels description desc descr text beschreibung comment comments note notes remark
     remarks bemerkung kommentar hinweis info""")
 REMARK = DESCRIPTION | _words("""mode state status phase step stage batch lot operator user shift class event events
     alarm marker live truth reason weekday crew team trend direction message msg recipe program cycle segment interval
-    modus betriebsart schritt schicht rezept programm charge wochentag fase passo turno modo étape etape état etat""")
+    modus betriebsart schritt schicht rezept programm charge wochentag fase passo turno modo étape etape état etat
+    sequence operation regime operatingpoint betriebspunkt betriebszustand""")
 VALUE = _words("""value values val v y valuey varvalue tagvalue pv reading measurement measurevalue result wert
     messwert istwert valore valor valeur waarde state floatvalue intvalue doublevalue realvalue numericvalue
     valuefloat valueint datavalue processvalue iptrendvalue 值 値 значение""")
@@ -69,7 +71,7 @@ STATES = _words("""idle standby auto automatic manual hand good bad ok okay norm
     anomaly mon monday tue tuesday wed wednesday thu thursday fri friday""").union(SWITCH)
 # What the first cell calls a row of the header that holds names, the surest first; and one that holds none.
 TAGS_ROW = ("tag", "tags", "tagname", "tagid")
-_NAMES = "name nom nome nombre signal signalname variable sensor channelname channel ch kanal"
+_NAMES = "name nom nome nombre signal signalname variable sensor channelname kanalname channel ch kanal"
 NAMES_ROW = (*TAGS_ROW, *_NAMES.split())
 OTHER_ROW = DESCRIPTION | _words("type datatype typ kind format range mode input")
 DATA_TYPE = re.compile(r"(?i)(l?real|float|double|[usdl]{0,2}int|bool|d?word|analog|digital|counter)(8|16|32|64)?")

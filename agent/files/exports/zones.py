@@ -101,12 +101,10 @@ class RepeatedHour:
             return
         step = -1 if self.direction < 0 else 1
         early, late, values = (np.concatenate(arrays)[::step] for arrays in zip(*self.rows, strict=True))
-        left = np.ones(len(early), np.bool_)
-        while left.any():
-            rows = left & (np.abs(early - early[left.argmax()]) < DAY)
+        months = early.astype("M8[us]").astype("M8[M]")  # the clocks go back once in each, at most
+        for rows in (months == month for month in np.unique(months)):
             starts_here = first is not None and 0 < first - early[rows].max() < DAY
             yield np.where(_second_pass(early[rows], starts_here), late[rows], early[rows]), values[rows]
-            left &= ~rows
 
 
 def _second_pass(times: Times, starts_here: bool) -> Flags:

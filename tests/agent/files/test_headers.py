@@ -175,3 +175,43 @@ def test_labels_in_the_last_column_are_refused(read):
 def test_the_start_and_end_of_an_empty_export_are_no_readings(read):
     with pytest.raises(UserError, match="no rows of readings"):
         read("Name,Scope\nStart time,1338,2025-03-14 10:00\nEnd time,1339,2025-03-14 11:00\n\nName,flow\n")
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "Messung gestartet,14.03.2025 10:00\nZeitbasis,ms\nBezeichnung,flow,heat\nDatentyp,REAL,INT\nEinheit,l/h,K",
+        "Recording date,2025-03-14\nRecording time,10:00\nX unit,ms\nSymbol,flow,heat\nType,REAL,INT\nUnit,l/h,K",
+        "Date,14.03.2025\nTime,10:00:00\nName,flow,heat\nUnit,l/h,K\nTimestamp (ms),,",
+        "Größe,flow,heat\nTriggerzeit,14.03.2025 10:00,14.03.2025 10:00\nx-Einheit,ms,ms\nEinheit,l/h,K",
+        "Date,01.04.2025\nStart,14.03.2025 10:00\nTime [ms],flow [l/h],heat [K]",
+    ],
+)
+def test_bare_times_under_labels_of_any_name(read, head):
+    result = read(export(head, "{ms},{a},{b}"))
+    assert (result.numbers, result.units) == ({"flow": FLOW, "heat": HEAT}, {"flow": "l/h", "heat": "K"})
+    assert result.times["flow"] == [time.isoformat() for time in TIMES]
+
+
+def test_the_end_of_a_stated_span_is_no_time_of_day(read):
+    text = export("Date,14.03.2025,15.03.2025\nTime (s),flow,heat", "{s},{a},{b}")
+    assert read(text).times["flow"][0] == "2025-03-14T00:00:00"
+
+
+def test_the_starts_of_several_files_settle_their_order_together(read):
+    files = {f"{day}.csv": export(f"Start,{day}/03/2025 10:00\nTime (s),flow", "{s},{a}") for day in (11, 12)}
+    with pytest.raises(UserError, match="--date-order"):
+        read(files)
+    files["13.csv"] = files["12.csv"].replace("12/03", "13/03")
+    assert read(files).times["flow"][::12] == [f"2025-03-{day}T10:00:00" for day in (11, 12, 13)]
+
+
+@pytest.mark.parametrize(("mark", "cell"), [("dot", "2.412"), ("comma", "2,412")])
+def test_a_stated_decimal_mark_decides_what_the_cells_leave_open(read, mark, cell):
+    head = f"Delimiter semicolon|Decimalpoint {mark}\nTime;power"
+    assert read(export(head, "{t};" + cell)).numbers == {"power": [2.412] * 12}
+
+
+def test_the_labels_can_have_a_column_of_their_own(read):
+    head = "Parameter,Time,flow,heat\nDescription,Process time,Biogas feed,Wall sensor\nUnit,s,l/h,K"
+    assert read(export(head, ",{s},{a},{b}")).numbers == {"flow": FLOW, "heat": HEAT}

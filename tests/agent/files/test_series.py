@@ -258,3 +258,37 @@ def test_a_step_or_a_mode_splits_no_sensor(read, head, column, texts, rise):
 def test_the_codes_beside_a_value_and_its_unit_are_no_tags(read):
     text = export("Zähler,time,Wert,Einheit,Güte,air", "4711,{t},{v},W,{n},{v}", "ab", "one after the other")
     assert read(text).numbers == {"Wert": ONE + TWO, "air": ONE + TWO}
+
+
+@pytest.mark.parametrize(
+    ("sheet", "title", "head", "wells", "clock"),
+    [
+        ("{:%F}", "Gas round", ["Pegel", "level", "amps"], ["GW1", "GW2", "GW3"], False),
+        ("{:%d.%m.%Y}", "Gas round", ["Well no.", "Time", "level", "amps"], [1, 2, 3], True),
+        ("Day {0.day}", "Date: {:%d.%m.%Y}", ["Brunnen Nr.", "Zeit", "level", "amps"], [11, 12, 17], True),
+        ("{:%d %b %Y}", "Gas round", ["Location", "level", "amps"], ["north", "south", "east"], False),
+        ("Day {0.day}", "Date: {:%F}", ["Well", "level", "amps"], ["a", "b", "c"], False),
+    ],
+)
+def test_a_sheet_a_day_is_dated_by_its_name_or_title(read, sheet, title, head, wells, clock):
+    days = [datetime(2025, 3, day) for day in (12, 13, 14)]
+    rows = [[well, *[f"09:{10 * at:02}"] * clock, 20.5 + at, 3.5] for at, well in enumerate(wells)]
+    result = read(workbook(**{sheet.format(day): [[title.format(day)], head, *rows] for day in days}))
+    assert result[f"{wells[1]}/level"] == [((day + timedelta(minutes=550 * clock)).isoformat(), 21.5) for day in days]
+
+
+def test_a_dated_summary_is_no_round_of_readings(read):
+    summary = [["Date: 2025-03-14"], ["Signal", "Min", "Max"], ["Temp", 38.05, 38.45], ["Flow", 1.5, 2.5]]
+    assert read(workbook(Summary=summary, Data=sheet("Temp", ONE, 0))).numbers == {"Temp": ONE}
+
+
+def test_a_steps_name_splits_no_wide_table(read):
+    rows = [f"{START + timedelta(minutes=n)},{['Fill', 'Heat'][n // 12 % 2]},{ONE[n % 12]},1.5" for n in range(48)]
+    assert read("\n".join(["time,Name,U,I", *rows])).numbers["U"] == ONE * 4
+    assert read(export("time,Name,U,I", "{t},{s},{v},1.5", "ab", "by turns")).numbers["b/U"] == TWO
+
+
+def test_numbers_of_any_name_list_the_sensors_of_a_round_with_one_time(read):
+    rows = {day: [[datetime(2025, 3, day), well, 20.5 + well, 3.5] for well in (1, 2, 4)] for day in (14, 15)}
+    book = workbook(**{str(day): [["Date", "Piezometer", "level", "amps"], *its] for day, its in rows.items()})
+    assert read(book).numbers["4/level"] == [24.5, 24.5]
