@@ -146,24 +146,19 @@ def as_switch(numbers: Numbers, cells: pl.Series) -> Numbers:
     return numbers._replace(values=np.where(others, numbers.values, states), text=numbers.text & others)
 
 
-def usual_unit(numbers: Numbers) -> str:
-    """The unit that a tag's cells are read in."""
+def in_one_unit(numbers: Numbers, usual: str | None, stated: str) -> tuple[Values, str, int]:
+    """Dashboards switch between W and kW. The values in their `usual` unit, that unit, and how many don't fit it."""
     if numbers.units is None:
-        return ""
-    counts = np.bincount(numbers.units[~np.isnan(numbers.values)])
-    used = {numbers.unit_names[code] for code in np.flatnonzero(counts)}
-    return "" if len(used) > 1 and used <= _SHORT.keys() else numbers.unit_names[int(counts.argmax())]
-
-
-def in_one_unit(numbers: Numbers, unit: str) -> tuple[Values, int]:
-    """Values in `unit`, as dashboards switch between W and kW, and how many cells have a unit foreign to it."""
-    if numbers.units is None:
-        return numbers.values, 0
-    used, which = np.unique(numbers.units, return_inverse=True)
-    powers = np.array([_power(numbers.unit_names[code], unit) for code in used], np.float64)[which]  # None is NaN
+        return numbers.values, usual or "", 0
+    if usual is None:
+        counts = np.bincount(numbers.units[~np.isnan(numbers.values)], minlength=1)
+        used = {numbers.unit_names[code] for code in np.flatnonzero(counts)}
+        usual = "" if len(used) > 1 and used <= _SHORT.keys() else numbers.unit_names[int(counts.argmax())]
+    codes, which = np.unique(numbers.units, return_inverse=True)
+    powers = np.array([_power(numbers.unit_names[it], usual or stated) for it in codes], float)[which]  # None is NaN
     values = numbers.values * 10.0**powers
     values[np.abs(powers) > 0] = [float(f"{value:.15g}") for value in values[np.abs(powers) > 0]]
-    return values, int(np.isnan(powers).sum())
+    return values, usual, int(np.isnan(powers).sum())
 
 
 def _power(written: str, unit: str) -> int | None:

@@ -3,14 +3,15 @@
 import re
 import unicodedata
 from collections import Counter
-from dataclasses import dataclass, field
 
 import polars as pl
 
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.files.exports import words
 from steadywatch.agent.files.exports.cells import as_text
+from steadywatch.agent.files.exports.columns import ExportColumn
 from steadywatch.agent.files.exports.numbers import Flags
+from steadywatch.agent.files.read_options import ReadOptions
 
 OPC_DA = range(192, 256)
 OPC_DA_NOT_GOOD = range(4, 96, 4)  # and 0
@@ -33,20 +34,13 @@ def is_verdict(text: str) -> bool:
     return bool(words.GOOD_TEXT.match(text) or words.BAD_TEXT.match(text))
 
 
-@dataclass
 class Quality:
-    column: int
-    name: str
-    keys: list[int]  # those that may name a row's tag
-    given: tuple[str, ...]  # the user's good codes
-    demanded: bool  # the user named the column
-    values: list[int]  # the columns that it speaks of
-    counts: Counter[str] = field(default_factory=Counter)
-    codes: Counter[int] = field(default_factory=Counter)
-    moving: set[int | None] = field(default_factory=set)  # codes under which a tag has more than two values
-    good: range = range(0)
-
-    def __post_init__(self) -> None:
+    def __init__(self, column: ExportColumn, values: list[int], keys: list[int], options: ReadOptions) -> None:
+        """It speaks of the columns `values`, and `keys` may name a row's tag."""
+        self.column, self.name, self.values, self.keys = column.index, column.label, values, keys
+        self.given, self.demanded = options.good_quality, bool(options.quality_column)
+        self.counts, self.codes, self.good = Counter[str](), Counter[int](), range(0)
+        self.moving: set[int | None] = set()  # codes under which a tag has more than two values
         key, said = words.key(self.name), words.words(self.name)
         # The same for `FT101 quality` and `TT201 quality`, which one system wrote.
         self.kind, last = next((it for it in reversed(said) if it in words.QUALITY), key), {key, *said[-1:]}

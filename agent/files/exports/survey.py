@@ -52,10 +52,9 @@ class TableSurvey:
         self._dates.add(dates_in(pl.Series([self.start])) if self.start else ())
         self.order = self._dates.order or options.date_order or (None if self._stamps or self.start else "ymd")
         keys = [it.index for it in layout.keys + layout.maybe_keys if it.names_source or it.kind is Kind.TEXT]
-        given = options.good_quality, bool(options.quality_column)
         columns = dict.fromkeys(it.quality for it in layout.signals if it.quality)
         judged = {it: [its.column.index for its in layout.signals if its.quality is it] for it in columns}
-        self.qualities = {it: Quality(it.index, it.label, keys, *given, values) for it, values in judged.items()}
+        self.qualities = {it: Quality(it, values, keys, options) for it, values in judged.items()}
         self.notes: list[str] = []
         self.left_out: dict[str, str] = {}
         self._look()

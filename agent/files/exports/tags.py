@@ -10,7 +10,7 @@ import numpy as np
 
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.files.exports import words
-from steadywatch.agent.files.exports.numbers import Numbers, in_one_unit, usual_unit
+from steadywatch.agent.files.exports.numbers import Numbers, in_one_unit
 from steadywatch.agent.files.exports.zones import RepeatedHour
 from steadywatch.agent.files.history import HistoryBuilder, Shelf
 from steadywatch.agent.files.read_options import ReadOptions
@@ -51,7 +51,7 @@ class Part:
     is_switch: bool = False
     shelf: Shelf = field(default_factory=list)
     autumn: RepeatedHour = field(default_factory=RepeatedHour)
-    cell_unit: str | None = None  # until it has a number
+    cell_unit: str = ""  # the usual one among its first numbers
     numbers: int = 0
     texts: int = 0
     foreign: int = 0  # cells in another unit
@@ -75,10 +75,8 @@ class Part:
 
     def values(self, numbers: Numbers) -> Values:
         """Its next values, in one unit."""
-        if self.cell_unit is None and not np.isnan(numbers.values).all():
-            self.cell_unit = usual_unit(numbers)
-        values, foreign = in_one_unit(numbers, self.cell_unit or self.unit)
-        self.numbers += int(np.count_nonzero(~np.isnan(values)))
+        values, usual, foreign = in_one_unit(numbers, self.cell_unit if self.numbers else None, self.unit)
+        self.cell_unit, self.numbers = usual, self.numbers + int(np.count_nonzero(~np.isnan(values)))
         self.texts += int(np.count_nonzero(numbers.text))
         self.foreign += foreign
         return values
