@@ -11,7 +11,7 @@ from statistics import median_low
 from typing import NamedTuple
 
 from steadywatch.agent.present import STALE, Present, Staleness
-from steadywatch.agent.runtime.steps import Lapse, Origin, Retire, Step
+from steadywatch.agent.runtime.steps import Lapse, Origin, Retire, Step, Take
 from steadywatch.agent.settings import Settings
 from steadywatch.agent.state.journal import Journal
 from steadywatch.agent.state.recovery import unit_states
@@ -23,6 +23,7 @@ from steadywatch.detectors.units.members import is_needed
 MISSED_READINGS = 3
 SOONEST_OVERDUE = 10 * SECOND
 SOONEST_STALE = 3 * SECOND  # the network's own pauses are no silence
+UNSEEN_SECONDS = 1.0  # after a current reading: sooner than either
 STALE_WHILE_LEARNING = 10 * MINUTE  # until the tag's sample period is known
 ADVANCES_A_WINDOW = 60
 BACKLOG_WAIT = MINUTE  # for more of a gateway's old readings
@@ -85,16 +86,22 @@ class Freshness:
         pause, interval, age = (heard - watch.heard) * SECOND, when - watch.latest, time.time_ns() // 1000 - when
         if pause > SECOND or (heard - watch.paused_at) * SECOND > SOONEST_OVERDUE:
             watch.pauses, watch.paused_at = (round(pause) * (pause > 2 * interval), *watch.pauses[:3]), heard
-        watch.heard, watch.latest, watch.interval, watch.advanced, watch.due = heard, when, interval, 0, 0.0
+        watch.heard, watch.latest, watch.interval, watch.advanced = heard, when, interval, 0
         watch.undated = waited and age < -skew and not self.plays_back(tag)  # our own clock may be the one behind
-        return not (watch.shown or watch.undated or (age > skew and not self.plays_back(tag)))
+        current = not (watch.shown or watch.undated or (age > skew and not self.plays_back(tag)))
+        watch.due = heard + UNSEEN_SECONDS if current and not watch.stale_after else 0.0
+        return current
 
-    def gap(self, tag: str, until: int) -> list[Step]:
-        """Had it been heard live, the tag would have gone stale before this reading."""
-        if not (detector := self._journal.engine.detectors.get(tag)):
-            return []
-        since = (detector.latest or 0) + self._limit(tag, detector)
-        return [Lapse(tag, "stale", since)] if since < until and detector.stale_since is None else []
+    def before(self, reading: Take) -> Sequence[Step]:
+        """Had the tag been heard live, its value would have held up to this reading, or it would have gone stale."""
+        detector = self._journal.engine.detectors.get(tag := reading.tag)
+        if not (detector and (reading.after_gap or detector.options.longest_silence) and detector.stale_since is None):
+            return ()
+        latest, limit = detector.latest or 0, self._limit(tag, detector)
+        held = min(reading.time - 1 - latest, limit) if detector.options.longest_silence else 0
+        is_behind = held - self._watches[tag].advanced > MISSED_READINGS * detector.window // ADVANCES_A_WINDOW
+        is_gap = reading.after_gap and latest + limit < reading.time
+        return [Lapse(tag, "advance", latest + held)] * is_behind + [Lapse(tag, "stale", latest + limit)] * is_gap
 
     def deaths(self, tags: Iterable[str]) -> Iterator[Step]:
         """Their sender has said that it is gone, so their values no longer hold."""
@@ -157,6 +164,7 @@ class Freshness:
             patience = min(limit, silent - late + max(detector.window // 4, SOONEST_STALE))
         else:
             pause = median_low(watch.pauses) if len(watch.pauses) > 2 else 0
+            limit = patience = watch.stale_after or max(limit, pause + pause // 2)
             usual = MISSED_READINGS * max(detector.sample_period or watch.interval, pause) or limit
             late, usual = max(silent, age), max(usual, SOONEST_OVERDUE)
         if silent > patience:

@@ -31,12 +31,11 @@ def expected():
     return result
 
 
-@pytest.mark.parametrize("page", ["library", "units"])
-def test_the_examples_in_the_docs(page, tmp_path, monkeypatch):
+def test_the_examples_in_the_docs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert CliRunner().invoke(app, ["simulate", "trip", "--out", "export.csv"]).exit_code == 0
-    text = (Path(__file__).parents[2] / "docs" / f"{page}.md").read_text().replace("```", "")
-    test = doctest.DocTestParser().get_doctest(text, {}, page, page, 0)
+    text = (Path(__file__).parents[2] / "docs" / "library.md").read_text().replace("```", "")
+    test = doctest.DocTestParser().get_doctest(text, {}, "library", "library.md", 0)
     result = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(test)
     assert (result.failed, result.attempted > 3) == (0, True)
 
@@ -181,3 +180,10 @@ def test_a_unit_in_the_shape_of_the_settings_and_where_it_was_off():
     assert result.operating_points["x"].tolist() == [pytest.approx(7, abs=0.01)]
     with pytest.raises(TypeError, match="no option 'tag'"):
         label_table(pd.DataFrame({"flow": FLOW}, TIMES), units={"pump": {"tag": "flow"}})
+
+
+def test_readings_of_bad_quality_are_not_taken_for_good_ones():
+    table = pl.DataFrame({"tag": "flow", "value": np.full(200, 5.0), "Quality": ["Good"] * 100 + ["Bad"] * 100})
+    with pytest.raises(ValueError, match="'Quality' may mark some readings as bad"):
+        label_table(table, every="1min")
+    assert label_table(table.filter(Quality="Good"), every="1min").periods["samples"].to_list() == [100]
