@@ -3,14 +3,15 @@
 import re
 import unicodedata
 from collections import Counter
-from dataclasses import dataclass, field
 
 import polars as pl
 
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.files.exports import words
 from steadywatch.agent.files.exports.cells import as_text
+from steadywatch.agent.files.exports.columns import ExportColumn
 from steadywatch.agent.files.exports.numbers import Flags
+from steadywatch.agent.files.read_options import ReadOptions
 
 OPC_DA = range(192, 256)
 OPC_DA_NOT_GOOD = range(4, 96, 4)  # and 0
@@ -33,32 +34,26 @@ def is_verdict(text: str) -> bool:
     return bool(words.GOOD_TEXT.match(text) or words.BAD_TEXT.match(text))
 
 
-@dataclass
 class Quality:
-    column: int
-    name: str
-    keys: list[int]  # those that may name a row's tag
-    given: tuple[str, ...]  # the user's good codes
-    demanded: bool  # the user named the column
-    values: list[int]  # the columns that it speaks of
-    counts: Counter[str] = field(default_factory=Counter)
-    codes: Counter[int] = field(default_factory=Counter)
-    moving: set[int | None] = field(default_factory=set)  # codes under which a tag has more than two values
-    good: range = range(0)
+    def __init__(self, column: ExportColumn, values: list[int], keys: list[int], options: ReadOptions) -> None:
+        """It speaks of the columns `values`, and `keys` may name a row's tag."""
+        self.column, self.name, self.values, self.keys = column.index, column.label, values, keys
+        self.given, self.demanded = options.good_quality, bool(options.quality_column)
+        self.counts, self.codes, self.good = Counter[str](), Counter[int](), range(0)
+        self.moving: set[int | None] = set()  # codes under which a tag has more than two values
+        key, said = words.key(self.name), words.words(self.name)
+        # The same for `FT101 quality` and `TT201 quality`, which one system wrote.
+        self.kind, last = next((it for it in reversed(said) if it in words.QUALITY), key), {key, *said[-1:]}
+        self._by_name = range(1, 2) if last & words.TRUE_IS_GOOD else range(1) if last & words.TRUE_IS_BAD else None
 
     def gather(self, batch: pl.DataFrame) -> None:
         for cell, count in as_text(batch.to_series(self.column)).value_counts(name="n").head(1000).iter_rows():
-            self.counts[cell.lower()] += count
+            self.counts[unicodedata.normalize("NFKC", cell.lower())] += count
             self.codes.update({} if (code := code_of(cell.lower())) is None else {code: count})
         if not self.certain and self._usual not in (None, *self.moving):
             most = pl.max_horizontal(pl.col(str(it)).n_unique() for it in self.values)
             groups = batch.group_by(pl.col(str(it)).alias(f"by {it}") for it in {self.column, *self.keys}).agg(n=most)
             self.moving.update(map(code_of, as_text(groups.filter(pl.col("n") > 2)[f"by {self.column}"]).unique()))
-
-    @property
-    def kind(self) -> str:
-        """The same for `FT101 quality` and `TT201 quality`, which one system wrote."""
-        return next((it for it in reversed(words.words(self.name)) if it in words.QUALITY), words.key(self.name))
 
     @property
     def _usual(self) -> int | None:
@@ -78,11 +73,7 @@ class Quality:
     def certain(self) -> bool:
         """More rows would change nothing."""
         worded = any(map(words.GOOD_TEXT.match, self.counts))
-        return bool(self.given or worded or self.shown_good == OPC_DA[0] or self._by_name())
-
-    def _by_name(self) -> range | None:
-        last = {words.key(self.name), *words.words(self.name)[-1:]}
-        return range(1, 2) if last & words.TRUE_IS_GOOD else range(1) if last & words.TRUE_IS_BAD else None
+        return bool(self.given or worded or self.shown_good == OPC_DA[0] or self._by_name)
 
     def settle(self, shown: set[int | None]) -> str:
         """Choose the good codes, and say which, if it tells a quality. Columns of its kind have `shown` some."""
@@ -94,8 +85,8 @@ class Quality:
             return f"{' and '.join(self.given)} as good"
         if codes and (OPC_DA[0] in shown or "opcquality" in words.key(self.name)):
             self.good, rule = OPC_DA, "192 to 255 as good"
-        elif named := self._by_name():
-            self.good, rule = named, f"{named[0]} as good"
+        elif self._by_name:
+            self.good, rule = self._by_name, f"{self._by_name[0]} as good"
         elif any(code >= OPC_UA_NOT_GOOD for code in codes):
             self.good, rule = range(OPC_UA_NOT_GOOD), "OPC UA status codes"
         elif (usual := self._usual) is not None and shown - {None} == {usual}:
