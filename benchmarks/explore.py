@@ -25,10 +25,13 @@ from tests.support.browser import FLAGS
 _CHANGE = """async (value) => {
   const began = performance.now();
   Object.assign(document.getElementById("tolerance"), { value }).dispatchEvent(new Event("change"));
-  const trend = document.querySelector(".trend");
-  while (!trend.textContent.includes(`±${value} given`)) await new Promise(requestAnimationFrame);
-  await new Promise(requestAnimationFrame);
-  return (performance.now() - began) / 1000;
+  const trends = [...document.querySelectorAll(".trend.chosen")];
+  async function until(some) {
+    while (!some.every((it) => it.textContent.includes(`±${value} given`))) await new Promise(requestAnimationFrame);
+    await new Promise(requestAnimationFrame);
+    return (performance.now() - began) / 1000;
+  }
+  return [await until(trends.slice(0, 1)), await until(trends)];
 }"""
 
 
@@ -46,8 +49,9 @@ def _exploring(history: History, settings: str) -> Iterator[Page]:
 
 
 def _changes(page: Page, what: str, tolerances: list[str]) -> Figure:
-    spent = [page.evaluate(_CHANGE, tolerance) for tolerance in tolerances]
+    spent, whole = zip(*(page.evaluate(_CHANGE, tolerance) for tolerance in tolerances), strict=True)
     measured = f"{statistics.median(spent):.2f} s; the longest of {len(spent)}, {max(spent):.2f} s"
+    measured += f"; with the trends out of sight, {statistics.median(whole):.2f} s"
     return Figure(f"Explore, {what}: from a change to the redrawn page", "", measured, "under 1 s", max(spent) < 1)
 
 

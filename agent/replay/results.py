@@ -203,8 +203,8 @@ class Results:
             for start in range(0, len(finals), ROWS_AT_ONCE):
                 end = min(start + ROWS_AT_ONCE, len(finals))
                 self._stored[tag].append((self._file.tell(), end - start))
-                self._file.write(samples[start:end].tobytes())
-                self._file.write(verdicts[start:end].tobytes())
+                self._file.write(samples[start:end].view("u1").data)
+                self._file.write(verdicts[start:end].view("u1").data)
             self._file.flush()
         except OSError as error:
             raise UserError(

@@ -9,7 +9,7 @@ import numpy as np
 
 from steadywatch.detectors.blocks import FINAL, SAMPLE
 from steadywatch.detectors.compiled import source_files
-from steadywatch.detectors.compiled.cache import digest, load
+from steadywatch.detectors.compiled.cache import digest, is_cached, load
 from steadywatch.detectors.core import loop
 from steadywatch.detectors.state import snapshot
 from steadywatch.detectors.state.workspace import Workspace
@@ -35,7 +35,18 @@ bench = Bench()
 
 
 @cache
-def compiled_loop() -> Callable[..., int]:
+def _load() -> Callable[..., int]:
     no_readings = np.zeros(0, np.int64), np.zeros(0), np.zeros(0, SAMPLE), np.zeros(1, FINAL)
-    with _loading:
-        return load(loop.run, (*snapshot.fresh().arrays, np.zeros(1, Workspace.dtype), *no_readings), _SOURCE)
+    return load(loop.run, (*snapshot.fresh().arrays, np.zeros(1, Workspace.dtype), *no_readings), _SOURCE)
+
+
+@cache
+def compiled_loop() -> Callable[..., int]:
+    with _loading:  # else each thread that asks meanwhile would load it again
+        return _load()
+
+
+def load_if_cached() -> None:
+    """Unlike compiling, that is brief enough for a command that may yet fail on its input."""
+    if is_cached(loop.run, _SOURCE):
+        compiled_loop()

@@ -16,7 +16,42 @@ const REST_MS = 400; // after the last change, before the slower work begins
 let [chosen, resting] = [];
 let mistakes = 0;
 let unsent = null; // the edits of the last request, while it waits
-let [turn, unitsTurn] = [Promise.resolve(), Promise.resolve()];
+let [turn, slowTurn] = [Promise.resolve(), Promise.resolve()];
+
+const old = new Set(); // tags that still show earlier settings
+
+function mark(kind, names) {
+  for (const drawn of document.querySelectorAll(".trend .values [data-tag], #overview [data-tag]")) {
+    (drawn.closest(".trend") ?? drawn.parentElement).classList.toggle(kind, names.has(drawn.dataset.tag));
+  }
+}
+
+function markOld(renewed, later = []) {
+  for (const name of renewed) old.delete(name);
+  for (const name of later) old.add(name);
+  mark("old", old);
+  document.body.classList.toggle("tags-old", old.size > 0);
+}
+
+function tagsInSight() {
+  const isSeen = ({ top, bottom }) => bottom > 0 && top < innerHeight;
+  const seen = [...document.querySelectorAll(".trend .values [data-tag]")].filter((node) => isSeen(node.closest(".trend").getBoundingClientRect()));
+  return seen.map((node) => node.dataset.tag);
+}
+
+async function renewTags() {
+  if (!old.size) return;
+  const tags = [...old];
+  const answer = await ask("trends", { tags }).catch(() => ({}));
+  // In its turn, so that it can't overwrite a later change.
+  await (turn = turn.then(async () => {
+    if (answer.revision !== chosen.revision) return;
+    await takeIn(JSON.parse(answer.packed));
+    markOld(tags);
+    showChoice(chosen);
+    refresh();
+  }));
+}
 
 async function renewUnits() {
   if (!document.body.matches(".units-old")) return;
@@ -34,18 +69,17 @@ async function adopt(answer) {
   const choice = (chosen = missed ? await ask("catch_up", { pattern: answer.pattern }) : answer);
   if (choice.packed) {
     await takeIn(JSON.parse(choice.packed));
+    markOld(missed ? report.tags.keys() : choice.tags, choice.later);
     document.body.classList.toggle("units-old", report.units.length > 0);
   }
-  const names = new Set(choice.tags);
-  for (const drawn of document.querySelectorAll(".trend .values [data-tag], #overview [data-tag]")) {
-    (drawn.closest(".trend") ?? drawn.parentElement).classList.toggle("chosen", names.has(drawn.dataset.tag));
-  }
+  mark("chosen", new Set(choice.tags));
   showChoice(choice);
   refresh();
   clearTimeout(resting);
   resting = setTimeout(() => {
-    showShares(choice, middleOf(choice));
-    unitsTurn = unitsTurn.then(renewUnits);
+    slowTurn = slowTurn.then(renewTags).then(() => {
+      if (choice === chosen) showShares(choice, middleOf(choice));
+    }).then(renewUnits);
   }, REST_MS);
 }
 
@@ -74,7 +108,7 @@ const actions = {
     if (unsent && continued) return Object.assign(unsent, edits);
     request("change", () => {
       if (unsent === edits) unsent = null;
-      return { pattern: chosen.pattern, edits, continued };
+      return { pattern: chosen.pattern, edits, continued, in_sight: tagsInSight() };
     });
     unsent = edits;
   },
@@ -102,14 +136,14 @@ function callSteady(tag, start, end) {
 function offer(start, end, node) {
   const values = node.closest(".trend")?.querySelector(".values");
   if (!values) return zoom(start, end);
-  const button = (text, act) => Object.assign(el("button", { class: "chip" }, text), { onclick: () => [mark.remove(), act()] });
-  const mark = el("div", { id: "marked" }, el("p", { class: "chips" },
+  const button = (text, act) => Object.assign(el("button", { class: "chip" }, text), { onclick: () => [marked.remove(), act()] });
+  const marked = el("div", { id: "marked" }, el("p", { class: "chips" },
     button("This is steady", () => callSteady(values.querySelector("[data-tag]").dataset.tag, start, end)),
     button("Zoom", () => zoom(start, end))));
   const [left, right] = [start, end].map(placer(scope.range, 100));
-  Object.assign(mark.style, { marginLeft: `${left}%`, marginRight: `${100 - right}%` });
-  mark.classList.toggle("late", left > 100 - right);
-  values.append(mark);
+  Object.assign(marked.style, { marginLeft: `${left}%`, marginRight: `${100 - right}%` });
+  marked.classList.toggle("late", left > 100 - right);
+  values.append(marked);
 }
 
 await openReport();

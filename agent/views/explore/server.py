@@ -40,7 +40,7 @@ class ExploreServer:
     def serving(self, session: Session) -> Iterator[Self]:
         self._session = session
         changes = (session.change, session.undo, session.make_steady)
-        asks = (*changes, session.choose, session.catch_up, session.units, session.shares)
+        asks = (*changes, session.choose, session.catch_up, session.trends, session.units, session.shares)
         self._asks: dict[str, Callable[..., object]] = {f"/api/{ask.__name__}": _CHECKED(ask) for ask in asks}
         self._listener.start()
         try:

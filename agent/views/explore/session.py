@@ -24,6 +24,7 @@ from steadywatch.detectors.suggest import make_steady
 
 CONTROLS = ("window", "tolerance", "cycle", "totaliser")
 PACKED_SIZE = 2_000_000  # of the trends that one change renews
+READINGS_AT_ONCE = 200_000  # about a quarter of a second
 MOST_UNDONE = 100
 
 
@@ -62,13 +63,16 @@ class Session:
             "can_undo": bool(self._before),
         }
 
-    def change(self, pattern: str, edits: Edits, continued: bool = False) -> Document:
-        """One that is `continued`, as by a slider that is still held, is undone with the one before it."""
+    def change(self, pattern: str, edits: Edits, continued: bool = False, in_sight: Sequence[str] = ()) -> Document:
+        """One that is `continued`, as by a slider that is still held, is undone with the one before it.
+
+        Of a large change, only the tags `in_sight` are answered. The page asks for the `trends` of the others later.
+        """
         if strangers := set(edits).difference(CONTROLS):
             raise UserError(f"{min(strangers)!r} can't be changed here; {', '.join(CONTROLS)} can")
         with self._lock:
             before = self.draft
-            answer = self._adopt(before.edited(pattern, self._matching(pattern), edits), pattern)
+            answer = self._adopt(before.edited(pattern, self._matching(pattern), edits), pattern, in_sight)
             if not (continued and self._before):
                 self._before = [*self._before[1 - MOST_UNDONE :], (before, pattern)]
             return answer | {"can_undo": True}
@@ -92,6 +96,14 @@ class Session:
         options = self._plan(self.draft).options(tag)
         window, tolerance = make_steady(*self._history.read(tag), round(start * 1000), round(end * 1000), options)
         return self.change(tag, {"window": format_duration(window), "tolerance": f"{tolerance:g}"})
+
+    def trends(self, tags: Sequence[str]) -> Document:
+        """Those that a change has left for later. It holds up no further change."""
+        with self._lock:
+            draft, revision = self.draft, self._revision
+        if not (known := sorted(self._history.tags.keys() & tags)):
+            raise UserError("there are no such tags")
+        return {"packed": self._packed(draft, known), "revision": revision}
 
     def units(self) -> Document:
         """Asked for apart from a change, as a unit's other tags would hold that up."""
@@ -120,10 +132,13 @@ class Session:
             ]
         }
 
-    def _adopt(self, draft: Draft, pattern: str) -> Document:
-        packed = self._packed(draft, self._matching(pattern))
+    def _adopt(self, draft: Draft, pattern: str, in_sight: Sequence[str] = ()) -> Document:
+        tags = self._matching(pattern)
+        is_large = sum(self._history.tags[tag].count for tag in tags) > READINGS_AT_ONCE
+        first = [tag for tag in tags if is_large and tag in in_sight] or tags
+        packed = self._packed(draft, first)
         self.draft, self._revision = draft, self._revision + 1
-        return self.choose(pattern) | {"packed": packed}
+        return self.choose(pattern) | {"packed": packed, "later": sorted(set(tags).difference(first))}
 
     def _packed(self, draft: Draft, tags: list[str]) -> str:
         with self._judged(replace(self._plan(draft), units={}), tags) as results:

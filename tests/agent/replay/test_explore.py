@@ -142,6 +142,19 @@ def test_a_page_shows_what_another_tab_changed(explore, server):
     expect(explore.locator("#overview .figure").first).to_have_text("100% steady")
 
 
+def test_a_large_change_shows_the_trends_in_sight_first_and_then_the_rest(explore, monkeypatch):
+    monkeypatch.setattr("steadywatch.agent.views.explore.session.READINGS_AT_ONCE", 0)
+    explore.set_viewport_size({"width": 1200, "height": 500})
+    enter(explore, "#pattern", "*")
+    expect(explore.locator(".trend:visible")).to_have_count(3)
+    with explore.expect_response("**/change") as answer:
+        enter(explore, "#tolerance", "20")
+    assert "pulses" in answer.value.json()["later"]
+    expect(explore.locator(".trend .heading .note:last-child:not(h3 *)")).to_contain_text(["±20 given"] * 3)
+    expect(explore.locator("#outcome")).to_contain_text("3 tags, 3 periods")
+    expect(explore.locator(".old, .tags-old")).to_have_count(0)
+
+
 def test_a_search_opens_its_tag_and_a_hint_goes_once_it_is_taken(explore):
     explore.fill("#search", "puls")
     expect(explore.locator(".trend:visible h3")).to_have_text(["pulses"])
