@@ -77,7 +77,7 @@ def found(plan: Plan, readings: dict, *, singly: bool = False) -> tuple[list[Eve
         said = [it for part in engine.feed(readings)[2:] for it in part]
     said += [it for part in engine.finish()[2:] for it in part]
     events = sorted((it for it in said if type(it) is EventFrame), key=lambda it: (it.unit, it.start))
-    return events, find_spells([it for it in said if type(it) is Symptom], engine.lives(), events, plan.units_of)
+    return events, find_spells([it for it in said if type(it) is Symptom], list(engine.lives()), events, plan.units_of)
 
 
 def readings_of(simulation: Simulation, duration: int | None) -> dict:

@@ -1,6 +1,6 @@
 """Many tags, and the units that they form."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -150,8 +150,8 @@ class Engine:
         """Those that haven't ended."""
         return [symptom for tag, watch in self._watches.items() for symptom in watch.ongoing(self._detectors[tag])]
 
-    def lives(self) -> list[Life]:
-        return [self._watches[tag].life(it) for tag, it in self._detectors.items() if it.latest is not None]
+    def lives(self) -> Iterator[Life]:
+        return (self._watches[tag].life(it) for tag, it in self._detectors.items() if it.latest is not None)
 
     def save_tag(self, tag: str) -> bytes:
         return self._detectors[tag].save(self._watches[tag].save())

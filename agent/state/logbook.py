@@ -10,7 +10,9 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from pydantic_core import to_json
 
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.logs import log
@@ -68,6 +70,11 @@ def _opened(path: Path, mode: str) -> Iterator[tuple[sqlite3.Connection, int]]:
         yield db, found
 
 
+def _plant(db: sqlite3.Connection) -> dict[str, Any]:
+    stored = db.execute("SELECT packed FROM plant").fetchone()
+    return json.loads(unpack(stored[0])) if stored else {}
+
+
 def look_back(folder: Path, length: int, now: int, units: Collection[str] = ()) -> Lookback | None:
     """Up to `now` or, if no reading is that recent, up to the last. None if the agent has written nothing yet.
 
@@ -80,9 +87,8 @@ def look_back(folder: Path, length: int, now: int, units: Collection[str] = ()) 
             return None
         with _opened(path, "rw") as (db, found):  # a reader may have to roll back what a crash left
             db.execute("BEGIN")
-            if not (found and (stored := db.execute("SELECT packed FROM plant").fetchone())):
+            if not (found and (plant := _plant(db))):
                 return None
-            plant = json.loads(unpack(stored[0]))
             lives = [Life(*life) for life in plant["lives"]]
             newest = max((life.last for life in lives), default=plant["newest"])
             end = now if now - length < newest <= now else newest
@@ -111,7 +117,7 @@ class Logbook:
         self._store, self._journal, self.folder = store, journal, store.folder
         self.writes = 0
         self._unsaved: list[EventFrame | Symptom] = []
-        self._lives = journal.engine.lives()
+        self._tags = list(journal.engine.detectors)  # at the last refresh
         self._written_at, self._rest_until, self._tidied_at = 0, 0.0, 0
         store.restore_notes(UNSAVED_NOTES, self._restore)
 
@@ -144,24 +150,26 @@ class Logbook:
                 raise DamagedStore("it fails its check")
             db.execute("BEGIN IMMEDIATE")
             _put(db, self._unsaved)
-            lives = self._refresh(db) if refresh else self._lives
+            if refresh:
+                self._refresh(db)
             db.execute("COMMIT")
-        self._lives = lives
+        self._tags = list(self._journal.engine.detectors) if refresh else self._tags
 
-    def _refresh(self, db: sqlite3.Connection) -> list[Life]:
+    def _refresh(self, db: sqlite3.Connection) -> None:
         """Write what is still going on."""
-        engine, lives = self._journal.engine, self._journal.engine.lives()
-        newest, known = max((life.last for life in lives or self._lives), default=0), engine.detectors
+        engine, known = self._journal.engine, self._journal.engine.detectors
+        before = _plant(db) if not known or not all(map(known.__contains__, self._tags)) else {}
+        newest = max((detector.latest or 0 for detector in known.values()), default=before.get("newest", 0))
         # A tag that was silent until it was retired.
-        gone = (it for it in self._lives if it.tag not in known and 0 < it.gap < newest - it.last)
+        lives = map(Life._make, before.get("lives", ()))
+        gone = (it for it in lives if it.tag not in known and 0 < it.gap < newest - it.last)
         _put(db, [*(Symptom(it.tag, "silent", it.last, newest) for it in gone), *engine.ongoing(), *engine.symptoms()])
         units = {name: unit.patterns for name, unit in self._journal.plan.units.items()}
-        plant = pack(json.dumps({"lives": lives, "newest": newest, "units": units}).encode())
-        db.execute("INSERT OR REPLACE INTO plant VALUES (0, ?)", [plant])
+        plant = to_json({"lives": engine.lives(), "newest": newest, "units": units})
+        db.execute("INSERT OR REPLACE INTO plant VALUES (0, ?)", [pack(plant)])
         if abs(newest - self._tidied_at) > DAY:
             _tidy(db, min(newest, time.time_ns() // 1000) - KEPT)
             self._tidied_at = newest
-        return lives
 
     def _fail(self, error: Exception) -> None:
         path = self.folder / LOGBOOK

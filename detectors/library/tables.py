@@ -84,7 +84,7 @@ def label_table(
     unit_periods = [event for event in events if isinstance(event, UnitPeriod)]
     periods = [period for pair in blocks.values() for block in pair for period in block.periods]
     happened = sorted(fed.frames + rest.frames, key=lambda event: event.unit)
-    spells = find_spells([*fed.symptoms, *rest.symptoms], engine.lives(), happened, plan.units_of)
+    spells = find_spells([*fed.symptoms, *rest.symptoms], list(engine.lives()), happened, plan.units_of)
     frames = Frames(plan.options, None)
     labels = frames.labels(parts)
     alerts = RecordedAlerts(plan)
