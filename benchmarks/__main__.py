@@ -9,7 +9,7 @@ from multiprocessing import get_context
 
 from benchmarks.figures import Figure, table
 
-SPEED = ["replay", "engine", "explore", "mqtt", "plant", "recovery", "startup"]
+SPEED = ["replay", "scale", "engine", "explore", "mqtt", "plant", "recovery", "startup"]
 
 
 def main() -> int:

@@ -96,8 +96,8 @@ def against_bare_client(tags: int, count: int, seconds: int) -> list[Figure]:
             f"`run` through Mosquitto, QoS 1 in and out, {tags:,} tags",
             f"a bare paho client that republishes: {bare_rate:,.0f} messages/s, {bare_cost:.0f} µs of CPU each",
             f"{rate / bare_rate:.0%} of its rate: {rate:,.0f} messages/s, {cost:.0f} µs of CPU each",
-            "at least 200%",
-            bool(rate >= 2 * bare_rate),
+            "at least 300%",
+            bool(rate >= 3 * bare_rate),
         ),
         Figure(
             "Delay from publish to label at 1,000 messages/s, 99th percentile",

@@ -1,6 +1,6 @@
-"""The whole commands `replay`, `suggest` and `compare`: their speed, and how their time and memory grow.
+"""The whole commands `replay`, `suggest` and `compare`.
 
-python -m benchmarks.replay [--quick] [--scale-tags N] [speed] [files] [suggest] [compare] [scale]
+python -m benchmarks.replay [--quick] [speed] [files] [suggest] [compare]
 """
 
 import argparse
@@ -9,7 +9,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -26,10 +25,8 @@ FILES = 500
 ZONE = "Europe/Berlin"
 SIX_MONTHS = 182 * DAY
 COMMAND = [sys.executable, "-m", "steadywatch.agent"]
-PARTS = ("speed", "files", "suggest", "compare", "scale")
+PARTS = ("speed", "files", "suggest", "compare")
 MOST_REPLAYS = {"suggest": 2.5, "compare": 8}
-SCALE_TAGS = 6  # enough to fill every buffer. With more, `replay` holds more periods
-GB = 10**9
 
 # A child's peak memory starts from its parent's, so a small process stands between this one and the command.
 _LAUNCHER = """
@@ -71,10 +68,10 @@ def cost(*command: object, runs: int = 1) -> Cost:
     return Cost(statistics.median(float(it[0]) for it in answers), unit * max(int(it[1]) for it in answers))
 
 
-def replay(export: Path, *outputs: str, runs: int = 1) -> Cost:
-    files = {"periods": "periods.csv", "labels": "labels.parquet", "report": "report.html"}
-    options = [word for name in outputs for word in (f"--{name}", export.with_name(files[name]))]
-    return cost(*COMMAND, "replay", export, "--window", "90min", *options, runs=runs)
+def replay(export: Path, runs: int = 1) -> Cost:
+    return cost(
+        *COMMAND, "replay", export, "--window", "90min", "--periods", export.with_name("periods.csv"), runs=runs
+    )
 
 
 def forest_seconds(export: Path) -> float:
@@ -94,7 +91,7 @@ def forest_seconds(export: Path) -> float:
 
 def speed(export: Path, readings: int, runs: int) -> list[Figure]:
     theirs = forest_seconds(export)
-    told = replay(export, "periods", runs=runs).seconds
+    told = replay(export, runs).seconds
     untold = cost(*COMMAND, "replay", export, "--periods", export.with_name("periods.csv"), runs=runs).seconds
     return [
         Figure(
@@ -104,7 +101,7 @@ def speed(export: Path, readings: int, runs: int) -> list[Figure]:
             f"at most {target}",
             ours <= target * theirs,
         )
-        for how, ours, target in (("with a window", told, 0.2), ("with no settings", untold, 0.3))
+        for how, ours, target in (("with a window", told, 0.18), ("with no settings", untold, 0.25))
     ]
 
 
@@ -120,7 +117,7 @@ def write_local_files(export: Path, folder: Path, count: int) -> None:
 def files(export: Path, count: int, runs: int) -> list[Figure]:
     folder = export.with_name("files")
     write_local_files(export, folder, count)
-    one = replay(export, "periods", runs=runs).seconds
+    one = replay(export, runs).seconds
     periods = export.with_name("periods.csv")
     expected = periods.read_bytes()
     options = ("--window", "90min", "--timezone", ZONE, "--periods", periods)
@@ -146,49 +143,17 @@ def against_replay(export: Path, readings: int, command: str, runs: int) -> Figu
     return Figure(work, f"`replay`: {plain:.1f} s", measured, f"at most {most}", ours <= most * plain)
 
 
-def scale(folder: Path, duration: int, tags: int) -> list[Figure]:
-    shorter, longer = folder / "shorter.csv", folder / "longer.csv"
-    write_export(shorter, duration, tags)
-    readings = write_export(longer, 10 * duration, tags)
-    works: dict[str, Callable[[Path], Cost]] = {
-        "`replay` to periods": lambda export: replay(export, "periods"),
-        "`replay` to periods, labels and a report": lambda export: replay(export, "periods", "labels", "report"),
-        "`suggest`": lambda export: cost(*COMMAND, "suggest", export),
-        "`compare`, with a report": lambda export: cost(*COMMAND, "compare", export, "--report", folder / "both.html"),
-    }
-    figures = []
-    for work, run in works.items():
-        small, large = run(shorter), run(longer)
-        ratio = large.seconds / small.seconds
-        figures.append(
-            Figure(
-                f"{work}: {readings:,} readings of {tags} tags",
-                f"a tenth of them: {_memory(small)}, {small.seconds:.1f} s",
-                f"{_memory(large)}, {ratio:.1f} times as long",
-                "under 1 GB, at most 10",
-                large.memory < GB and ratio <= 10,
-            )
-        )
-    size = (folder / "report.html").stat().st_size / 10**6
-    return [*figures, Figure(f"Report on {readings:,} readings", "", f"{size:.1f} MB", "under 15 MB", size < 15)]
-
-
-def _memory(spent: Cost) -> str:
-    return f"{spent.memory / GB:.2f} GB"
-
-
-def measure(quick: bool, parts: tuple[str, ...] = PARTS, scale_tags: int = SCALE_TAGS) -> list[Figure]:
+def measure(quick: bool, parts: tuple[str, ...] = PARTS) -> list[Figure]:
     duration, runs = (10 * DAY, 1) if quick else (SIX_MONTHS, 3)
     with tempfile.TemporaryDirectory() as folder:
         export, tiny = Path(folder, "export.csv"), Path(folder, "tiny.csv")
         write_export(tiny, DAY, tags=1)
-        replay(tiny, "periods")  # compiles the engine, where it isn't cached yet
-        readings = write_export(export, duration) if set(parts) != {"scale"} else 0
+        replay(tiny)  # compiles the engine, where it isn't cached yet
+        readings = write_export(export, duration)
         return [
             *(speed(export, readings, runs) if "speed" in parts else []),
             *(files(export, FILES * duration // SIX_MONTHS, runs) if "files" in parts else []),
             *(against_replay(export, readings, command, runs) for command in MOST_REPLAYS if command in parts),
-            *(scale(Path(folder), duration, scale_tags) if "scale" in parts else []),
         ]
 
 
@@ -196,8 +161,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; default: all")
     parser.add_argument("--quick", action="store_true", help="ten days instead of six months")
-    parser.add_argument("--scale-tags", type=int, default=SCALE_TAGS, help="how many tags `scale` has")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts).difference(PARTS):
         parser.error(f"there is no part named {min(unknown)}")
-    print(table(measure(arguments.quick, tuple(arguments.parts) or PARTS, arguments.scale_tags)))
+    print(table(measure(arguments.quick, tuple(arguments.parts) or PARTS)))
