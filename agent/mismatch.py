@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from steadywatch.agent.errors import UserError
-from steadywatch.agent.replay.wording import counted, some
 from steadywatch.agent.settings import Settings
 from steadywatch.agent.sightings import Sightings
+from steadywatch.agent.words import counted, some
 from steadywatch.detectors.plan import is_glob, matches
 
 LISTED = 20

@@ -4,7 +4,7 @@ from steadywatch.agent.errors import UserError
 from steadywatch.agent.files.history import History
 from steadywatch.agent.replay.judging import tag_pool
 from steadywatch.agent.replay.progress import Progress, no_progress
-from steadywatch.agent.replay.wording import some
+from steadywatch.agent.words import some
 from steadywatch.detectors.blocks import Times, Values
 from steadywatch.detectors.detector import warm_up
 from steadywatch.detectors.suggest import Recording, Suggestion, suggest

@@ -31,9 +31,9 @@ def suggest(
     from steadywatch.agent.files.atomic import STANDARD_OUTPUT, atomic, check_outputs
     from steadywatch.agent.files.exports import read_files
     from steadywatch.agent.replay.progress import progress_bar
-    from steadywatch.agent.replay.wording import counted, some
     from steadywatch.agent.settings.writing import settings_text
     from steadywatch.agent.suggesting import suggest_for
+    from steadywatch.agent.words import counted, some
 
     out = STANDARD_OUTPUT if out is None or out == Path("-") else out
     check_outputs([out], files)

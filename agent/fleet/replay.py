@@ -19,7 +19,7 @@ from steadywatch.agent.files.exports.groups import Advance, Contents, FileGroup,
 from steadywatch.agent.files.history import History, HistoryBuilder
 from steadywatch.agent.replay.judging import BUNDLE, Judged, bundles, judge, slices
 from steadywatch.agent.replay.results import batches
-from steadywatch.agent.replay.wording import some
+from steadywatch.agent.words import some
 from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Plan, UnitOptions
 

@@ -23,8 +23,8 @@ from steadywatch.agent.payloads.mapping import parse
 from steadywatch.agent.payloads.proposals import Keys, is_level, mappings, table_lines
 from steadywatch.agent.payloads.sparkplug import NAMESPACE
 from steadywatch.agent.payloads.subscription import Subscription
-from steadywatch.agent.replay.wording import counted, some
 from steadywatch.agent.settings import parse_settings
+from steadywatch.agent.words import counted, some
 
 MOST_TOPICS = 20_000
 MOST_BYTES = 50_000_000

@@ -13,9 +13,9 @@ from steadywatch.agent.connectors.opcua.session import described, on_offer, sess
 from steadywatch.agent.connectors.opcua.values import Value
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.init.survey import Survey, key_lines, tag_lines
-from steadywatch.agent.replay.wording import some
 from steadywatch.agent.settings import parse_settings
 from steadywatch.agent.settings.writing import comment
+from steadywatch.agent.words import some
 
 MOST_VARIABLES = 2_000  # each is a monitored item, which costs a PLC cycle time
 LISTED = 30

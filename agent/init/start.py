@@ -12,8 +12,8 @@ from steadywatch.agent.files.atomic import check_outputs
 from steadywatch.agent.init.address import Address, read_address
 from steadywatch.agent.init.survey import Survey
 from steadywatch.agent.init.units import MOST_UNITS, find_units, unit_lines
-from steadywatch.agent.replay.wording import counted, some
 from steadywatch.agent.settings import parse_settings
+from steadywatch.agent.words import counted, some
 
 ALERT_URL = "ALERT_URL"
 HEADING = """\

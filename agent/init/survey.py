@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from steadywatch.agent.replay.wording import counted, some
 from steadywatch.agent.settings.writing import comment, toml_value
+from steadywatch.agent.words import counted, some
 
 
 @dataclass(slots=True)

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from steadywatch.agent.replay.results import UnitResult
-from steadywatch.agent.replay.wording import counted, number
+from steadywatch.agent.replay.wording import number
+from steadywatch.agent.words import counted
 from steadywatch.detectors.events import Kpi, UnitPeriod
 
 

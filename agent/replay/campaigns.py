@@ -8,7 +8,7 @@ import numpy as np
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.files.history import History
 from steadywatch.agent.replay.local_times import clock_of
-from steadywatch.agent.replay.wording import counted, length, some
+from steadywatch.agent.words import counted, length, some
 from steadywatch.detectors.aliases import Aliases, heard, joined, unit_of
 from steadywatch.detectors.blocks import Times
 from steadywatch.detectors.options import TagOptions

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from steadywatch.agent.files.history import History
 from steadywatch.agent.replay.request import Request
-from steadywatch.agent.replay.wording import some
+from steadywatch.agent.words import some
 from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Plan, UnitOptions, unmet
 

@@ -10,7 +10,7 @@ import numpy as np
 from steadywatch.agent.connectors.influx.earlier import StoredPoint, StoredSeries
 from steadywatch.agent.connectors.influx.lines import place_of
 from steadywatch.agent.replay.results import Results, UnitResult
-from steadywatch.agent.replay.wording import some
+from steadywatch.agent.words import some
 from steadywatch.detectors.durations import DAY
 from steadywatch.detectors.units.members import is_needed
 

@@ -7,8 +7,8 @@ from steadywatch.agent.happened import event_lines, faults_text
 from steadywatch.agent.replay import wording
 from steadywatch.agent.replay.answers import closure_text, findings, kpi_text
 from steadywatch.agent.replay.results import Results, TagResult, UnitResult
-from steadywatch.agent.replay.wording import counted, length, number, share, some
-from steadywatch.agent.words import printable
+from steadywatch.agent.replay.wording import number
+from steadywatch.agent.words import counted, length, printable, share, some
 from steadywatch.detectors.events import STEADY, Period, UnitPeriod
 from steadywatch.detectors.logbook.answers import UnitAnswers, unit_answers
 
@@ -26,7 +26,7 @@ def summary(results: Results, *, periods: bool = True, most: int | None = None, 
 
 
 def _what_was_read(results: Results) -> Iterator[str]:
-    source = f" from {wording.some([path.name for path in results.files])}" if results.files else ""
+    source = f" from {some([path.name for path in results.files])}" if results.files else ""
     yield f"Read {counted(results.readings, 'reading')} of {counted(len(results.tags), 'tag')}{source}"
     yield f"Span: {wording.span(results)}" + ("" if results.zoned else "; the times have no zone")
     if not any(tag.bad for tag in results.tags.values()):

@@ -5,9 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from steadywatch.agent.replay.results import Results, TagResult
-from steadywatch.agent.words import counted as counted
-from steadywatch.agent.words import length as length
-from steadywatch.agent.words import share as share
+from steadywatch.agent.words import counted, length, share
 from steadywatch.agent.words import some as some
 from steadywatch.detectors.durations import format_duration
 from steadywatch.detectors.events import OUTLIER, STEADY, TRANSIENT, UNKNOWN

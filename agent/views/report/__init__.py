@@ -10,6 +10,7 @@ from steadywatch.agent.replay.results import Results
 from steadywatch.agent.replay.summary import ROWS_ON_A_SCREEN, summary
 from steadywatch.agent.views import assets
 from steadywatch.agent.views.report import data
+from steadywatch.agent.words import counted, some
 
 PACKED_SIZE = 8_500_000  # bytes before base64, which adds a third: the file stays under 12 MB, and fits in an e-mail
 
@@ -21,7 +22,7 @@ def write_report(path: Path, results: Results, progress: Progress = no_progress)
 def report_page(results: Results, progress: Progress = no_progress, *, controls: bool = False) -> str:
     """With `controls`, it is the page of `explore`, and may ask the server that gave it."""
     names = [path.name for path in results.files]
-    source = wording.some(names, 2) if names else wording.counted(len(results.tags), "tag")
+    source = some(names, 2) if names else counted(len(results.tags), "tag")
     parts = (data.describe_record, data.describe_tags, data.describe_tables)
     document = {key: value for describe in parts for key, value in describe(results).items()}
     document |= data.describe_units(results, sensors=not controls)
@@ -42,6 +43,6 @@ def report_page(results: Results, progress: Progress = no_progress, *, controls:
 
 def _what_was_read(results: Results, controls: bool) -> list[str]:
     """What the `controls` can change would soon be out of date."""
-    files = [f"Files: {wording.some([path.name for path in results.files], 30)}"] if results.files else []
+    files = [f"Files: {some([path.name for path in results.files], 30)}"] if results.files else []
     zone = f"Times are {results.clock.name}" if results.zoned else "The times have no zone, and are shown as written"
     return [*files, f"The whole record: {wording.span(results)}", zone, *wording.remarks(results, judged=not controls)]

@@ -11,11 +11,11 @@ import pytest
 from playwright.sync_api import expect
 
 from steadywatch import __version__
-from steadywatch.agent.replay.wording import length
 from steadywatch.agent.views import assets
 from steadywatch.agent.views import report as report_module
 from steadywatch.agent.views.report import data, sections
 from steadywatch.agent.views.report.parts import Plot, Points, ReportTable, Section
+from steadywatch.agent.words import length
 from steadywatch.detectors.durations import MINUTE
 from steadywatch.detectors.events import CHECKS
 from tests.agent.replay.exports import GIVEN, SPIKE, UNIT, flow, heat, noise, rows, write_export, write_settings
