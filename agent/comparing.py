@@ -11,7 +11,7 @@ import numpy as np
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.files.history import History
 from steadywatch.agent.files.true_states import TrueStates
-from steadywatch.agent.words import printable
+from steadywatch.agent.words import aligned, printable
 from steadywatch.detectors import paper
 from steadywatch.detectors.blocks import Times, Values
 from steadywatch.detectors.detector import Detector
@@ -194,7 +194,7 @@ def table(methods: Sequence[MethodCounts]) -> list[list[str]]:
 
 def tag_text(tag: TagCounts) -> str:
     counts = f"{tag.readings:,} readings" + (f", {tag.bad:,} bad" if tag.bad else "")
-    return f"{printable(tag.title)}: {counts}\n{_aligned(table(tag.methods))}\n{tag.remark}\n"
+    return f"{printable(tag.title)}: {counts}\n{_table_text(tag.methods)}\n{tag.remark}\n"
 
 
 def totals_text(history: History, counts: Mapping[str, TagCounts]) -> str:
@@ -204,15 +204,12 @@ def totals_text(history: History, counts: Mapping[str, TagCounts]) -> str:
         return legend
     title = f"All {len(tags)} tags: {sum(tag.readings for tag in tags):,} readings"
     together = _steady_together(history, list(counts), max(tag.block for tag in tags))
-    return f"{title}\n{_aligned(table(pooled(tags)))}\n{together}\n{legend}"
+    return f"{title}\n{_table_text(pooled(tags))}\n{together}\n{legend}"
 
 
-def _aligned(rows: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join(cell.ljust(widths[at]) if at < 2 else cell.rjust(widths[at]) for at, cell in enumerate(row))
-        for row in rows
-    )
+def _table_text(methods: Sequence[MethodCounts]) -> str:
+    rows = table(methods)
+    return "\n".join(aligned(rows, "<<".ljust(len(rows[0]), ">")))
 
 
 def _percent(share: float) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from steadywatch.agent.clock import PlantClock
-from steadywatch.agent.words import counted, length, some
+from steadywatch.agent.words import counted, length, tallied
 from steadywatch.detectors.logbook.answers import SickSensor, UnitAnswers
 
 
@@ -14,11 +14,9 @@ def minute(time: int, clock: PlantClock) -> str:
 def event_lines(answers: UnitAnswers, clock: PlantClock) -> Iterator[str]:
     if answers.trips:
         stops = sum(trip.kind == "shutdown" for trip in answers.trips)
-        movers = some([f"{tag} ({count:,})" for tag, count in answers.first_movers])
         told = f"{counted(len(answers.trips), 'trip')}, {stops or 'none'} of them to off"
-        yield f"{told}; the last at {minute(answers.trips[-1].start, clock)}" + f". First to move: {movers}" * bool(
-            movers
-        )
+        told += f"; the last at {minute(answers.trips[-1].start, clock)}"
+        yield f"{told}. First to move: {tallied(movers)}" if (movers := answers.first_movers) else told
     if slowest := answers.slowest_start_up:
         usual = f" (usually {length(slowest.usual)})" * bool(slowest.usual)
         took = f"took {length(slowest.end - slowest.start)}{usual}, at {minute(slowest.start, clock)}"

@@ -1,6 +1,6 @@
-"""Counts, lengths and shares as people read them."""
+"""Counts, lengths, shares and tables as people read them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE, SECOND, format_duration
@@ -13,6 +13,14 @@ def counted(count: int, thing: str) -> str:
 def some(names: Sequence[str], most: int = 4) -> str:
     more = len(names) - most + 1
     return ", ".join(names) if more < 2 else f"{', '.join(names[: most - 1])} and {more:,} more"
+
+
+def tallied(counts: Iterable[tuple[str, int]]) -> str:
+    """
+    >>> tallied([("FT101", 1200), ("TT102", 3)])
+    'FT101 (1,200), TT102 (3)'
+    """
+    return some([f"{name} ({count:,})" for name, count in counts])
 
 
 def length(duration: int) -> str:
@@ -33,6 +41,14 @@ def share(part: float, whole: float) -> str:
     if not part or part == whole:
         return "100%" if part else "0%"
     return "<0.1%" if part < whole / 1000 else ">99.9%" if part > whole * 0.999 else f"{part / whole:.1%}"
+
+
+def aligned(rows: Sequence[Sequence[str]], sides: str) -> Iterator[str]:
+    """A header and its rows, less the columns that are empty below it. `sides` has < or > for each column."""
+    widths = [max(map(len, column)) if any(column[1:]) else 0 for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = zip(row, sides, widths, strict=True)
+        yield "  ".join(f"{cell:{side}{width}}" for cell, side, width in cells if width).rstrip()
 
 
 def printable(line: str) -> str:

@@ -8,7 +8,7 @@ from steadywatch.agent.replay import wording
 from steadywatch.agent.replay.answers import closure_text, findings, kpi_text
 from steadywatch.agent.replay.results import Results, TagResult, UnitResult
 from steadywatch.agent.replay.wording import number
-from steadywatch.agent.words import counted, length, printable, share, some
+from steadywatch.agent.words import aligned, counted, length, printable, share, some
 from steadywatch.detectors.events import STEADY, Period, UnitPeriod
 from steadywatch.detectors.logbook.answers import UnitAnswers, unit_answers
 
@@ -124,9 +124,5 @@ def _when(period: Period | UnitPeriod, results: Results) -> tuple[str, str, str]
 
 
 def _table(header: str, sides: str, rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    """Aligned columns, less those that are empty."""
-    names = header.split(",")
-    widths = [max((len(row[index]) for row in rows), default=0) for index in range(len(names))]
-    for row in [names, *rows] if rows else []:
-        cells = zip(row, sides, widths, names, strict=True)
-        yield "  ".join(f"{cell:{side}{max(width, len(name))}}" for cell, side, width, name in cells if width).rstrip()
+    if rows:
+        yield from aligned([header.split(","), *rows], sides)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from steadywatch.agent.replay.results import Results, TagResult
-from steadywatch.agent.words import counted, length, share
+from steadywatch.agent.words import counted, length, share, tallied
 from steadywatch.agent.words import some as some
 from steadywatch.detectors.durations import format_duration
 from steadywatch.detectors.events import OUTLIER, STEADY, TRANSIENT, UNKNOWN
@@ -103,4 +103,4 @@ def _is_short(tag: TagResult) -> bool:
 
 
 def _by_tag(counts: dict[str, int]) -> str:
-    return some([f"{tag} ({count:,})" for tag, count in Counter(counts).most_common()])
+    return tallied(Counter(counts).most_common())

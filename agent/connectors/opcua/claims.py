@@ -5,6 +5,8 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Self
 from weakref import WeakKeyDictionary
 
+from steadywatch.agent.words import some
+
 
 class Claims:
     """For any thread. Each server's tags are None until it has been asked for them."""
@@ -30,9 +32,8 @@ class Claims:
             for other, theirs in list(self.tags.items()):
                 shared = [tag for tag in found if (origin(tag) == other if theirs is None else tag in theirs)]
                 if shared and other != url:
-                    names = ", ".join(shared[:3]) + (f" and {len(shared) - 3:,} more" if len(shared) > 3 else "")
                     cure = "give each server's browse a prefix, or its nodes other names"
-                    problems.append(f"{names} would come from both {other} and {url}, which is not read: {cure}")
+                    problems.append(f"{some(shared)} would come from both {other} and {url}, which is not read: {cure}")
                     for tag in shared:
                         del found[tag]
             self.tags[url] = set(found)

@@ -25,6 +25,7 @@ from steadywatch.agent.logs import log
 from steadywatch.agent.ports import Host
 from steadywatch.agent.threads import READINGS_A_TURN, ThreadedSource
 from steadywatch.agent.times import iso
+from steadywatch.agent.words import some
 from steadywatch.detectors.durations import DAY
 
 FIRST_PAUSE_SECONDS = 0.25
@@ -172,8 +173,7 @@ class OpcUaSource(ThreadedSource):
 
     def _report(self, lost: Mapping[str, int]) -> None:
         if lost:
-            tags = ", ".join(list(lost)[:3]) + (f" and {len(lost) - 3:,} more tags" if len(lost) > 3 else "")
-            what = f"{tags} may have changed unseen since {iso(min(lost.values()))}, as {self._url} can't say"
+            what = f"{some([*lost])} may have changed unseen since {iso(min(lost.values()))}, as {self._url} can't say"
             cure = "switch on its history for them, and see that opcua.history is long enough"
             self._host.store.losses.report("opcua_outage", f"{what}: {cure}", len(lost))
 

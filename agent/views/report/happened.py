@@ -7,7 +7,7 @@ from steadywatch.agent.happened import faults_text, minute
 from steadywatch.agent.replay import frames
 from steadywatch.agent.replay.results import Results, UnitResult
 from steadywatch.agent.views.report.parts import Facts, Line, ReportTable, Section
-from steadywatch.agent.words import counted, length, share, some
+from steadywatch.agent.words import counted, length, share, tallied
 from steadywatch.detectors.events import EventFrame
 from steadywatch.detectors.logbook.answers import UnitAnswers, unit_answers
 
@@ -93,7 +93,7 @@ def _trips(answers: UnitAnswers, following: Following, results: Results) -> Iter
     if len(listed) < len(answers.trips):
         head = f"The {len(listed)} worst trips"
         if answers.first_movers:
-            yield Line(some([f"{tag} ({count:,})" for tag, count in answers.first_movers]), "First to move")
+            yield Line(tallied(answers.first_movers), "First to move")
     for trip in sorted(listed, key=lambda it: it.start):
         what = f"Shut down, then off for {_length(off[trip])}" if trip in off else f"Upset for {_length(trip)}"
         yield _event_line(trip, what + f". First to move: {trip.first_tag}" * bool(trip.first_tag), results, head)
@@ -116,7 +116,7 @@ def _sensors(results: Results) -> Facts:
         own = (spell for spell in results.happenings.spells if spell.tag == sensor.tag)
         worst = max(own, key=lambda spell: spell.end - spell.start)
         lost = f"{length(sensor.lost)} in {counted(sensor.spells, 'spell')}"
-        text = f"{lost}: {faults_text(sensor)}. {sensor.advice[:1].upper()}{sensor.advice[1:]}."
+        text = f"{lost}: {faults_text(sensor)}. {sensor.advice.capitalize()}."
         lines.append(Line(text, "" if lines else "Most time lost", sensor.tag, sensor.tag, worst.start, worst.end))
     figures = [(f"{len(sick):,} of {len(results.tags):,}", "had a fault")]
     return Facts("Sensors", figures, lines)
