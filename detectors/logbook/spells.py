@@ -1,17 +1,17 @@
 """The spells in which a sensor was at fault: its symptoms, less the time in which the plant explains them."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache, reduce
 from itertools import accumulate
-from operator import itemgetter
 
 from steadywatch.detectors.events import EventFrame, EventKind, Spell, Symptom
 from steadywatch.detectors.logbook.watch import SPIKES, Life
-from steadywatch.detectors.units.spans import FOREVER, NEVER
-
-Stretch = tuple[int, int]
+from steadywatch.detectors.units.spans import NEVER
+from steadywatch.detectors.units.stretches import Stretch, outside, within
+from steadywatch.detectors.units.stretches import merged as merged
+from steadywatch.detectors.units.stretches import total as total
 
 _RUNNING: tuple[EventKind, ...] = ("steady", "upset", "start_up", "shutdown")
 _DISTURBED: tuple[EventKind, ...] = ("off", "upset", "start_up", "shutdown")
@@ -107,29 +107,3 @@ class _UnitTimes:
     def _in_all(self, tag: str, kinds: tuple[EventKind, ...]) -> list[Stretch]:
         each = list(self._each(tag, kinds))
         return reduce(lambda a, b: [piece for it in a for piece in within(b, *it)], each) if each else []
-
-
-def merged(stretches: Iterable[Stretch]) -> list[Stretch]:
-    joined: list[Stretch] = []
-    for start, end in sorted(stretches):
-        if joined and start <= joined[-1][1]:
-            joined[-1] = joined[-1][0], max(joined[-1][1], end)
-        else:
-            joined.append((start, end))
-    return joined
-
-
-def within(stretches: Sequence[Stretch], start: int, end: int) -> list[Stretch]:
-    """The parts of `merged` stretches that lie between two times."""
-    first, last = bisect_right(stretches, start, key=itemgetter(1)), bisect_left(stretches, end, key=itemgetter(0))
-    return [(max(a, start), min(b, end)) for a, b in stretches[first:last]] if start < end else []
-
-
-def outside(stretches: Sequence[Stretch], start: int, end: int) -> list[Stretch]:
-    """The time between two that these leave free."""
-    edges = [NEVER, *(time for stretch in within(stretches, start, end) for time in stretch), FOREVER]
-    return within(list(zip(edges[::2], edges[1::2], strict=True)), start, end)
-
-
-def total(stretches: Iterable[Stretch]) -> int:
-    return sum(end - start for start, end in stretches)

@@ -12,6 +12,7 @@ from steadywatch.detectors.tuning import SHORTEST_TICKS
 from steadywatch.detectors.units.means import FEWEST_ROWS
 from steadywatch.detectors.units.members import Member
 from steadywatch.detectors.units.spans import FOREVER, NEVER, Span, Spans, intersection
+from steadywatch.detectors.units.stretches import merged
 
 KEPT_ROWS = 64  # stay out of the means, in case a new member's first reading is that late
 MOST_ROWS = 8192  # that wait for a slower tag's final labels; beyond it, neighbours are merged
@@ -107,13 +108,8 @@ class Overlap:
         return [spans for member in self.members.values() for spans in member.conditions()]
 
     def _add_hole(self, after: int, until: int) -> None:
-        merged: list[Span] = []
-        for hole in sorted([*self.holes, [after, max(after, until)]]):
-            if merged and hole[0] <= merged[-1][1]:
-                merged[-1][1] = max(merged[-1][1], hole[1])
-            else:
-                merged.append(hole)
-        self.holes = merged
+        holes = [*((start, end) for start, end in self.holes), (after, max(after, until))]
+        self.holes = [list(hole) for hole in merged(holes)]
 
     def _rows_back(self, rows: int) -> int:
         backlogs = (member.backlog.times for member in self.members.values())
