@@ -10,16 +10,17 @@ from steadywatch.agent.init.survey import Survey
 from steadywatch.agent.payloads.usual import word
 from steadywatch.agent.settings.writing import comment, toml_value
 from steadywatch.detectors.plan import is_glob, matches
-from steadywatch.detectors.suggest.figures import rounded
+from steadywatch.detectors.proposing import STOPPED, rounded, unused_name
 
 MOST_UNITS = 20
 LARGEST_UNIT = 40  # more tags than this are hardly ever steady all at once
-STOPPED = 0.1  # of the power while it runs
 
 # A dot between digits is part of a name, as in PM2.5. A last level such as `value` names no sensor.
 _LEAF = re.compile(r"(.*?)((?:[^/.\\]|(?<=\d)\.(?=\d))*)((?:[/.](?:value|val|pv|state))?)", re.IGNORECASE)
 # As in FT101 or 20-FT-101, whose areas are 1 and 20; or the first word, as in CHP_Power.
-_AREA = re.compile(r"(\d+)[-_ ]?[A-Z]{1,5}[-_ ]?\d|[A-Z]{1,5}[-_ ]?(\d+)\d\d(?!\d)|([^\W_]+)[-_ ]")
+_AREA = re.compile(
+    r"(?P<prefix>\d+)[-_ ]?[A-Z]{1,5}[-_ ]?\d|[A-Z]{1,5}[-_ ]?(?P<hundreds>\d+)\d\d(?!\d)|(?P<word>[^\W_]+)[-_ ]"
+)
 _RUNNING = {"running", "isrunning", "inoperation", "inbetrieb"}
 _REQUESTS = {"runrequest", "startrequest", "runcommand"}
 _POWER = {"power", "activepower", "electricalpower", "kw", "leistung", "wirkleistung"}
@@ -69,10 +70,9 @@ def _parts(folder: Folder) -> list[Folder]:
     areas: dict[str, Folder] = {}
     for tag, leaf in folder.leaves.items():
         if found := _AREA.match(leaf):
-            area = found[3] or f"area_{found[1] or found[2]}"
-            areas.setdefault(area, Folder(folder.path, {}, f"{area}/")).leaves[tag] = leaf[
-                found.end() * bool(found[3]) :
-            ]
+            area = found["word"] or f"area_{found['prefix'] or found['hundreds']}"
+            own_name = leaf[found.end() :] if found["word"] else leaf
+            areas.setdefault(area, Folder(folder.path, {}, f"{area}/")).leaves[tag] = own_name
     return list(areas.values())
 
 
@@ -104,8 +104,7 @@ def _names(paths: Sequence[str]) -> list[str]:
     for each in levels:
         tails = (each[-count:] for count in range(1, len(each)))
         name = "_".join(next((it for it in tails if len(endings[tuple(it)]) == 1 and not it[0].isdigit()), each))[-60:]
-        numbered = (f"{name}_{number}" if number > 1 else name for number in range(1, len(names) + 2))
-        names[next(it for it in numbered if it not in names)] = None
+        names[unused_name(name, names)] = None
     return list(names)
 
 

@@ -2,17 +2,19 @@
 
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import tomlkit
 
 from steadywatch.agent.words import printable
-from steadywatch.detectors.suggest import Advice
+
+if TYPE_CHECKING:  # `init` writes settings too, and needs no engine
+    from steadywatch.detectors.suggest import Advice
 
 WIDTH = 116
 
 
-def settings_text(tags: Mapping[str, Advice], units: Mapping[str, Advice], heading: Sequence[str] = ()) -> str:
+def settings_text(tags: Mapping[str, "Advice"], units: Mapping[str, "Advice"], heading: Sequence[str] = ()) -> str:
     """The keys of `tags` are names or globs."""
     blocks = [[line for text in heading for line in comment(text)]]
     for section, tables in (("tags", tags), ("units", units)):
@@ -20,7 +22,7 @@ def settings_text(tags: Mapping[str, Advice], units: Mapping[str, Advice], headi
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 
-def _table(section: str, name: str, advice: Advice) -> Iterator[str]:
+def _table(section: str, name: str, advice: "Advice") -> Iterator[str]:
     yield f"[{section}.{tomlkit.key(name).as_string()}]"
     for note in advice.notes:
         yield from comment(note)

@@ -5,7 +5,7 @@ import numpy as np
 from steadywatch.detectors.blocks import Values
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE, format_duration, parse_duration
 from steadywatch.detectors.options import TagOptions
-from steadywatch.detectors.suggest.figures import WINDOWS
+from steadywatch.detectors.proposing import WINDOWS
 from steadywatch.detectors.suggest.trace import Trace
 from steadywatch.detectors.suggest.verdicts import verdicts
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from steadywatch.detectors.blocks import Times, Values
 from steadywatch.detectors.durations import format_duration
-from steadywatch.detectors.suggest.figures import rounded_window
+from steadywatch.detectors.proposing import rounded_window
 from steadywatch.detectors.suggest.study import Study
 from steadywatch.detectors.suggest.trace import Mask, resolution
 from steadywatch.detectors.suggest.trial import Choice, Disagreement

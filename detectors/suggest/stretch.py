@@ -10,7 +10,7 @@ from steadywatch.detectors.detector import Detector
 from steadywatch.detectors.durations import HOUR, format_duration
 from steadywatch.detectors.events import STEADY, TRANSIENT
 from steadywatch.detectors.options import TagOptions, Tolerance
-from steadywatch.detectors.suggest.figures import WINDOWS, rounded
+from steadywatch.detectors.proposing import WINDOWS, rounded
 
 FEWEST_READINGS = 10
 LEAD_IN = 10  # windows before the stretch, from which the noise is learned

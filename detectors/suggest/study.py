@@ -9,9 +9,9 @@ from steadywatch.detectors.blocks import Times, Values
 from steadywatch.detectors.detector import Detector
 from steadywatch.detectors.events import BAD_VALUE
 from steadywatch.detectors.options import LONGEST_WINDOW, TagOptions, Tolerance
+from steadywatch.detectors.proposing import WINDOWS, rounded_window
 from steadywatch.detectors.suggest import kinds
 from steadywatch.detectors.suggest.cycles import find_cycle
-from steadywatch.detectors.suggest.figures import WINDOWS, rounded_window
 from steadywatch.detectors.suggest.trace import FEWEST_POINTS, even, resolution
 from steadywatch.detectors.suggest.verdicts import StatesAt, verdicts
 from steadywatch.detectors.tuning import DEAD_CODES, LARGEST_VALUE, SHORTEST_TICKS, TINY, WINDOW_PERIODS

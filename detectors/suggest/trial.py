@@ -8,7 +8,7 @@ import numpy as np
 from steadywatch.detectors.durations import DAY
 from steadywatch.detectors.events import Period
 from steadywatch.detectors.options import TagOptions, Tolerance
-from steadywatch.detectors.suggest.figures import WINDOWS, rounded, rounded_window
+from steadywatch.detectors.proposing import WINDOWS, rounded, rounded_window
 from steadywatch.detectors.suggest.study import Study
 from steadywatch.detectors.suggest.trace import Mask, runs
 from steadywatch.detectors.suggest.verdicts import StatesAt, verdicts

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from steadywatch.detectors.durations import DAY, format_duration
-from steadywatch.detectors.suggest.figures import rounded
+from steadywatch.detectors.proposing import STOPPED, rounded, unused_name
 from steadywatch.detectors.suggest.findings import Advice, Setting, TagFinding
 from steadywatch.detectors.suggest.kin import grouped
 from steadywatch.detectors.suggest.members import (
@@ -22,7 +22,6 @@ from steadywatch.detectors.suggest.members import (
 )
 from steadywatch.detectors.suggest.trace import Mask, runs
 
-STOPPED = 0.1  # of the running level
 CLEAR = 0.01  # of the running level: noise below this can't be taken for a start
 TOGETHER = 0.8  # the share of two tags' stops that they have in common
 PERIOD_CYCLES = 8
@@ -51,8 +50,7 @@ def propose_units(findings: Mapping[str, TagFinding]) -> dict[str, Advice]:
                 why = "A mean over fewer cycles than this is too rough to use."
                 advice.settings["min_period"] = Setting(format_duration(PERIOD_CYCLES * cycle), why)
             short = re.sub(r"\W+", "_", re.split(r"[/.\\:]", folder)[-1])[:60] or "unit"
-            numbered = (f"{short}_{number}" if number > 1 else short for number in range(1, len(units) + 2))
-            units[next(name for name in numbered if name not in units)] = advice
+            units[unused_name(short, units)] = advice
     return units
 
 
