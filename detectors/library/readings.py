@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from steadywatch.detectors.aliases import Aliases, heard, joined, unit_of
@@ -44,9 +45,8 @@ def read_table(
     if len(columns) < len(table.columns):
         raise ValueError("two columns have the same name: rename one")
     stamps, clock = timeline(len(table), _pop_times(table, columns, time, every), every)
-    written = (
-        np.asarray(columns.pop("unit")) if {"tag", "value", "unit"} <= columns.keys() else np.full(len(table), None)
-    )
+    has_units = {"tag", "value", "unit"} <= columns.keys()
+    written = np.asarray(columns.pop("unit")) if has_units else np.full(len(table), None)
     signals = dict(sorted(_signals(columns, np.argsort(stamps, kind="stable"))))
     if not signals and len(table):
         raise ValueError(f"the table has no numeric column among {list(columns)}")
@@ -98,10 +98,10 @@ def _signals(columns: dict[str, Any], order: NDArray[np.intp]) -> Iterator[tuple
             if len(set(np.asarray(columns[name]).astype(str))) > 1:
                 cure = "keep only the good rows and drop that column, or have steadywatch.read read the file"
                 raise ValueError(f"the column {name!r} may mark some readings as bad: {cure}")
-        names, which = np.unique(np.asarray(columns.pop("tag")).astype(str)[order], return_inverse=True)
-        values = read_values(columns.pop("value"))
-        groups = np.split(order[np.argsort(which, kind="stable")], np.cumsum(np.bincount(which))[:-1])
-        yield from ((str(name), (rows, values[rows])) for name, rows in zip(names, groups, strict=False))
+        names, values = pl.Series(list(map(str, columns.pop("tag").to_list()))), read_values(columns.pop("value"))
+        for (name,), group in pl.DataFrame({"tag": names[order], "row": order}).group_by("tag"):
+            rows = group["row"].to_numpy()
+            yield name, (rows, values[rows])
         return
     for name in [name for name, column in columns.items() if _holds_numbers(column)]:
         values = read_values(columns.pop(name))
