@@ -1,6 +1,5 @@
 """Whether the names in the settings are those of the sources. Only evidence fails: a tag may just be slow."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from steadywatch.agent.settings import Settings
 from steadywatch.agent.sightings import Sightings
 from steadywatch.agent.words import counted, some
 from steadywatch.detectors.plan import is_glob, matches
+from steadywatch.toml_file import quoted
 
 LISTED = 20
 _SEPARATOR = re.compile(r"[/.\\:]")
@@ -49,10 +49,10 @@ def compare_names(named: dict[str, list[str]], seen: Sightings) -> Iterator[str]
     for key, names in named.items():
         for name in names:
             places.setdefault(name, []).append(key)
-    unmet = {name: f"{_quoted(name)} (in {some(keys)})" for name, keys in places.items() if name in seen.awaited}
+    unmet = {name: f"{quoted(name)} (in {some(keys)})" for name, keys in places.items() if name in seen.awaited}
     if twins := _twins(named, seen):
         raise UserError(f"{_difference(twins, seen)}. Not met: {some(list(unmet.values()))}")
-    listed, tags = some(list(unmet.values()), LISTED), some([_quoted(tag) for tag in seen.tags])
+    listed, tags = some(list(unmet.values()), LISTED), some([quoted(tag) for tag in seen.tags])
     if unmet and seen.complete:
         raise UserError(f"no source has {listed}: correct or remove each, or have a source read it. They have {tags}")
     may_come = any(names.fullmatch(name) for names in seen.silent for name in unmet)
@@ -106,26 +106,20 @@ def _look_up(pattern: str, index: dict[str, tuple[str, str]]) -> list[tuple[str,
 
 def _difference(twins: list[_Twin], seen: Sightings) -> str:
     """The commonest one, and its cure."""
-    (more, less), count = Counter(twin[2:] for twin in twins).most_common(1)[0]
-    alike = [twin for twin in twins if twin[2:] == (more, less)]
-    example = f"the settings have {_quoted(alike[0].name)} where the tag is {_quoted(alike[0].tag)}"
+    (more, less), count = Counter((twin.more, twin.less) for twin in twins).most_common(1)[0]
+    alike = [twin for twin in twins if (twin.more, twin.less) == (more, less)]
+    example = f"the settings have {quoted(alike[0].name)} where the tag is {quoted(alike[0].tag)}"
     example += f", and {count - 1:,} more like it" * (count > 1)
     if less:
-        return f"{example}: take the prefix {_quoted(less)} off those names"
+        return f"{example}: take the prefix {quoted(less)} off those names"
     if not more:
         return f"{example}: write the same capitals"
-    cure = f"put the prefix {_quoted(more)} before those names"
+    cure = f"put the prefix {quoted(more)} before those names"
     # One mapping is less work than a file full of names.
     depths, first = {twin.tag.count("/") + 1 for twin in alike}, more.count("/")
     are_topics = more.endswith("/") and all(seen.tags[twin.tag] == twin.tag for twin in alike)
     if are_topics and len(depths) == 1 and count > 1:
         levels = range(first, depths.pop())
         topic, tag = more + "/".join("+" for _ in levels), "/".join(f"{{topic.{level}}}" for level in levels)
-        cure += (
-            f", or take it off the tags with topic = {_quoted(topic)} and tag = {_quoted(tag)} in [[mqtt.subscribe]]"
-        )
+        cure += f", or take it off the tags with topic = {quoted(topic)} and tag = {quoted(tag)} in [[mqtt.subscribe]]"
     return f"{example}: {cure}"
-
-
-def _quoted(name: str) -> str:
-    return json.dumps(name, ensure_ascii=not name.isprintable())

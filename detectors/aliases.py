@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from steadywatch.detectors.blocks import Times, Values
 from steadywatch.detectors.plan import UnitOptions, is_glob
+from steadywatch.toml_file import quoted
 
 SILENT_STEPS = 3  # sample periods, after which the next name takes over
 
@@ -23,7 +24,7 @@ class Aliases:
         for tag, (_, *aliases) in self.names.items():
             for alias in aliases:
                 if mistake := self._mistake(tag, alias, alias in tables):
-                    raise ValueError(f'tags."{tag}".aliases: {mistake}')
+                    raise ValueError(f"tags.{quoted(tag)}.aliases: {mistake}")
                 self.owners[alias] = tag
         for name, unit in units.items():
             for alias in filter(self.owners.__contains__, (*unit.patterns, *unit.named)):
@@ -36,7 +37,8 @@ class Aliases:
             return "it lists the tag's own name: remove that"
         if alias in self.owners:
             return f"{alias!r} is an alias of {self.owners[alias]!r} too: a name belongs to one sensor, so remove one"
-        return f'{alias!r} has a table of its own: remove [tags."{alias}"], and keep its settings here' * has_table
+        cure = f"remove [tags.{quoted(alias)}], and keep its settings here"
+        return f"{alias!r} has a table of its own: {cure}" if has_table else ""
 
     def tag(self, name: str) -> str:
         return self.owners.get(name, name)
@@ -72,7 +74,7 @@ def unit_of(tag: str, units: Mapping[str, str]) -> str:
     names = {unit: name for name, unit in units.items() if unit}
     if not are_one_unit(names):
         which = " and ".join(f"{name} is in {unit}" for unit, name in names.items())
-        raise ValueError(f'tags."{tag}".aliases: {which}: export them in one unit, or remove the alias')
+        raise ValueError(f"tags.{quoted(tag)}.aliases: {which}: export them in one unit, or remove the alias")
     return next(iter(names), "")
 
 

@@ -9,6 +9,7 @@ from typing import Any, Self
 from steadywatch.detectors.balances.formulas import Formula, parse_formula
 from steadywatch.detectors.columns import POINT_FIRST, POINT_LAST, error_column
 from steadywatch.detectors.options import TagOptions
+from steadywatch.toml_file import quoted
 
 MOST_FORMULAS = 200  # of each kind, in one unit
 
@@ -215,5 +216,5 @@ class Plan:
         """Without them, a balance would be held to the noise of its means alone, and never close."""
         for name, unit in self.units.items():
             if bare := [tag for tag in unit.measured(unit.equations.values()) if not self.options(tag).accuracy]:
-                cure = f'give each its instrument\'s error, as in [tags."{bare[0]}"] with accuracy = "1%"'
+                cure = f'give each its instrument\'s error, as in [tags.{quoted(bare[0])}] with accuracy = "1%"'
                 raise ValueError(f"units.{name}.balances: {', '.join(bare)} must have an accuracy: {cure}")

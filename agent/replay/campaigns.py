@@ -13,6 +13,7 @@ from steadywatch.detectors.aliases import Aliases, heard, joined, unit_of
 from steadywatch.detectors.blocks import Times
 from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Plan, matches_any
+from steadywatch.toml_file import quoted
 
 ABSENT_STEPS = 20  # sample periods; a shorter silence is a sensor's drop-out
 RENAMED = 0.05  # of the record: a tag that lacks less was hardly renamed
@@ -54,7 +55,7 @@ def absences(history: History, plan: Plan) -> Iterator[str]:
             first, last = (clock_of(history).moment(it) for it in (ends[0], ends[-1]))
             times = f" in {len(ends) // 2} stretches" * (len(ends) > 2)
             effect = "" if optional else ", and has no operating points there"
-            cure = f'. If it was renamed, give [tags."{its[0]}"] the other name in aliases'
+            cure = f". If it was renamed, give [tags.{quoted(its[0])}] the other name in aliases"
             effect += cure * bool(-lost > RENAMED * np.diff(record).sum())
             yield f"the unit {name} lacks {some(its)} for {length(-lost)}{times} from {first} to {last}{effect}"
         if len(lacking) > MOST_NOTES:

@@ -21,6 +21,7 @@ from steadywatch.agent.settings.units import UnitSettings
 from steadywatch.detectors.aliases import Aliases
 from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Plan, is_glob, matches
+from steadywatch.toml_file import quoted
 
 
 class AgentSettings(Table):
@@ -156,7 +157,7 @@ class Settings(Table):
     def _consistent(self) -> Self:
         """Each table with those that it inherits from. Globs that only overlap can clash in a tag not yet known."""
         tables = [("defaults", self.defaults.given(), bool(self.defaults.window))]
-        tables += [(f'tags."{name}"', self._given(name), self._surely_has_window(name)) for name in self.tags]
+        tables += [(f"tags.{quoted(name)}", self._given(name), self._surely_has_window(name)) for name in self.tags]
         for key, given, has_window in (table for table in tables if "longest_silence" in table[1]):
             if not has_window:
                 cure = "a tag that is sent on change has no sample period to learn a window from: add window"

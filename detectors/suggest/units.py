@@ -21,6 +21,7 @@ from steadywatch.detectors.suggest.members import (
     says_running,
 )
 from steadywatch.detectors.suggest.trace import Mask, runs
+from steadywatch.toml_file import quoted
 
 CLEAR = 0.01  # of the running level: noise below this can't be taken for a start
 TOGETHER = 0.8  # the share of two tags' stops that they have in common
@@ -114,7 +115,7 @@ def _stopping_unit(lead: str, members: list[str], tags: Findings) -> Advice:
                 advice.notes.append(
                     f"{name} is 0 in its stops. If that is a request, and stays 1 in a trip, add this line:"
                 )
-                advice.notes.append(f'planned_when = {{ tag = "{name}", below = 0.5 }}')
+                advice.notes.append(f"planned_when = {{ tag = {quoted(name)}, below = 0.5 }}")
     return advice
 
 

@@ -1,5 +1,6 @@
-"""Reading a TOML file as people save it. Each ValueError names the cause and the cure."""
+"""Reading a TOML file as people save it, and quoting for one. Each ValueError names the cause and the cure."""
 
+import json
 import re
 import tomllib
 from pathlib import Path
@@ -43,3 +44,8 @@ def parse_tables(text: str, path: Path) -> dict[str, Any]:
         cures = (cure for start, cure in _CURES.items() if str(error).startswith(start))
         cure = next(cures, 'each line is a [table], a key = "value" or a # comment')
         raise ValueError(f"{path} is not valid TOML: {error}: {cure}") from None
+
+
+def quoted(name: str) -> str:
+    """As it must be written in the file, for a line that the user will copy."""
+    return json.dumps(name, ensure_ascii=not name.isprintable())

@@ -1,9 +1,11 @@
 import tomllib
 
+import numpy as np
 import polars as pl
 import pytest
 from typer.testing import CliRunner
 
+import steadywatch
 from benchmarks.alerts import suggested_plan
 from steadywatch.agent.cli.app import app
 from steadywatch.agent.errors import UserError
@@ -99,3 +101,13 @@ def test_a_tag_that_warns_of_one_rare_failure_is_required_and_no_unit_has_stops_
     weeks = 6 * 7 * DAY
     units = suggested_plan(Simulation("farm_trips", 522, Faults(freezes=False, gaps=False)), weeks).units
     assert (set(units), "farm/digester/temperature" in units["digester"].tags) == ({"digester", "chp"}, True)
+
+
+@pytest.mark.parametrize("name", ['"DB1"."RunRequest"', r"\\server\run_request"])
+def test_a_line_to_copy_is_toml_whatever_the_tags_name(name):
+    running = np.resize(np.repeat([1.0, 0.0], [600, 200]), 2400)
+    noise = np.random.default_rng(0).normal(0, 0.2, (2, 2400))
+    table = pl.DataFrame({"gas": 50 * running + noise[0], "power": 90 * running + noise[1], name: running})
+    text = steadywatch.suggest(table, every="1min").text
+    (line,) = (line.removeprefix("# ") for line in text.splitlines() if line.startswith("# planned_when"))
+    assert tomllib.loads(line) == {"planned_when": {"tag": name, "below": 0.5}}
