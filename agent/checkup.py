@@ -4,7 +4,6 @@ import errno
 import math
 import os
 import socket
-import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import chain
@@ -17,7 +16,7 @@ from steadywatch.agent.mismatch import compare_names, named_tags
 from steadywatch.agent.runtime.order.orderer import check_reading
 from steadywatch.agent.settings import Settings
 from steadywatch.agent.sightings import Sightings
-from steadywatch.agent.times import iso
+from steadywatch.agent.times import iso, wall_clock
 from steadywatch.detectors.durations import SECOND, format_duration
 from steadywatch.detectors.plan import matches
 
@@ -101,7 +100,7 @@ class _Trial:
 
     def describe(self, decoded: Decoded) -> list[str]:
         self._declared |= decoded.declared or {}
-        arrived = time.time_ns() // 1000
+        arrived = wall_clock()
         refused = list(decoded.rejections)
         readings: list[str] = []
         played = decoded.playback or self._settings.agent.playback

@@ -1,6 +1,5 @@
 """What the agent saw, as a short text that fits a phone."""
 
-import time
 from collections.abc import Collection, Iterator
 from datetime import UTC
 from pathlib import Path
@@ -9,6 +8,7 @@ from zoneinfo import ZoneInfo
 from steadywatch.agent.clock import PlantClock
 from steadywatch.agent.happened import event_lines, faults_text, minute
 from steadywatch.agent.state.logbook import Lookback, look_back
+from steadywatch.agent.times import wall_clock
 from steadywatch.agent.words import counted, length, printable, share
 from steadywatch.detectors.durations import HOUR
 from steadywatch.detectors.logbook.answers import UnitAnswers
@@ -23,7 +23,7 @@ def digest(
 
     `units` leaves out the others, and their sensors. Times and lengths are microseconds.
     """
-    now = time.time_ns() // 1000 if now is None else now
+    now = wall_clock() if now is None else now
     seen = look_back(folder, span, now, units)
     if seen is None:
         return "Steadywatch has had no readings yet.\n"

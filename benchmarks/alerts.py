@@ -13,8 +13,8 @@ from pathlib import Path
 import polars as pl
 
 from benchmarks.figures import Figure, table
-from steadywatch.agent.connectors.simulator.paced import now
 from steadywatch.agent.settings import load_settings
+from steadywatch.agent.times import wall_clock
 from steadywatch.detectors.alerts.standing import Alert
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE
 from steadywatch.detectors.plan import Condition, Plan, UnitOptions
@@ -46,7 +46,7 @@ def episodes(simulation: Simulation, duration: int, plan: Plan) -> list[Alert]:
 
 
 def _simulation(scenario: str, seed: int, faults: Faults, duration: int) -> Simulation:
-    return Simulation(scenario, seed, faults, start=(now() - duration) // DAY * DAY - DAY)
+    return Simulation(scenario, seed, faults, start=(wall_clock() - duration) // DAY * DAY - DAY)
 
 
 def _tally(found: list[Alert]) -> str:

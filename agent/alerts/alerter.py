@@ -13,7 +13,7 @@ from steadywatch.agent.health import STARTING, Health
 from steadywatch.agent.logs import log
 from steadywatch.agent.ports import LATE, Gone
 from steadywatch.agent.state.store import Store
-from steadywatch.agent.times import UNSET
+from steadywatch.agent.times import UNSET, wall_clock
 from steadywatch.detectors.alerts.plant import PlantAlerts
 from steadywatch.detectors.alerts.standing import Alert, Standing, clock_time
 from steadywatch.detectors.durations import MINUTE, SECOND
@@ -46,22 +46,22 @@ class Alerter:
         store.restore_notes(UNIT_NOTES, partial(self._notes.restore_units, now=self.now()))
         store.restore_notes(SENSOR_NOTES, self._notes.restore_sensor)
         store.restore_notes(ALERT_NOTES, self._notes.restore_alert)
-        self.plant.sensors.deaf = _wall() - round(store.downtime * SECOND), _wall()
+        self.plant.sensors.deaf = wall_clock() - round(store.downtime * SECOND), wall_clock()
 
     def follow(self, plan: Plan, zone: str | None) -> None:
         """Take new settings."""
         self._plan, self._zone = plan, zone or ""
-        self.plant.follow(plan.units, _wall())
+        self.plant.follow(plan.units, wall_clock())
 
     def hear(self, events: Sequence[Event | Gone]) -> list[Alert]:
-        ahead = _wall() + MINUTE
+        ahead = wall_clock() + MINUTE
         if ahead > UNSET and any(isinstance(it, Sample) and it.time > ahead for it in events):
             events = [self._not_ahead(it, ahead) if isinstance(it, Sample) else it for it in events]
         self.plant.upsets.present = ahead
         with _labels_first():
             self.plant.hear(events, self.now())
         for gone in (it for it in events if type(it) is Gone and it.kind == "tag"):
-            self.plant.forget(gone.name, _wall())
+            self.plant.forget(gone.name, wall_clock())
         return self._news()
 
     def _not_ahead(self, sample: Sample, ahead: int) -> Sample:
@@ -74,11 +74,11 @@ class Alerter:
         was_deaf, self._is_deaf = self._is_deaf, not health.source_connected
         if self._is_deaf:
             self._deaf_for += self._looked_at - before
-            sensors.deaf = sensors.deaf[0] if was_deaf else _wall(), _wall()
+            sensors.deaf = sensors.deaf[0] if was_deaf else wall_clock(), wall_clock()
         with _labels_first():
             self.plant.pass_time(self.now() - GRACE_SECONDS)
         if health.problem != STARTING:
-            self._own.review(health, tags, self._looked_at, _wall())
+            self._own.review(health, tags, self._looked_at, wall_clock())
         self.cleared = {it: at for it, at in self.cleared.items() if self._looked_at - at < CLEARED_SECONDS}
         return self._news()
 
@@ -90,7 +90,7 @@ class Alerter:
 
     def _is_late(self, alert: Alert) -> bool:
         members = (tag for unit in alert.units for tag in self.plant.upsets.members.get(unit, ()))
-        return (alert.end or alert.start) < _wall() - LATE and not self.plays_back(alert.tag or next(members, ""))
+        return (alert.end or alert.start) < wall_clock() - LATE and not self.plays_back(alert.tag or next(members, ""))
 
     def _moment(self, when: int) -> str:
         if not self._zone:
@@ -105,7 +105,3 @@ def _labels_first() -> Iterator[None]:
         yield
     except Exception:
         log.exception("the alerts failed")
-
-
-def _wall() -> int:
-    return time.time_ns() // 1000

@@ -57,7 +57,8 @@ def simulate(
     key_file: Annotated[str | None, typer.Option(metavar="FILE", help="Its key.")] = None,
 ) -> None:
     """Simulate a biogas plant, to CSV, MQTT or OPC UA."""
-    from steadywatch.agent.connectors.simulator.paced import now, start_in_the_past
+    from steadywatch.agent.connectors.simulator.paced import start_in_the_past
+    from steadywatch.agent.times import wall_clock
     from steadywatch.detectors.durations import parse_duration
     from steadywatch.sim import START, Simulation
 
@@ -70,7 +71,7 @@ def simulate(
         length = _length(duration, Simulation(name).duration)
         default_start = START if out else start_in_the_past(pace, length)
         meters = [_meter(kind, text) for kind, texts in (("bias", bias), ("drift", drift)) for text in texts or ()]
-        first = _start(start, now()) if start else default_start
+        first = _start(start, wall_clock()) if start else default_start
         simulation = Simulation(name, seed, _faults(faults, meters), first, parse_duration(period))
     except ValueError as error:
         raise UserError(str(error)) from None
@@ -104,9 +105,8 @@ def _write(simulation: "Simulation", length: int | None, out: Path) -> None:
 
 def _publish(simulation: "Simulation", length: int | None, speed: float, keys: dict[str, str]) -> None:
     from steadywatch.agent.connectors.simulator.outputs import MqttPublisher
-    from steadywatch.agent.connectors.simulator.paced import now
     from steadywatch.agent.settings import parse_settings
-    from steadywatch.agent.times import iso
+    from steadywatch.agent.times import iso, wall_clock
 
     try:
         broker = parse_settings({"mqtt": keys}).mqtt
@@ -116,13 +116,14 @@ def _publish(simulation: "Simulation", length: int | None, speed: float, keys: d
     publisher = MqttPublisher(simulation, broker, _stop_on_signal())
     root = next(iter(simulation.tags)).partition("/")[0]
     print(f"Publishing {root}/# to {broker.url}, from plant time {iso(simulation.start)}", file=sys.stderr)
-    publisher.run(speed, length, behind_clock=simulation.start <= now())
+    publisher.run(speed, length, behind_clock=simulation.start <= wall_clock())
     print(f"The broker confirmed {publisher.confirmed:,} readings", file=sys.stderr)
 
 
 def _serve(simulation: "Simulation", length: int | None, speed: float, port: int) -> None:
     from steadywatch.agent.connectors.opcua.plant_server import serve
-    from steadywatch.agent.connectors.simulator.paced import now, paced
+    from steadywatch.agent.connectors.simulator.paced import paced
+    from steadywatch.agent.times import wall_clock
     from steadywatch.detectors.durations import SECOND, format_duration
 
     if (interval := round(simulation.period / speed)) < SECOND // 20:
@@ -134,7 +135,7 @@ def _serve(simulation: "Simulation", length: int | None, speed: float, port: int
         keys = f'url = "{url}"\nsecurity = "none"\ninterval = "{format_duration(interval)}"\nbrowse = {{ match = "*" }}'
         print(f"[[opcua]]\n{keys}", flush=True)
 
-    instants = paced(simulation, speed, length, stop=_stop_on_signal(), behind_clock=simulation.start <= now())
+    instants = paced(simulation, speed, length, stop=_stop_on_signal(), behind_clock=simulation.start <= wall_clock())
     serve(port, {name: tag.options.unit for name, tag in simulation.tags.items()}, instants, ready)
 
 

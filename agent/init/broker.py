@@ -24,6 +24,7 @@ from steadywatch.agent.payloads.proposals import Keys, is_level, mappings, table
 from steadywatch.agent.payloads.sparkplug import NAMESPACE
 from steadywatch.agent.payloads.subscription import Subscription
 from steadywatch.agent.settings import parse_settings
+from steadywatch.agent.times import wall_clock
 from steadywatch.agent.words import counted, some
 
 MOST_TOPICS = 20_000
@@ -138,7 +139,7 @@ def _rules(filters: Sequence[str], messages: Sequence[Message]) -> dict[str, Key
     for topic_filter in filters:
         rule = Subscription(topic=topic_filter)
         seen = {it: parsed.pop(it) for it in list(filter(topic_pattern(topic_filter).fullmatch, parsed))}
-        found = mappings(rule, seen, time.time_ns() // 1000) if rule.format == "json" else {}
+        found = mappings(rule, seen, wall_clock()) if rule.format == "json" else {}
         if topic_filter == "+" and len(seen) == 1 and is_level(lone := next(iter(seen))):
             found = dict.fromkeys([lone], found["+"]) if found else {}  # one gateway says nothing of other topics
         rules |= found
@@ -154,7 +155,7 @@ def _read(rules: dict[str, Keys], messages: Sequence[Message], survey: Survey) -
     unread: dict[str, str] = {}
     read: set[str] = set()
     for message in messages:
-        found = decoder.decode(message.topic, message.payload, message.retain, time.time_ns() // 1000)
+        found = decoder.decode(message.topic, message.payload, message.retain, wall_clock())
         for tag, _, value in found.readings:
             if tag.isprintable() and 0 < len(tag) <= _LIMITS.tag_length:
                 if tag not in survey.tags:

@@ -1,11 +1,11 @@
 """The plant at one moment: tags and units with problems first, and whether any of it can still be believed."""
 
-import time
 from collections import Counter
 from dataclasses import dataclass
 
 from steadywatch.agent.health import STARTING, Health
 from steadywatch.agent.present import Present
+from steadywatch.agent.times import wall_clock
 from steadywatch.agent.views.board import Board
 from steadywatch.agent.views.card import TagCard
 from steadywatch.detectors.durations import MINUTE
@@ -73,7 +73,7 @@ def survey(board: Board, health: Health) -> Overview:
 
 def _plant_time(clocks: list[int]) -> int:
     """The middle one of the tags' clocks, so that one wrong clock misleads no other. Of two, the nearer to ours."""
-    ours = time.time_ns() // 1000
+    ours = wall_clock()
     clocks = clocks or [ours]
     return min(clocks[(len(clocks) - 1) // 2], clocks[len(clocks) // 2], key=lambda own: abs(own - ours))
 

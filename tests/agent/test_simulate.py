@@ -15,12 +15,12 @@ from typer.testing import CliRunner
 from steadywatch.agent.cli.app import app
 from steadywatch.agent.cli.simulate import SCENARIO_HELP
 from steadywatch.agent.connectors.mqtt.connection import connect
-from steadywatch.agent.connectors.simulator.paced import now, paced, start_in_the_past
+from steadywatch.agent.connectors.simulator.paced import paced, start_in_the_past
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.files.exports import read_files
 from steadywatch.agent.files.true_states import read_true_states
 from steadywatch.agent.settings import parse_settings
-from steadywatch.agent.times import iso
+from steadywatch.agent.times import iso, wall_clock
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE
 from steadywatch.sim import NO_FAULTS, SCENARIOS, START, TAGS, Faults, MeterFault, Simulation
 from tests.support.servers import Mosquitto, free_port, wait_for
@@ -129,15 +129,15 @@ def test_pacing_is_never_early_and_resumes():
 
 
 def test_pacing_waits_for_the_clock_until_stopped():
-    stop, simulation = threading.Event(), Simulation("demo", start=now() - 5 * MINUTE)
+    stop, simulation = threading.Event(), Simulation("demo", start=wall_clock() - 5 * MINUTE)
     readings = list(paced(simulation, stop=stop, behind_clock=True, idle=stop.set))
     assert len(readings) >= 6
-    assert readings[-1][0].time <= now()
+    assert readings[-1][0].time <= wall_clock()
 
 
 @pytest.mark.parametrize("speed", [0.5, 1, 60, float("inf")])
 def test_the_default_start_never_passes_the_clock(speed):
-    assert start_in_the_past(speed, DAY) + DAY <= now() + DAY / speed
+    assert start_in_the_past(speed, DAY) + DAY <= wall_clock() + DAY / speed
 
 
 def test_full_speed_loses_nothing_behind_a_password(tmp_path, launch):

@@ -10,7 +10,8 @@ import pytest
 import yaml
 
 from deploy.generate.files import DEPLOY
-from steadywatch.agent.connectors.simulator.paced import now, paced
+from steadywatch.agent.connectors.simulator.paced import paced
+from steadywatch.agent.times import wall_clock
 from steadywatch.detectors.alerts import kinds
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE
 from steadywatch.sim import Faults, Simulation
@@ -18,7 +19,7 @@ from steadywatch.sim.reformer.tags import SYNGAS
 from tests.support.agents import AgentProcess, mqtt_settings, publish, send
 from tests.support.servers import Alertmanager, InfluxDB, Mosquitto, Prometheus, fetch, require, wait_for
 
-START = (now() - DAY) // MINUTE * MINUTE
+START = (wall_clock() - DAY) // MINUTE * MINUTE
 PLANT = "[tags]" + (DEPLOY / "compose.toml").read_text().partition("\n[tags]")[2]
 RULES = DEPLOY / "prometheus/rules.yml"
 GRAFANA_RULES = yaml.safe_load((DEPLOY / "grafana/provisioning/alerting/rules.yml").read_text())
@@ -178,7 +179,7 @@ def expanded(query, instance, tag):
     """As Grafana fills in its variables."""
     escaped = re.sub(r"([\\^$*+?.()|[\]{}/])", r"\\\1", tag)
     variables = {"$instance": instance, "$__rate_interval": "1m", "$__range": "1h", "$__interval": "5m"}
-    for name, value in (variables | {"$timeFilter": "time > now() - 2d", "${tag:regex}": escaped}).items():
+    for name, value in (variables | {"$timeFilter": "time > wall_clock() - 2d", "${tag:regex}": escaped}).items():
         query = query.replace(name, value)
     return query
 
@@ -217,7 +218,7 @@ def check_promql(prometheus, target, query):
     if target["instant"]:
         found = [labels for labels, _ in prometheus.query(query)]
     else:
-        form = {"query": query, "start": now() / 1e6 - 60, "end": now() / 1e6, "step": 1}
+        form = {"query": query, "start": wall_clock() / 1e6 - 60, "end": wall_clock() / 1e6, "step": 1}
         answer = json.loads(fetch(f"{prometheus.url}/api/v1/query_range", form)[1])
         found = [series["metric"] for series in answer["data"]["result"]]
     assert found, query

@@ -99,10 +99,7 @@ def test_a_jump_counts_though_no_reading_follows_it(tmp_path, monkeypatch, confi
     if confirmed:
         plant.tell(StateChange("plant/h2s", "transient", 0, "", "", 0, 0))
     else:
-        monkeypatch.setattr(
-            "steadywatch.agent.connectors.hazard.reach.time",
-            SimpleNamespace(monotonic=lambda: later, time_ns=time.time_ns),
-        )
+        monkeypatch.setattr("steadywatch.agent.connectors.hazard.reach.time", SimpleNamespace(monotonic=lambda: later))
     assert plant.tell()["reach_m"] > 2 * before["reach_m"]
 
 

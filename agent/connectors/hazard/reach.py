@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 from steadywatch.agent.connectors.hazard.settings import HazardSettings
 from steadywatch.agent.ports import Gone, Host, News, Result
 from steadywatch.agent.present import STALE
+from steadywatch.agent.times import wall_clock
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE, SECOND
 from steadywatch.detectors.events import Sample, StateChange
 from steadywatch.hazard import NOTICE
@@ -160,7 +161,7 @@ class LiveReach:
                 for each in self._readers.get(item.name if isinstance(item, Gone) else item.tag, ()):
                     each.take(item, self._host)
                     changed = True
-        now = time.time_ns() // 1000
+        now = wall_clock()
         while self._left:
             self._host.notes[f"{KIND}/{self._left[-1]}"] = None
             yield Result(KIND, {"holder": self._left.pop()}, now, {}, lasting=True)

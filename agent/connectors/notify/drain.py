@@ -13,6 +13,7 @@ from steadywatch.agent.connectors.notify.weekly import Weekly
 from steadywatch.agent.ports import LATE, Host, News
 from steadywatch.agent.state.outbox import Outbox
 from steadywatch.agent.threads import ThreadedDrain
+from steadywatch.agent.times import wall_clock
 from steadywatch.detectors.events import Sample
 
 # Times are in seconds.
@@ -37,7 +38,7 @@ class NotifyDrain(ThreadedDrain):
         if outbox.end > end:
             self._first, self._newest = now if outbox.done == end else self._first, now
         last = next((it for it in reversed(news) if isinstance(it, Sample)), None)
-        if last and last.time < time.time_ns() // 1000 - LATE:
+        if last and last.time < wall_clock() - LATE:
             self._old_reading_at = now
 
     def _next_batch(self) -> list[bytes] | None:

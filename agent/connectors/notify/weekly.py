@@ -1,10 +1,10 @@
 """When a receiver's weekly digest is due."""
 
 from datetime import UTC, datetime, timedelta
-from time import time_ns
 from zoneinfo import ZoneInfo
 
 from steadywatch.agent.ports import Host
+from steadywatch.agent.times import wall_clock
 from steadywatch.detectors.durations import SECOND
 
 NOTES = "digest/"
@@ -28,7 +28,7 @@ class Weekly:
 
     def take_due(self) -> int | None:
         """The end of the week to tell of, once."""
-        now, due = time_ns() // 1000, self._due
+        now, due = wall_clock(), self._due
         if (coming := next_monday(now, self._host.zone)) != due:
             self._due, self._host.notes[self._key] = coming, b"%d" % coming
         return now if due and due <= now else None

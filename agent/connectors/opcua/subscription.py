@@ -1,7 +1,6 @@
 """A subscription, whose every message either brings changes or says that there were none."""
 
 import asyncio
-import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -11,6 +10,7 @@ from steadywatch.agent.connectors.opcua.sampling import Notification
 from steadywatch.agent.connectors.opcua.session import in_batches
 from steadywatch.agent.connectors.opcua.values import Value, microseconds
 from steadywatch.agent.logs import log
+from steadywatch.agent.times import wall_clock
 from steadywatch.detectors.durations import SECOND
 
 QUEUE = 1_000  # values of one variable that wait at the server, if it allows that many; and messages that wait here
@@ -92,7 +92,7 @@ class ServerSubscription:
             raise ConnectionError("a message went missing")
         if message.NotificationData:
             self._expected = number % _LAST_NUMBER + 1
-        clock = microseconds(message.PublishTime) or time.time_ns() // 1000
+        clock = microseconds(message.PublishTime) or wall_clock()
         return Notification(clock, list(self._changes(message)), not result.MoreNotifications)
 
     def _changes(self, message: Any) -> Iterator[tuple[str, Value]]:

@@ -9,10 +9,10 @@ from pathlib import Path
 from steadywatch.agent.connectors.mqtt.connection import Connection, connect
 from steadywatch.agent.connectors.mqtt.handshake import BrokerError
 from steadywatch.agent.connectors.mqtt.settings import MqttSettings
-from steadywatch.agent.connectors.simulator.paced import now, paced
+from steadywatch.agent.connectors.simulator.paced import paced
 from steadywatch.agent.files.atomic import atomic_all
 from steadywatch.agent.files.true_states import HEADER, stretches, truth_path
-from steadywatch.agent.times import iso
+from steadywatch.agent.times import iso, wall_clock
 from steadywatch.detectors.durations import SECOND
 from steadywatch.sim import Simulation
 
@@ -80,7 +80,7 @@ class MqttPublisher:
         ):
             stamp = iso(readings[0].time)
             # Without this, an agent takes old readings for a backlog, and shows none of their states as current.
-            played = {} if abs(now() - readings[0].time) < 10 * SECOND else {"playback": True}
+            played = {} if abs(wall_clock() - readings[0].time) < 10 * SECOND else {"playback": True}
             for reading in readings:
                 connection.send(reading.tag, json.dumps({"time": stamp, "value": reading.value} | played))
             self._sent, self._sent_until = self._sent + len(readings), readings[0].time

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from steadywatch.agent.times import wall_clock
 from steadywatch.detectors.durations import DAY, SECOND
 from steadywatch.sim import SAMPLE_PERIOD, Simulation
 
@@ -18,16 +19,12 @@ class SimulatedReading(NamedTuple):
     value: float
 
 
-def now() -> int:
-    return time.time_ns() // 1000
-
-
 def start_in_the_past(speed: float, duration: int | None) -> int:
     """The latest start from which a run at this speed doesn't overtake the clock; a year ago for an endless one."""
     head_start = 0
     if speed > 1:
         head_start = ENDLESS_HEAD_START if duration is None else math.ceil(duration * (1 - 1 / speed))
-    return (now() - head_start) // SAMPLE_PERIOD * SAMPLE_PERIOD
+    return (wall_clock() - head_start) // SAMPLE_PERIOD * SAMPLE_PERIOD
 
 
 def paced(
@@ -57,7 +54,7 @@ def paced(
         origin = origin or (instant, time.monotonic())
         due = origin[1] + (instant - origin[0]) / SECOND / speed
         if behind_clock:
-            due = max(due, time.monotonic() + (instant - now()) / SECOND)
+            due = max(due, time.monotonic() + (instant - wall_clock()) / SECOND)
         while time.monotonic() < due and not stop.is_set():
             idle()
             stop.wait(min(max(due - time.monotonic(), 0), 1))

@@ -16,10 +16,9 @@ from playwright.sync_api import expect
 from steadywatch.agent.connectors.notify import drain, weekly
 from steadywatch.agent.connectors.notify.messages import single, summary
 from steadywatch.agent.connectors.notify.sink import send
-from steadywatch.agent.connectors.simulator.paced import now
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.settings import parse_settings
-from steadywatch.agent.times import iso
+from steadywatch.agent.times import iso, wall_clock
 from steadywatch.detectors.alerts.standing import Alert
 from steadywatch.detectors.durations import MINUTE
 from tests.support.agents import COMMAND, AgentProcess, Listener, mqtt_settings, publish, running
@@ -42,7 +41,7 @@ LOST, CLEARED = "chp lost its steady state", "Cleared: chp lost its steady state
 
 def power(first, last, trips=(100,), tag=POWER, start=None):
     """It falls from 800 for 15 minutes at each trip, and then holds again."""
-    start = start or now() // MINUTE * MINUTE - 2000 * MINUTE
+    start = start or wall_clock() // MINUTE * MINUTE - 2000 * MINUTE
     noise = np.random.default_rng(0).normal(0, 0.3, last)
     fallen = [sum(min(max(minute - trip, 0), 15) for trip in trips) for minute in range(last)]
     return [(tag, start + at * MINUTE, 800 - 10 * fallen[at] + noise[at]) for at in range(first, last)]
@@ -204,9 +203,9 @@ def test_a_weekly_digest_comes_once_on_monday_morning_also_after_a_stop(tmp_path
     with running(tmp_path, settings) as agent:
         publish(mosquitto, power(0, 300))
         wait_for(lambda: len(hooked.posts) == 2 and not agent.health().sinks["notify:HOOK_URL"].waiting, "the alerts")
-    monday = weekly.next_monday(now(), "Europe/Rome")
+    monday = weekly.next_monday(wall_clock(), "Europe/Rome")
     assert f"{datetime.fromtimestamp(monday / 1e6, ZoneInfo('Europe/Rome')):%a %H:%M}" == "Mon 07:00"
-    monkeypatch.setattr(weekly, "time_ns", lambda: (monday + MINUTE) * 1000)
+    monkeypatch.setattr(weekly, "wall_clock", lambda: monday + MINUTE)
     for _ in range(2):
         with running(tmp_path, settings) as agent:
             wait_for(

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from benchmarks.alerts import GIVEN
-from steadywatch.agent.connectors.simulator.paced import now
+from steadywatch.agent.times import wall_clock
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE, SECOND
 from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Condition, Plan, UnitOptions
 from steadywatch.sim import Faults, Simulation
 from tests.support.alerts import live_alerts, recorded_alerts
 
-START = (now() // DAY - 3) * DAY
+START = (wall_clock() // DAY - 3) * DAY
 GATED = {"u": UnitOptions(("power", "a"), running_when=Condition("power", above=2))}
 
 

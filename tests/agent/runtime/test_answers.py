@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from steadywatch.agent.connectors.simulator.paced import now
+from steadywatch.agent.times import wall_clock
 from steadywatch.detectors import label_table
 from steadywatch.detectors.durations import HOUR, MINUTE
 from tests.support.agents import Listener, microseconds, mqtt_settings, publish, running
@@ -30,7 +30,7 @@ kpis = { "<b>share" = "{plant/chp} / {plant/in}", never = "1 / ({plant/in} - {pl
 
 
 def test_every_output_has_the_kpis_of_a_replay_also_for_the_open_period(tmp_path, mosquitto, influxdb, page):
-    random, times = np.random.default_rng(0), now() // MINUTE * MINUTE - np.arange(660)[::-1] * MINUTE
+    random, times = np.random.default_rng(0), wall_clock() // MINUTE * MINUTE - np.arange(660)[::-1] * MINUTE
     levels = {"plant/in": [100, 200], "plant/chp": [60, 150], "plant/flare": [40, 60]}
     columns = {tag: np.repeat(each, 330) * random.normal(1, 0.002, 660) for tag, each in levels.items()}
     readings = [(tag, int(time), float(columns[tag][row])) for row, time in enumerate(times) for tag in columns]
