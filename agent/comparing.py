@@ -135,7 +135,7 @@ def _hybrid(times: Times, values: Values, options: TagOptions) -> tuple[MethodLa
     return MethodLabels(HYBRID, setting, np.concatenate(labels), np.concatenate(lives)), detector
 
 
-def counted(done: Comparison) -> TagCounts:
+def counts_of(done: Comparison) -> TagCounts:
     def mistakes(truth: Codes | None, said: Codes | None) -> Mistakes | None:
         return None if truth is None or said is None else Mistakes.of(truth, said)
 

@@ -58,7 +58,7 @@ class Alerter:
         if ahead > UNSET and any(isinstance(it, Sample) and it.time > ahead for it in events):
             events = [self._not_ahead(it, ahead) if isinstance(it, Sample) else it for it in events]
         self.plant.upsets.present = ahead
-        with _labels_first():
+        with _errors_logged():
             self.plant.hear(events, self.now())
         for gone in (it for it in events if type(it) is Gone and it.kind == "tag"):
             self.plant.forget(gone.name, wall_clock())
@@ -75,7 +75,7 @@ class Alerter:
         if self._is_deaf:
             self._deaf_for += self._looked_at - before
             sensors.deaf = sensors.deaf[0] if was_deaf else wall_clock(), wall_clock()
-        with _labels_first():
+        with _errors_logged():
             self.plant.pass_time(self.now() - GRACE_SECONDS)
         if health.problem != STARTING:
             self._own.review(health, tags, self._looked_at, wall_clock())
@@ -99,7 +99,7 @@ class Alerter:
 
 
 @contextmanager
-def _labels_first() -> Iterator[None]:
+def _errors_logged() -> Iterator[None]:
     """An agent that ended here would get the same readings again at every start."""
     try:
         yield

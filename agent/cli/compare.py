@@ -52,7 +52,7 @@ def compare(
 
         def one(tag: str) -> tuple[comparing.TagCounts, list[Drawing]]:
             done = comparing.compare_tag(history, tag, options, states.get(tag))
-            return comparing.counted(done), [drawing(done, len(tags))] if report else []
+            return comparing.counts_of(done), [drawing(done, len(tags))] if report else []
 
         counts, drawings = {}, []
         with tag_pool(history, bytes_a_reading=140) as pool:

@@ -15,7 +15,7 @@ from steadywatch.agent.connectors.mqtt.settings import MqttSettings
 from steadywatch.agent.connectors.mqtt.wire import Message
 from steadywatch.agent.decoded import Rejected
 from steadywatch.agent.init.outputs import USUAL_PREFIX, free_prefix, output_prefixes
-from steadywatch.agent.init.survey import Survey, key_lines, tag_lines
+from steadywatch.agent.init.survey import SourceSurvey, key_lines, tag_lines
 from steadywatch.agent.limits import Limits
 from steadywatch.agent.payloads.decoder import Decoder, topic_pattern
 from steadywatch.agent.payloads.found import Found
@@ -36,7 +36,7 @@ _LIMITS = Limits()
 _REBIRTH = "# rebirth = true  # lets the agent ask a node for the names behind its aliases; this writes to the node"
 
 
-def listen(keys: dict[str, str], only: Sequence[str], seconds: float) -> Survey:
+def listen(keys: dict[str, str], only: Sequence[str], seconds: float) -> SourceSurvey:
     """`keys` are those of [mqtt]. It publishes nothing."""
     asked = list(dict.fromkeys(it if it.endswith(("#", "+")) else f"{it.rstrip('/')}/#" for it in only))
     broker = parse_settings({"mqtt": keys | {"subscribe": [{"topic": it} for it in asked]}}, source="init").mqtt
@@ -50,7 +50,7 @@ def listen(keys: dict[str, str], only: Sequence[str], seconds: float) -> Survey:
     filters = asked or _branches({it.topic for it in messages}, foreign)
     rules = _rules(filters, messages)
     lines = ["[mqtt]", *key_lines(keys | {"url": broker.url} | ({} if prefix == USUAL_PREFIX else {"prefix": prefix}))]
-    survey = Survey(lines, notes=notes)
+    survey = SourceSurvey(lines, notes=notes)
     tags = _read(rules, messages, survey)
 
     # What gave no number is left out, unless all did: those topics may yet bring one.
@@ -147,7 +147,7 @@ def _rules(filters: Sequence[str], messages: Sequence[Message]) -> dict[str, Key
     return rules
 
 
-def _read(rules: dict[str, Keys], messages: Sequence[Message], survey: Survey) -> dict[str, list[str]]:
+def _read(rules: dict[str, Keys], messages: Sequence[Message], survey: SourceSurvey) -> dict[str, list[str]]:
     """Read the messages as the agent would, into the survey. Returns the tags that each topic began."""
     decoder = Decoder([Subscription(topic=topic, **keys) for topic, keys in rules.items()], USUAL_PREFIX, _LIMITS)
     tags: dict[str, list[str]] = defaultdict(list)

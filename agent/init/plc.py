@@ -12,7 +12,7 @@ from steadywatch.agent.connectors.opcua.nodes import find
 from steadywatch.agent.connectors.opcua.session import described, on_offer, session
 from steadywatch.agent.connectors.opcua.values import Value
 from steadywatch.agent.errors import UserError
-from steadywatch.agent.init.survey import Survey, key_lines, tag_lines
+from steadywatch.agent.init.survey import SourceSurvey, key_lines, tag_lines
 from steadywatch.agent.settings import parse_settings
 from steadywatch.agent.settings.writing import comment
 from steadywatch.agent.words import some
@@ -21,7 +21,7 @@ MOST_VARIABLES = 2_000  # each is a monitored item, which costs a PLC cycle time
 LISTED = 30
 
 
-def browse(keys: dict[str, str], only: Sequence[str], folder: Path) -> Survey:
+def browse(keys: dict[str, str], only: Sequence[str], folder: Path) -> SourceSurvey:
     """`keys` are those of [[opcua]]. The agent's certificate is made in the state folder of a file in `folder`."""
     url = parse_settings({"opcua": keys}, source="init").opcua[0].url
     try:
@@ -32,7 +32,7 @@ def browse(keys: dict[str, str], only: Sequence[str], folder: Path) -> Survey:
         raise UserError(f"lost {url} ({described(error)}): try again, and see the server's log") from None
 
 
-async def _browse(given: dict[str, str], only: Sequence[str], folder: Path) -> Survey:
+async def _browse(given: dict[str, str], only: Sequence[str], folder: Path) -> SourceSurvey:
     url, offered = given["url"], await on_offer(given["url"])
     keys, notes = _secured(given, offered)
     match = [f"{path.strip('/*')}/*" for path in only] or ["*"]
@@ -60,7 +60,7 @@ async def _browse(given: dict[str, str], only: Sequence[str], folder: Path) -> S
     lines += [*key_lines(keys), 'interval = "1s"  # how often the PLC looks at each variable']
     lines += ["", *tag_lines(list(variables), LISTED), "[[opcua.browse]]", *key_lines({"match": match})]
     numbers = {tag: Value.of(variable.value).number for tag, variable in variables.items() if tag.isprintable()}
-    return Survey(lines, {tag: [it] * math.isfinite(it) for tag, it in numbers.items()}, set(numbers), notes)
+    return SourceSurvey(lines, {tag: [it] * math.isfinite(it) for tag, it in numbers.items()}, set(numbers), notes)
 
 
 def _secured(given: dict[str, str], offered: dict[str, str]) -> tuple[dict[str, Any], list[str]]:

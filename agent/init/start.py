@@ -10,7 +10,7 @@ from pathlib import Path
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.files.atomic import check_outputs
 from steadywatch.agent.init.address import Address, read_address
-from steadywatch.agent.init.survey import Survey
+from steadywatch.agent.init.survey import SourceSurvey
 from steadywatch.agent.init.units import MOST_UNITS, find_units, unit_lines
 from steadywatch.agent.settings import parse_settings
 from steadywatch.agent.words import counted, some
@@ -62,7 +62,7 @@ def start(url: str | None, out: Path, keys: dict[str, str], only: list[str], sec
         raise _exists(out)
     check_outputs([out])
     address = read_address(url) if url is not None else None
-    survey = _look(address, keys, only, seconds, out.absolute().parent) if address else Survey([TEMPLATE])
+    survey = _look(address, keys, only, seconds, out.absolute().parent) if address else SourceSurvey([TEMPLATE])
     units = find_units(survey)
     kept = dict(list(units.items())[:MOST_UNITS])
     rings = bool(os.environ.get(ALERT_URL, "").strip())
@@ -91,7 +91,7 @@ def start(url: str | None, out: Path, keys: dict[str, str], only: list[str], sec
     yield f"  steadywatch run {path}      # then open http://127.0.0.1:8642"
 
 
-def _look(address: Address, keys: dict[str, str], only: list[str], seconds: float, folder: Path) -> Survey:
+def _look(address: Address, keys: dict[str, str], only: list[str], seconds: float, folder: Path) -> SourceSurvey:
     if strangers := _NO_USE[address.table] & keys.keys():
         raise UserError(f"{_OPTIONS[min(strangers)]} has no use with this kind of URL: leave it out")
     try:

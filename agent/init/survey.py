@@ -8,7 +8,7 @@ from steadywatch.agent.words import counted, some
 
 
 @dataclass(slots=True)
-class Survey:
+class SourceSurvey:
     """lines: the source's tables, as TOML.
 
     tags: the good values that each has had.

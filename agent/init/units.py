@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import tomlkit
 
-from steadywatch.agent.init.survey import Survey
+from steadywatch.agent.init.survey import SourceSurvey
 from steadywatch.agent.payloads.usual import word
 from steadywatch.agent.settings.writing import comment, toml_value
 from steadywatch.detectors.plan import is_glob, matches
@@ -49,7 +49,7 @@ class Folder(NamedTuple):
     area: str = ""
 
 
-def find_units(survey: Survey) -> dict[str, Folder]:
+def find_units(survey: SourceSurvey) -> dict[str, Folder]:
     """By name. Those with the most current tags come first."""
     folders: dict[str, Folder] = {}
     for tag in sorted(survey.tags):
@@ -76,7 +76,7 @@ def _parts(folder: Folder) -> list[Folder]:
     return list(areas.values())
 
 
-def _is_unit(folder: Folder, survey: Survey) -> bool:
+def _is_unit(folder: Folder, survey: SourceSurvey) -> bool:
     """A * or ? can't be escaped, so a name with one must not take in another folder's tags."""
     if not 2 <= _measured(folder) <= LARGEST_UNIT or _NO_UNIT.search(folder.path + folder.area):
         return False
@@ -108,7 +108,7 @@ def _names(paths: Sequence[str]) -> list[str]:
     return list(names)
 
 
-def unit_lines(units: Mapping[str, Folder], survey: Survey) -> Iterator[str]:
+def unit_lines(units: Mapping[str, Folder], survey: SourceSurvey) -> Iterator[str]:
     yield "# A unit is steady when all its tags are, and a trip rings once for it. With `running_when`, it can be off."
     if not units:
         yield _EXAMPLE
@@ -123,7 +123,7 @@ def unit_lines(units: Mapping[str, Folder], survey: Survey) -> Iterator[str]:
         yield from _conditions(folder, survey)
 
 
-def _patterns(folder: Folder, survey: Survey) -> list[str]:
+def _patterns(folder: Folder, survey: SourceSurvey) -> list[str]:
     """A glob also takes in the slow tags that were not seen, but it would take in the folders below too."""
     glob = f"{_literal(folder.path)}*"
     if all(tag in folder.leaves for tag in survey.tags if matches(tag, glob)):
@@ -131,7 +131,7 @@ def _patterns(folder: Folder, survey: Survey) -> list[str]:
     return [_literal(tag) for tag in folder.leaves]
 
 
-def _conditions(folder: Folder, survey: Survey) -> Iterator[str]:
+def _conditions(folder: Folder, survey: SourceSurvey) -> Iterator[str]:
     """Only a flag that says so, and keeps coming, is well founded: one that goes stale would leave the unit unknown."""
     values = {tag: survey.tags[tag] for tag in folder.leaves if not is_glob(tag)}
     flags = [tag for tag, seen in values.items() if seen and set(seen) <= {0, 1}]

@@ -93,7 +93,7 @@ class PlantAlerts:
         self._review_at = -math.inf
 
     def _review_sensors(self, now: float) -> None:
-        def clock(outage: sensors.Outage) -> int:
+        def clock(outage: sensors.SensorOutage) -> int:
             known = outage.since + round((now - self._failed_at.get(outage.tag, now)) * SECOND)
             return max(known, self.upsets.tag_time(outage.tag, now) or known)
 

@@ -22,7 +22,7 @@ _NAMED = 3
 
 
 @dataclass(slots=True)
-class Outage:
+class SensorOutage:
     """One sensor's fault. It rings at `due`, and is `told` by an alert of its own or of many."""
 
     tag: str
@@ -43,8 +43,8 @@ class SensorAlerts:
     def __init__(self, upsets: Upsets, standing: Standing) -> None:
         self._upsets, self._standing = upsets, standing
         self.deaf = (0, 0)
-        self.open: dict[str, Outage] = {}
-        self._ended: list[Outage] = []
+        self.open: dict[str, SensorOutage] = {}
+        self._ended: list[SensorOutage] = []
 
     @property
     def has_outages(self) -> bool:
@@ -60,7 +60,7 @@ class SensorAlerts:
                 self._standing.clear((name, tag), change.since, f"{tag} {how}", mended=reason not in NAMES)
         if reason in NAMES and tag not in self.open and not self._is_no_fault(change):
             told = (NAMES[reason], tag) in self._standing
-            self.open[tag] = Outage(tag, reason, change.since, change.since + WAITS[reason], told=told)
+            self.open[tag] = SensorOutage(tag, reason, change.since, change.since + WAITS[reason], told=told)
 
     def _is_no_fault(self, change: StateChange) -> bool:
         """A tag at rest, or one that may just be slow, as its sample period is not known yet."""
@@ -83,7 +83,7 @@ class SensorAlerts:
         for outage in (self.open[tag] for tag in tags if tag in self.open):
             outage.due = max(outage.due, time + WAITS[outage.reason])
 
-    def review(self, clock: Callable[[Outage], int]) -> None:
+    def review(self, clock: Callable[[SensorOutage], int]) -> None:
         """`clock` gives the time of an outage's tag."""
         outages = [*self.open.values(), *self._ended]
         for outage in outages:
@@ -102,12 +102,12 @@ class SensorAlerts:
             self._end_floods(outages, clock)
         self._ended = [it for it in self._ended if it.decided_at >= clock(it)]
 
-    def _end_floods(self, outages: list[Outage], clock: Callable[[Outage], int]) -> None:
+    def _end_floods(self, outages: list[SensorOutage], clock: Callable[[SensorOutage], int]) -> None:
         for reason in NAMES:
             if (MANY_FAILED, reason) in self._standing:
                 self._end_many(reason, [it for it in outages if it.reason == reason], clock)
 
-    def _ring(self, outage: Outage, outages: list[Outage]) -> None:
+    def _ring(self, outage: SensorOutage, outages: list[SensorOutage]) -> None:
         tag, reason, due, standing = outage.tag, outage.reason, outage.due, self._standing
         outage.told = True
         many = standing.alerts.get((MANY_FAILED, reason))
@@ -133,7 +133,7 @@ class SensorAlerts:
         if outage.end < math.inf:
             standing.clear((name, tag), int(outage.end), f"{tag} reads again since")
 
-    def _end_many(self, reason: str, outages: list[Outage], clock: Callable[[Outage], int]) -> None:
+    def _end_many(self, reason: str, outages: list[SensorOutage], clock: Callable[[SensorOutage], int]) -> None:
         """Those that are left get their waiting time anew, as slow tags come back last."""
         ends = nlargest(MANY + 1, (it.end for it in outages))
         if len(ends) > MANY and ends[-1] == math.inf:

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from steadywatch.agent.cli.app import app
 from steadywatch.agent.clock import PlantClock
-from steadywatch.agent.comparing import Comparison, MethodLabels, counted
+from steadywatch.agent.comparing import Comparison, MethodLabels, counts_of
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.files.true_states import read_true_states
 from steadywatch.agent.times import iso
@@ -97,7 +97,7 @@ def test_a_folder_with_a_file_a_tag_finds_each_files_true_states(tmp_path, one_f
 
 def page_of(times, values, said, clock):
     done = Comparison("flow", 90, times, values, None, [said], "")
-    return comparison_page([counted(done)], [drawing(done, 1)], [], clock)
+    return comparison_page([counts_of(done)], [drawing(done, 1)], [], clock)
 
 
 def test_a_long_record_makes_a_small_page_that_keeps_its_spike(tmp_path, page):

@@ -13,7 +13,7 @@ import pytest
 from steadywatch.agent.checkup import check_up
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.init.start import start
-from steadywatch.agent.init.survey import Survey
+from steadywatch.agent.init.survey import SourceSurvey
 from steadywatch.agent.init.units import find_units, unit_lines
 from steadywatch.agent.payloads.sparkplug_schema import Payload
 from steadywatch.agent.runtime.agent import Agent
@@ -260,6 +260,6 @@ def test_a_plc_without_security_gets_no_password_unasked(out):
     ],
 )
 def test_a_unit_takes_in_no_other_folders_tags(tags, expected):
-    survey = Survey([], {tag: [2.0] for tag in tags})
+    survey = SourceSurvey([], {tag: [2.0] for tag in tags})
     units = tomllib.loads("\n".join(unit_lines(find_units(survey), survey))).get("units", {})
     assert {name: unit["tags"] for name, unit in units.items()} == expected

@@ -23,7 +23,7 @@ MISSED_POLLS = 10
 FEWEST_HOLDS = 75  # longer than the shortest window, in which the engine finds a quickly polled sensor frozen
 
 
-class Notification(NamedTuple):
+class NotificationMessage(NamedTuple):
     """`clock` is the server's time. If the message is `complete`, no other change had been seen by then."""
 
     clock: int
@@ -134,7 +134,7 @@ class Sampler:
         self._clock = 0
         self._holds_from: dict[str, int] = {}  # of those that have had a value
 
-    def changes(self, message: Notification) -> Iterator[Reading]:
+    def changes(self, message: NotificationMessage) -> Iterator[Reading]:
         clock = message.clock
         if not 0 <= clock - self._clock <= self._patience:
             for tag in self._holds_from:
@@ -152,7 +152,7 @@ class Sampler:
             elif not item.is_filled(value):
                 yield item.change(value, clock)
 
-    def holds(self, message: Notification) -> Iterator[Reading]:
+    def holds(self, message: NotificationMessage) -> Iterator[Reading]:
         """Call it after `changes`."""
         for tag, since in self._holds_from.items() if message.complete else ():
             if message.clock >= since:

@@ -6,7 +6,7 @@ from typing import Any
 
 from asyncua import Client, ua
 
-from steadywatch.agent.connectors.opcua.sampling import Notification
+from steadywatch.agent.connectors.opcua.sampling import NotificationMessage
 from steadywatch.agent.connectors.opcua.session import in_batches
 from steadywatch.agent.connectors.opcua.values import Value, microseconds
 from steadywatch.agent.logs import log
@@ -79,7 +79,7 @@ class ServerSubscription:
                 )
         return refused
 
-    async def next(self) -> Notification:
+    async def next(self) -> NotificationMessage:
         """Raises as soon as the subscription no longer shows every change."""
         async with asyncio.timeout(self.patience / SECOND):
             result = await self._arrivals.get()
@@ -93,7 +93,7 @@ class ServerSubscription:
         if message.NotificationData:
             self._expected = number % _LAST_NUMBER + 1
         clock = microseconds(message.PublishTime) or wall_clock()
-        return Notification(clock, list(self._changes(message)), not result.MoreNotifications)
+        return NotificationMessage(clock, list(self._changes(message)), not result.MoreNotifications)
 
     def _changes(self, message: Any) -> Iterator[tuple[str, Value]]:
         for notification in message.NotificationData or ():

@@ -8,7 +8,7 @@ import pytest
 
 from steadywatch.agent.connectors.opcua.certificates import identity
 from steadywatch.agent.connectors.opcua.claims import Claims
-from steadywatch.agent.connectors.opcua.sampling import MonitoredItem, Notification, Sampler
+from steadywatch.agent.connectors.opcua.sampling import MonitoredItem, NotificationMessage, Sampler
 from steadywatch.agent.connectors.opcua.values import Value
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.settings import parse_settings
@@ -26,7 +26,9 @@ def run(item, *messages):
     sampler, readings, holds = Sampler({"a": item}, {"a": SECOND}, 8 * SECOND), [], []
     for each in messages:
         clock, *changes = each if isinstance(each, tuple) else (each,)
-        message = Notification(at(clock), [("a", Value(number, at(own), at(seen))) for number, own, seen in changes])
+        message = NotificationMessage(
+            at(clock), [("a", Value(number, at(own), at(seen))) for number, own, seen in changes]
+        )
         readings += sampler.changes(message)
         holds += sampler.holds(message)
     plain = lambda time, value: (round(time / SECOND - NOON, 3), "bad" if math.isnan(value) else value)  # noqa: E731
