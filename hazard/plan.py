@@ -24,6 +24,8 @@ SECTOR: dict[str, float | str] = {"fill-opacity": 0.05, "stroke-dasharray": "6 5
 WESTERLY = 270.0
 LABELLED_FROM = 1.0  # pixels to the metre: below, the plant's own names would overlap
 
+Box = tuple[float, float, float, float]  # left, top, right, foot
+
 
 class Shape(NamedTuple):
     tag: str
@@ -55,7 +57,7 @@ def _sector(finding: Finding, direction: float) -> Floats:
     return _placed(source, side, direction)
 
 
-def _box(x: float, y: float, text: str, anchor: str) -> tuple[float, float, float, float]:
+def _box(x: float, y: float, text: str, anchor: str) -> Box:
     width = LETTER * sum(1.4 if it.isupper() or it in "mw" or not it.isascii() else 1 for it in text)
     left = x - width * {"start": 0, "middle": 0.5, "end": 1}[anchor]
     return left, y + 5 - LINE, left + width, y + 5
@@ -70,9 +72,7 @@ class _Sheet:
             min((np.array([WIDTH, HEIGHT - LEGEND]) - 2 * MARGIN) / np.maximum(np.ptp(points, axis=0), 20))
         )
         self.shapes: list[Shape] = []
-        self.taken = [
-            (0.0, 0.0, float(WIDTH), float(LEGEND))
-        ]  # boxes that a label keeps out of: left, top, right, foot
+        self.taken: list[Box] = [(0, 0, WIDTH, LEGEND)]  # a label keeps out of these
 
     def at(self, east: float, north: float) -> tuple[float, float]:
         x, y = (np.array([east, north]) - self.middle) * self.scale * [1, -1] + [WIDTH / 2, (HEIGHT + LEGEND) / 2]

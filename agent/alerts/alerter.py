@@ -65,9 +65,8 @@ class Alerter:
         return self._news()
 
     def _not_ahead(self, sample: Sample, ahead: int) -> Sample:
-        return (
-            sample._replace(time=ahead - MINUTE) if sample.time > ahead and not self.plays_back(sample.tag) else sample
-        )
+        is_ahead = sample.time > ahead and not self.plays_back(sample.tag)
+        return sample._replace(time=ahead - MINUTE) if is_ahead else sample
 
     def pass_time(self, tags: int) -> list[Alert]:
         health, before, self._looked_at, sensors = self._health(), self._looked_at, self._clock(), self.plant.sensors

@@ -1,6 +1,7 @@
 """Metric families by their short names, and those about the units and the agent itself."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, get_args
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -21,18 +22,16 @@ def rows_of(values: Mapping[Any, float]) -> list[Row]:
     return [((key,), value) for key, value in list(values.items())]
 
 
-def gauge(name: str, meaning: str, labels: str, rows: Iterable[Row]) -> Metric:
-    family = GaugeMetricFamily(f"steadywatch_{name}", meaning, labels=labels.split())
+def _family(
+    kind: type[GaugeMetricFamily | CounterMetricFamily], name: str, meaning: str, labels: str, rows: Iterable[Row]
+) -> Metric:
+    family = kind(f"steadywatch_{name}", meaning, labels=labels.split())
     for values, number in rows:
         family.add_metric(values, number)
     return family
 
 
-def counter(name: str, meaning: str, labels: str, rows: Iterable[Row]) -> Metric:
-    family = CounterMetricFamily(f"steadywatch_{name}", meaning, labels=labels.split())
-    for values, number in rows:
-        family.add_metric(values, number)
-    return family
+gauge, counter = partial(_family, GaugeMetricFamily), partial(_family, CounterMetricFamily)
 
 
 def alert_metric(standing: Iterable[Alert], cleared: Iterable[Alert]) -> Metric:

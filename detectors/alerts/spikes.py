@@ -21,9 +21,14 @@ class Spike(NamedTuple):
     interval: int  # between the readings around it
 
 
+def _counted_for(spikes: tuple[Spike, ...]) -> int:
+    """The time that `RECENT` readings take."""
+    return RECENT * median_low(spike.interval for spike in spikes)
+
+
 def recent(spikes: tuple[Spike, ...], time: int) -> tuple[Spike, ...]:
-    span = RECENT * median_low(spike.interval for spike in spikes) if spikes else 0
-    return tuple(spike for spike in spikes if spike.time > time - span)
+    since = time - _counted_for(spikes) if spikes else time
+    return tuple(spike for spike in spikes if spike.time > since)
 
 
 class SpikeAlerts:
@@ -49,7 +54,7 @@ class SpikeAlerts:
         spikes = self.spikes[tag] = recent((*self.spikes.get(tag, ()), spike), spike.time)
         self.changed.add(tag)
         if len(spikes) >= SPIKES:
-            self.until[tag] = spikes[-SPIKES].time + RECENT * median_low(it.interval for it in spikes) + QUIET
+            self.until[tag] = spikes[-SPIKES].time + _counted_for(spikes) + QUIET
             units = self._upsets.units_of(tag)
             text = f"{tag} has spiked {len(spikes)} times since {self._standing.moment(spikes[0].time)}."
             self._standing.ring(Alert(NAME, tag, last.time, text, units[0] if units else "", tag, units=units))

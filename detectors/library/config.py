@@ -16,8 +16,8 @@ from steadywatch.toml_file import read_tables
 
 Config = str | PathLike[str] | Mapping[str, Any]
 UnitTerms = UnitOptions | Mapping[str, Any] | Sequence[str]
-TABLES = {"defaults", "tags", "units", "agent", "limits", "mqtt", "opcua", "simulator", "influxdb", "hazard"}
-TABLES |= {"notify", "heartbeat"}
+_CONNECTORS = {"mqtt", "opcua", "simulator", "influxdb", "hazard", "notify", "heartbeat"}
+TABLES = {"defaults", "tags", "units", "agent", "limits", *_CONNECTORS}
 _DURATIONS = {"min_period", "kpi_interval"}
 
 
@@ -31,8 +31,9 @@ def read_config(config: Config | None) -> Mapping[str, Any]:
 def aliases_in(settings: Mapping[str, Any], tags: Mapping[str, Terms], units: Mapping[str, UnitTerms]) -> Aliases:
     tables = [*settings.get("tags", {}).items(), *tags.items()]
     listed = {name: () for name, _ in tables} | {name: its["aliases"] for name, its in tables if "aliases" in its}
-    groups = {name: _unit(name, unit) for name, unit in {**settings.get("units", {}), **units}.items()}
-    return Aliases({name: [its] if isinstance(its, str) else its for name, its in listed.items()}, groups)
+    return Aliases(
+        {name: [its] if isinstance(its, str) else its for name, its in listed.items()}, _units(settings, units)
+    )
 
 
 def make_plan(
@@ -44,7 +45,7 @@ def make_plan(
 ) -> Plan:
     """`present` holds the tags and their engineering units. The arguments win over the settings."""
     defaults, tables = settings.get("defaults", {}), settings.get("tags", {})
-    groups = {name: _unit(name, unit) for name, unit in {**settings.get("units", {}), **units}.items()}
+    groups = _units(settings, units)
     lacking = {name: unit.lacks(present) for name, unit in groups.items()}
     if strangers := unmet(tags, present) + [pattern for name in units for pattern in lacking[name]]:
         raise ValueError(f"no tag matches {strangers[0]!r}; the tags are {list(present)}")
@@ -69,6 +70,10 @@ def make_plan(
 
 def _less_aliases(terms: Terms) -> Terms:
     return {key: value for key, value in terms.items() if key != "aliases"}
+
+
+def _units(settings: Mapping[str, Any], units: Mapping[str, UnitTerms]) -> dict[str, UnitOptions]:
+    return {name: _unit(name, unit) for name, unit in {**settings.get("units", {}), **units}.items()}
 
 
 def _unit(name: str, unit: UnitTerms) -> UnitOptions:

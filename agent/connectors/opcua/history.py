@@ -18,6 +18,7 @@ TRIES = 3  # of a page that fails
 _CODES = ua.StatusCodes
 _NO_VALUE = (_CODES.BadBoundNotFound, _CODES.BadBoundNotSupported, _CODES.BadNoData, _CODES.BadDataLost)
 _MAY_PASS = (_CODES.BadTimeout, _CODES.BadSessionIdInvalid, _CODES.BadSessionClosed, _CODES.BadSecureChannelClosed)
+_TOO_MUCH = (_CODES.BadTooManyOperations, _CODES.BadResponseTooLarge)
 
 
 @dataclass(slots=True)
@@ -154,9 +155,6 @@ class Outage:
             return [await pages(*each) for each in zip(batch, await ask(batch, self._cursor), strict=False)]
 
         return await in_batches(ask_all, due)
-
-
-_TOO_MUCH = (_CODES.BadTooManyOperations, _CODES.BadResponseTooLarge)
 
 
 def _is_busy(result: Any) -> bool:
