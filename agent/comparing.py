@@ -176,7 +176,8 @@ def _steady_together(history: History, tags: Sequence[str], block: int) -> str:
     good = reduce(np.logical_and, (np.isfinite(history.read(tag)[1]) for tag in tags))
     signals = (np.clip(history.read(tag)[1][good], -paper.LARGEST, paper.LARGEST) for tag in tags)
     steady = int(paper.kelly_hedengren_together(signals, len(tags), block).sum())
-    return f"Kelly-Hedengren on all tags at once (Šidák, alpha=0.05): steady at {steady:,} of {len(good):,} times\n"
+    method = f"Kelly-Hedengren on all tags at once (Šidák, alpha={paper.JOINT_ALPHA})"
+    return f"{method}: steady at {steady:,} of {len(good):,} times\n"
 
 
 def table(methods: Sequence[MethodCounts]) -> list[list[str]]:

@@ -20,6 +20,7 @@ ForestInput = Literal["raw", "normalised", "rate"]
 BLOCK = 90
 T_CRITICAL = 2.0
 STEADY_SHARE = 0.85
+JOINT_ALPHA = 0.05
 SLOPE_WINDOWS = (10, 50)
 SLOPE_ALPHAS = (0.01, 0.1, 0.5, 0.8)
 CONTAMINATIONS = (0.1, 0.2, 0.4, 0.5)
@@ -83,9 +84,9 @@ def kelly_hedengren(values: Values, block: int = BLOCK, t_critical: float = T_CR
     return Verdicts(steady, live)
 
 
-def kelly_hedengren_together(signals: Iterable[Values], count: int, block: int = BLOCK, alpha: float = 0.05) -> Mask:
+def kelly_hedengren_together(signals: Iterable[Values], count: int, block: int = BLOCK) -> Mask:
     """Where all `count` signals are steady, each tested at Šidák's level. For one signal, t is about the paper's 2."""
-    critical = _student(1 - (1 - alpha) ** (1 / count), block - 2)
+    critical = _student(1 - (1 - JOINT_ALPHA) ** (1 / count), block - 2)
     return reduce(np.logical_and, (kelly_hedengren(values, block, critical).steady for values in signals))
 
 
@@ -105,16 +106,14 @@ def slope_statistic(values: Values, size: int) -> Values:
     return statistic
 
 
-def slope_test(values: Values, size: int = 50, alpha: float = 0.01) -> Verdicts:
-    """A sample is steady if any window that covers it shows no significant slope."""
-    return _slope_verdicts(slope_statistic(values, size), len(values), size, alpha)
-
-
-def _slope_verdicts(statistic: Values, count: int, size: int, alpha: float) -> Verdicts:
-    live = np.zeros(count, dtype=bool)
-    live[size - 1 :] = np.abs(statistic) <= _student(alpha, size - 2)
-    passed = np.concatenate([[0], np.cumsum(live), np.full(size - 1, live.sum())])
-    return Verdicts(passed[size:] > passed[:-size], live)
+def slope_tests(values: Values, size: int, alphas: Iterable[float]) -> Iterator[Verdicts]:
+    """For each alpha: a sample is steady if any window that covers it shows no significant slope."""
+    statistic = np.abs(slope_statistic(values, size))
+    for alpha in alphas:
+        live = np.zeros(len(values), dtype=bool)
+        live[size - 1 :] = statistic <= _student(alpha, size - 2)
+        passed = np.concatenate([[0], np.cumsum(live), np.full(size - 1, live.sum())])
+        yield Verdicts(passed[size:] > passed[:-size], live)
 
 
 def forest_scores(values: Values, on: ForestInput = "raw", trees: int = 100, state: int = 42) -> Values:
@@ -140,10 +139,8 @@ def trials(values: Values, block: int = BLOCK) -> Iterator[SensitivityRow]:
         "Kelly-Hedengren", f"blocks of {block}, t={T_CRITICAL:g}", kelly_hedengren(values, block), True
     )
     for size in SLOPE_WINDOWS:
-        statistic = slope_statistic(values, size)
-        for alpha in SLOPE_ALPHAS:
-            verdicts, shown = _slope_verdicts(statistic, len(values), size, alpha), (size, alpha) == (50, 0.01)
-            yield SensitivityRow("Slope t-test", f"n={size}, alpha={alpha}", verdicts, shown)
+        for alpha, verdicts in zip(SLOPE_ALPHAS, slope_tests(values, size, SLOPE_ALPHAS), strict=True):
+            yield SensitivityRow("Slope t-test", f"n={size}, alpha={alpha}", verdicts, (size, alpha) == (50, 0.01))
     for on, trees, state, contaminations in FORESTS:
         scores = forest_scores(values, on, trees, state)
         for share in contaminations:

@@ -46,7 +46,7 @@ def test_the_simulated_campaign_gets_counts_and_error_rates(tmp_path):
     steadywatch("simulate", "--out", tmp_path / "plant.csv")
     table = rows(steadywatch("compare", tmp_path / "plant.csv", "--tag", tags.SYNGAS))
     signal = Simulation().record()[tags.SYNGAS]
-    steady = paper.slope_test(signal.values, 50, 0.01).steady
+    steady = next(paper.slope_tests(signal.values, 50, [0.01])).steady
     error = scoring.balanced_error(signal.label, np.where(steady, STEADY, TRANSIENT))
     row = table["Slope t-test", "n=50, alpha=0.01"]
     assert (row[0], row[4]) == (f"{steady.sum():,}", f"{error:.2%}")

@@ -55,7 +55,7 @@ def test_slope_test_matches_linregress(values, size, monkeypatch):
     assert paper.slope_statistic(values, size) == pytest.approx([fit.slope / fit.stderr for fit in fits])
     for alpha in paper.SLOPE_ALPHAS:
         passes = [fit.pvalue >= alpha for fit in fits]
-        steady, live = paper.slope_test(values, size, alpha)
+        steady, live = next(paper.slope_tests(values, size, [alpha]))
         assert live.tolist() == [False] * (size - 1) + passes
         assert steady.tolist() == [any(passes[max(row - size + 1, 0) : row + 1]) for row in range(len(values))]
 
@@ -79,7 +79,7 @@ def test_forest_scores_are_scikit_learns(count, decimals):
 
 
 def test_a_constant_is_steady_and_a_perfect_ramp_is_not():
-    for method in (paper.kelly_hedengren, paper.slope_test):
+    for method in (paper.kelly_hedengren, lambda values: next(paper.slope_tests(values, 50, [0.01]))):
         assert method(np.full(180, 0.1)).steady.all()
         assert not method(np.arange(180.0)).steady.any()
 
