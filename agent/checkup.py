@@ -10,7 +10,7 @@ from itertools import chain
 from typing import Any
 
 from steadywatch.agent.decoded import Decoded, Reading, Rejected
-from steadywatch.agent.errors import UserError
+from steadywatch.agent.errors import UserError, as_user_error
 from steadywatch.agent.fields import split_address
 from steadywatch.agent.mismatch import compare_names, named_tags
 from steadywatch.agent.runtime.order.orderer import check_reading
@@ -122,10 +122,8 @@ class _Trial:
 
     def _reading(self, reading: Reading, arrived: int, played_back: bool) -> str:
         tag, when, value = reading
-        try:
+        with as_user_error(f"the settings of {tag} clash"):  # tables that are each sound may clash in one tag
             options = self._plan.options(tag)
-        except ValueError as error:  # tables that are each sound may clash in one tag
-            raise UserError(f"the settings of {tag} clash: {error}") from None
         window = f"window {format_duration(options.window)}" if options.window else "every time scale"
         notes = [window, f"tolerance {options.tolerance or 'learned'}"]
         for name, unit in self._settings.units.items():

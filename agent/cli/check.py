@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from steadywatch.agent.errors import UserError
+from steadywatch.agent.errors import UserError, as_user_error
 
 MESSAGES_HELP = "Show what this many messages map to; 0 only tries the subscriptions."
 QUEUE_HELP = "Publish 5,000 messages under the prefix, to see whether the broker keeps them for an absent client."
@@ -27,10 +27,8 @@ def check(
     from steadywatch.agent.settings import load_settings
     from steadywatch.detectors.durations import SECOND, parse_duration
 
-    try:
+    with as_user_error("--wait"):
         seconds = parse_duration(wait) / SECOND
-    except ValueError as error:
-        raise UserError(f"--wait: {error}") from None
     settings = load_settings(config)
     if notify and (offline or not (settings.notify or settings.heartbeat)):
         cure = "leave out --offline" if offline else 'add [[notify]] with url_env = "ALERT_URL"'

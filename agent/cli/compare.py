@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from steadywatch.agent.cli.reading import with_reading_options
-from steadywatch.agent.errors import UserError
+from steadywatch.agent.errors import as_user_error
 from steadywatch.agent.files.read_options import ReadOptions
 
 WINDOW_HELP = "The hybrid's window and Kelly-Hedengren's block. Default: every time scale, and 90 samples."
@@ -37,10 +37,8 @@ def compare(
     from steadywatch.agent.views.comparison import Drawing, comparison_page, drawing
     from steadywatch.detectors.library.terms import tag_options
 
-    try:
+    with as_user_error():
         options = tag_options({"window": window, "tolerance": tolerance})
-    except ValueError as error:
-        raise UserError(str(error)) from None
     outputs = (report,) if report else ()
     with read_files(files, replace(reading, true_durations=bool(window), outputs=outputs)) as history:
         inputs = [*files, *history.files, *map(truth_path, history.files)]

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from steadywatch.agent.errors import UserError
+from steadywatch.agent.errors import UserError, as_user_error
 
 FASTEST = 60_000
 
@@ -35,15 +35,11 @@ def demo(
     from steadywatch.agent.fields import split_address
     from steadywatch.detectors.durations import SECOND, parse_duration
 
-    try:
+    with as_user_error("--duration"):
         seconds = math.inf if duration is None else parse_duration(duration) / SECOND
-    except ValueError as error:
-        raise UserError(f"--duration: {error}") from None
-    try:
+    with as_user_error(f"--listen is {listen!r}"):
         if listen is not None:
             split_address(listen)
-    except ValueError as error:
-        raise UserError(f"--listen is {listen!r}: {error}") from None
 
     from steadywatch.agent.demo.play import play
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from steadywatch.agent.errors import UserError
+from steadywatch.agent.errors import UserError, as_user_error
 
 
 def digest(
@@ -21,10 +21,8 @@ def digest(
     from steadywatch.agent.state.logbook import KEPT
     from steadywatch.detectors.durations import format_duration, parse_duration
 
-    try:
+    with as_user_error("--since"):
         span = parse_duration(since)
-    except ValueError as error:
-        raise UserError(f"--since: {error}") from None
     if span > KEPT:
         raise UserError(f"--since: the agent keeps {format_duration(KEPT)} of events, not {since}: give less")
     agent = load_settings(config).agent

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from steadywatch.agent.errors import UserError
+from steadywatch.agent.errors import as_user_error
 
 URL_HELP = "mqtt://HOST, mqtts://HOST or opc.tcp://HOST, with USER@ for a login. Without it you get a template."
 ONLY_HELP = "Take only what lies under this topic, or this folder of the PLC. It may be repeated."
@@ -33,10 +33,8 @@ def init(
     from steadywatch.agent.init.start import start
     from steadywatch.detectors.durations import SECOND, parse_duration
 
-    try:
+    with as_user_error("--wait"):
         seconds = parse_duration(wait) / SECOND
-    except ValueError as error:
-        raise UserError(f"--wait: {error}") from None
     files = {"ca_file": ca_file, "cert_file": cert_file, "key_file": key_file}
     keys = {key: str(path.absolute()) for key, path in files.items() if path}
     keys |= {key: given for key, given in (("security", security), ("server_fingerprint", fingerprint)) if given}

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 from steadywatch.agent.cli.reading import with_reading_options
-from steadywatch.agent.errors import UserError
+from steadywatch.agent.errors import UserError, as_user_error
 from steadywatch.agent.files.atomic import STANDARD_OUTPUT
 from steadywatch.agent.files.read_options import ReadOptions
 from steadywatch.agent.replay.request import InfluxRange, Outputs, Request
@@ -103,10 +103,8 @@ def _influx_range(reading: ReadOptions, measurement: str | None) -> InfluxRange:
 
 
 def _parsed(option: str, text: str | None, parse: Callable[[str], T]) -> T | None:
-    try:
+    with as_user_error(option):
         return None if text is None else parse(text)
-    except ValueError as error:
-        raise UserError(f"{option}: {error}") from None
 
 
 def with_replay_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from steadywatch.agent.errors import UserError
+from steadywatch.agent.errors import UserError, as_user_error
 
 if TYPE_CHECKING:
     from steadywatch.sim import Faults, MeterFault, Simulation
@@ -66,15 +66,13 @@ def simulate(
         raise UserError("say where the readings go: either --out FILE.csv or --mqtt URL or --opcua PORT")
     if out and speed:
         raise UserError("--speed is for --mqtt and --opcua, and a file is written at once: leave it out")
-    try:
+    with as_user_error():
         name, pace = scenario.lower().replace("-", "_"), _speed(speed or "60")
         length = _length(duration, Simulation(name).duration)
         default_start = START if out else start_in_the_past(pace, length)
         meters = [_meter(kind, text) for kind, texts in (("bias", bias), ("drift", drift)) for text in texts or ()]
         first = _start(start, wall_clock()) if start else default_start
         simulation = Simulation(name, seed, _faults(faults, meters), first, parse_duration(period))
-    except ValueError as error:
-        raise UserError(str(error)) from None
     if out:
         _write(simulation, length, out)
     elif opcua is not None:

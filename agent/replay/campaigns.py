@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from steadywatch.agent.errors import UserError
+from steadywatch.agent.errors import as_user_error
 from steadywatch.agent.files.history import History
 from steadywatch.agent.replay.local_times import clock_of
 from steadywatch.agent.words import counted, length, some
@@ -22,10 +22,8 @@ MOST_NOTES = 5  # for a unit
 
 def join_aliases(history: History, aliases: Aliases) -> None:
     for tag, names in aliases.among(history.tags).items():
-        try:
+        with as_user_error():
             unit = unit_of(tag, {name: history.tags[name].unit for name in names})
-        except ValueError as error:
-            raise UserError(str(error)) from None
         records = [history.read(name) for name in names]
         kept = heard(records)
         history.join(tag, names, joined(records, kept), unit)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from http import HTTPStatus
 from urllib.parse import parse_qsl
 
-from steadywatch.agent.errors import UserError
+from steadywatch.agent.errors import UserError, as_user_error
 from steadywatch.agent.fields import split_address
 from steadywatch.agent.health import Health
 from steadywatch.agent.views import assets
@@ -33,10 +33,8 @@ class WebServer:
     def __init__(
         self, listen: str, board: Board, health: Callable[[], Health], metrics: Callable[[], Iterator[bytes]]
     ) -> None:
-        try:
+        with as_user_error(f"can't listen on {listen!r}"):
             self._host, self._port = split_address(listen)
-        except ValueError as error:
-            raise UserError(f"can't listen on {listen!r}: {error}") from None
         self.api = Api(board, health)
         self._health = health
         self._metrics = metrics
