@@ -187,3 +187,9 @@ def test_readings_of_bad_quality_are_not_taken_for_good_ones():
     with pytest.raises(ValueError, match="'Quality' may mark some readings as bad"):
         label_table(table, every="1min")
     assert label_table(table.filter(Quality="Good"), every="1min").periods["samples"].to_list() == [100]
+
+
+def test_a_table_gives_the_alerts_that_would_have_rung():
+    stuck = np.where(np.arange(600) < 400, FLOW, FLOW[400])
+    alerts = label_table(pl.DataFrame({"time": TIMES, "flow": stuck}), **TERMS).alerts
+    assert alerts.select("alert", "tag", "end").rows() == [("SensorFrozen", "flow", None)]
