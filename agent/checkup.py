@@ -4,20 +4,19 @@ import errno
 import math
 import os
 import socket
-import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import chain
 from typing import Any
 
 from steadywatch.agent.decoded import Decoded, Reading, Rejected
-from steadywatch.agent.errors import UserError
+from steadywatch.agent.errors import UserError, as_user_error
 from steadywatch.agent.fields import split_address
 from steadywatch.agent.mismatch import compare_names, named_tags
 from steadywatch.agent.runtime.order.orderer import check_reading
 from steadywatch.agent.settings import Settings
 from steadywatch.agent.sightings import Sightings
-from steadywatch.agent.times import iso
+from steadywatch.agent.times import iso, wall_clock
 from steadywatch.detectors.durations import SECOND, format_duration
 from steadywatch.detectors.plan import matches
 
@@ -101,7 +100,7 @@ class _Trial:
 
     def describe(self, decoded: Decoded) -> list[str]:
         self._declared |= decoded.declared or {}
-        arrived = time.time_ns() // 1000
+        arrived = wall_clock()
         refused = list(decoded.rejections)
         readings: list[str] = []
         played = decoded.playback or self._settings.agent.playback
@@ -123,10 +122,8 @@ class _Trial:
 
     def _reading(self, reading: Reading, arrived: int, played_back: bool) -> str:
         tag, when, value = reading
-        try:
+        with as_user_error(f"the settings of {tag} clash"):  # tables that are each sound may clash in one tag
             options = self._plan.options(tag)
-        except ValueError as error:  # tables that are each sound may clash in one tag
-            raise UserError(f"the settings of {tag} clash: {error}") from None
         window = f"window {format_duration(options.window)}" if options.window else "every time scale"
         notes = [window, f"tolerance {options.tolerance or 'learned'}"]
         for name, unit in self._settings.units.items():

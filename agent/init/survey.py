@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from steadywatch.agent.replay.wording import counted, some
 from steadywatch.agent.settings.writing import comment, toml_value
+from steadywatch.agent.words import counted, some
 
 
 @dataclass(slots=True)
-class Survey:
+class SourceSurvey:
     """lines: the source's tables, as TOML.
 
     tags: the good values that each has had.

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from steadywatch.agent.cli.app import app
 from steadywatch.agent.clock import PlantClock
-from steadywatch.agent.comparing import Comparison, MethodLabels, counted
+from steadywatch.agent.comparing import Comparison, MethodLabels, counts_of
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.files.true_states import read_true_states
 from steadywatch.agent.times import iso
@@ -46,7 +46,7 @@ def test_the_simulated_campaign_gets_counts_and_error_rates(tmp_path):
     steadywatch("simulate", "--out", tmp_path / "plant.csv")
     table = rows(steadywatch("compare", tmp_path / "plant.csv", "--tag", tags.SYNGAS))
     signal = Simulation().record()[tags.SYNGAS]
-    steady = paper.slope_test(signal.values, 50, 0.01).steady
+    steady = next(paper.slope_tests(signal.values, 50, [0.01])).steady
     error = scoring.balanced_error(signal.label, np.where(steady, STEADY, TRANSIENT))
     row = table["Slope t-test", "n=50, alpha=0.01"]
     assert (row[0], row[4]) == (f"{steady.sum():,}", f"{error:.2%}")
@@ -97,7 +97,7 @@ def test_a_folder_with_a_file_a_tag_finds_each_files_true_states(tmp_path, one_f
 
 def page_of(times, values, said, clock):
     done = Comparison("flow", 90, times, values, None, [said], "")
-    return comparison_page([counted(done)], [drawing(done, 1)], [], clock)
+    return comparison_page([counts_of(done)], [drawing(done, 1)], [], clock)
 
 
 def test_a_long_record_makes_a_small_page_that_keeps_its_spike(tmp_path, page):
