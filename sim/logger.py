@@ -7,7 +7,7 @@ import numpy as np
 from steadywatch.detectors.blocks import Times, Values
 from steadywatch.detectors.durations import MINUTE
 from steadywatch.sim.plant import Instrument
-from steadywatch.sim.process import BLOCK, Track
+from steadywatch.sim.process import BLOCK, ProcessPath
 from steadywatch.sim.sensors import GAP_EVERY, MARGIN, Faults, Mishaps, correlate, draw_mishaps, measure, stretch
 from steadywatch.sim.truth import WARM_UP, Signal, overlay, true_states
 
@@ -27,7 +27,7 @@ class Logger:
         # A sample between two minutes already shows something of the later one.
         self._minutes = np.ceil(self._places).astype(np.int64)
 
-    def log(self, tags: Mapping[str, Instrument], tracks: Mapping[str, Track], start: int) -> dict[str, Signal]:
+    def log(self, tags: Mapping[str, Instrument], tracks: Mapping[str, ProcessPath], start: int) -> dict[str, Signal]:
         missing = np.pad(stretch(BLOCK, GAP_EVERY, 30, 90, self._random(_GAPS, 0, self._number)), MARGIN)
         missing &= self._faults.gaps
         signals = {}

@@ -13,7 +13,7 @@ from steadywatch.sim.sensors import MARGIN, MeterFault
 BLOCK = 4096  # All is computed in blocks of these many minutes, so the size of the chunks asked for changes no reading
 
 
-class Track(NamedTuple):
+class ProcessPath(NamedTuple):
     """One tag: its true value, what its meter would show without noise, and what its true states are judged on."""
 
     clean: Values
@@ -21,14 +21,14 @@ class Track(NamedTuple):
     judged: Values
 
 
-def blocks(scenario: Scenario, seed: int, meters: Sequence[MeterFault]) -> Iterator[dict[str, Track]]:
+def blocks(scenario: Scenario, seed: int, meters: Sequence[MeterFault]) -> Iterator[dict[str, ProcessPath]]:
     """Each block with `MARGIN` minutes to either side, as a sample's true states depend on a window each way."""
     bare = _bare_blocks(scenario, seed, meters)
     current = next(bare)
     before = {tag: np.full_like(rows, np.nan) for tag, rows in current.items()}
     for following in bare:
         yield {
-            tag: Track(*np.hstack([before[tag][:, -MARGIN:], rows, following[tag][:, :MARGIN]]))
+            tag: ProcessPath(*np.hstack([before[tag][:, -MARGIN:], rows, following[tag][:, :MARGIN]]))
             for tag, rows in current.items()
         }
         before, current = current, following

@@ -22,7 +22,7 @@ from steadywatch.agent.replay.planning import make_plan
 from steadywatch.agent.replay.progress import Progress, no_progress
 from steadywatch.agent.replay.request import Outputs, Request
 from steadywatch.agent.replay.results import Results
-from steadywatch.agent.replay.wording import some
+from steadywatch.agent.words import some
 from steadywatch.detectors.compiling import when_compiling
 from steadywatch.detectors.plan import Plan
 

@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from steadywatch.agent.replay.results import Results, TagResult
-from steadywatch.agent.words import counted, length, share, tallied
-from steadywatch.agent.words import some as some
+from steadywatch.agent.words import counted, length, share, some, tallied
 from steadywatch.detectors.durations import format_duration
 from steadywatch.detectors.events import OUTLIER, STEADY, TRANSIENT, UNKNOWN
 

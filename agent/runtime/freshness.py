@@ -15,6 +15,7 @@ from steadywatch.agent.runtime.steps import Lapse, Origin, Retire, Step, Take
 from steadywatch.agent.settings import Settings
 from steadywatch.agent.state.journal import Journal
 from steadywatch.agent.state.recovery import unit_states
+from steadywatch.agent.times import wall_clock
 from steadywatch.detectors.detector import Detector
 from steadywatch.detectors.durations import MINUTE, SECOND
 from steadywatch.detectors.events import Event, StateChange, UnitChange
@@ -83,7 +84,7 @@ class Freshness:
         heard, skew = self._journal.heard[tag], self._settings.limits.clock_ahead
         if (watch := self._watches.get(tag)) is None:
             watch = self._watches[tag] = _Watch(self._settings.stale_after(tag), heard, when)
-        pause, interval, age = (heard - watch.heard) * SECOND, when - watch.latest, time.time_ns() // 1000 - when
+        pause, interval, age = (heard - watch.heard) * SECOND, when - watch.latest, wall_clock() - when
         if pause > SECOND or (heard - watch.paused_at) * SECOND > SOONEST_OVERDUE:
             watch.pauses, watch.paused_at = (round(pause) * (pause > 2 * interval), *watch.pauses[:3]), heard
         watch.heard, watch.latest, watch.interval, watch.advanced = heard, when, interval, 0
@@ -156,7 +157,7 @@ class Freshness:
         watch, latest, silent = self._watches[tag], detector.latest or 0, self._silence(tag)
         if detector.stale_since is not None:
             return "silent", detector.stale_since
-        age = 0 if self.plays_back(tag) else time.time_ns() // 1000 - self._settings.limits.clock_ahead - latest
+        age = 0 if self.plays_back(tag) else wall_clock() - self._settings.limits.clock_ahead - latest
         limit = patience = self._limit(tag, detector)
         if detector.options.longest_silence:  # silence means "no change" only while a change would be heard
             deaf = round((time.monotonic() - self._looked_at) * SECOND) + max(-self.hearing(tag).listening, 0)

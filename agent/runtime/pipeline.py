@@ -25,7 +25,7 @@ from steadywatch.agent.settings import Settings
 from steadywatch.agent.state.outbox import fit
 from steadywatch.agent.state.recovery import Recovered, adopt
 from steadywatch.agent.state.store import Store
-from steadywatch.agent.times import iso
+from steadywatch.agent.times import iso, wall_clock
 from steadywatch.agent.views.answers import ANSWER_NOTES
 from steadywatch.agent.views.board import Board
 from steadywatch.agent.views.metrics import Metrics
@@ -82,7 +82,7 @@ class Pipeline:
 
     def accept(self, source: str, messages: Iterable[Decoded]) -> None:
         for message in messages:
-            now = time.time_ns() // 1000
+            now = wall_clock()
             decoded = self._names.renamed(message, now)
             for rejection in decoded.rejections:
                 self.reject(*rejection)
@@ -103,7 +103,7 @@ class Pipeline:
         """`for_good`: the sources have finished."""
         self.freshness.listen(hearing)
         ready = (tag for tag in self.order.waiting if for_good or self.freshness.hearing(tag).settled)
-        self.run(self.order.release(time.time_ns() // 1000, ready, for_good=for_good))
+        self.run(self.order.release(wall_clock(), ready, for_good=for_good))
         steps, changed = self.freshness.look()
         for vanished in (step.tag for step in steps if type(step) is Retire):
             log.info("%s has vanished, and is retired", vanished)
@@ -113,7 +113,7 @@ class Pipeline:
         self.publisher.announce(self.publisher.alerter.pass_time(len(self.journal.heard)))
 
     def retire(self, tags: Sequence[str]) -> None:
-        self.run(self.order.release(time.time_ns() // 1000, tags, for_good=True))
+        self.run(self.order.release(wall_clock(), tags, for_good=True))
         self.run(map(Retire, tags))
 
     def run(self, steps: Iterable[Step]) -> None:

@@ -17,6 +17,7 @@ from pydantic_core import to_json
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.logs import log
 from steadywatch.agent.state.database import DamagedStore, is_damage, pack, unpack
+from steadywatch.agent.times import wall_clock
 from steadywatch.detectors.durations import DAY, MINUTE
 from steadywatch.detectors.events import EventFrame, Symptom
 from steadywatch.detectors.logbook.answers import Happenings, happenings
@@ -168,7 +169,7 @@ class Logbook:
         plant = to_json({"lives": engine.lives(), "newest": newest, "units": units})
         db.execute("INSERT OR REPLACE INTO plant VALUES (0, ?)", [pack(plant)])
         if abs(newest - self._tidied_at) > DAY:
-            _tidy(db, min(newest, time.time_ns() // 1000) - KEPT)
+            _tidy(db, min(newest, wall_clock()) - KEPT)
             self._tidied_at = newest
 
     def _fail(self, error: Exception) -> None:

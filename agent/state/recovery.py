@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from steadywatch.agent.errors import UserError
+from steadywatch.agent.errors import as_user_error
 from steadywatch.agent.logs import log
 from steadywatch.agent.state.database import is_damage
 from steadywatch.agent.state.journal import Journal, tag_options, unit_options
@@ -67,11 +67,9 @@ def adopt(journal: Journal, plan: Plan) -> Recovered:
     """
     outdated = {}
     for tag, detector in journal.engine.detectors.items():
-        try:
+        with as_user_error(f"the settings of {tag} clash"):
             if detector.options != plan.options(tag):
                 outdated[tag] = detector.options
-        except ValueError as error:
-            raise UserError(f"the settings of {tag} clash: {error}") from None
     recovered, units = Recovered(journal), dict(journal.plan.units)
     journal.follow(plan, outdated)
     if units != dict(plan.units):

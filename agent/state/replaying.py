@@ -17,6 +17,7 @@ from steadywatch.agent.state.database import DamagedStore, unpack
 from steadywatch.agent.state.entries import Columns, Entry, Kind, take_step
 from steadywatch.agent.state.journal import Journal, restarted
 from steadywatch.agent.state.store import Store
+from steadywatch.agent.times import wall_clock
 from steadywatch.detectors.blocks import Block
 from steadywatch.detectors.events import Event, EventFrame, Final, Outlier, Period, Symptom, UnitPeriod
 
@@ -186,7 +187,7 @@ class Replay:
             except (DamagedStore, ValueError) as error:
                 self._store.set_aside(f"state of the tag {tag}", packed, error)
                 journal.urgent.add(tag)
-                self._events.append(restarted(tag, time.time_ns() // 1000, "its saved state was damaged"))
+                self._events.append(restarted(tag, wall_clock(), "its saved state was damaged"))
         return saved_at
 
     def _sound_units(self) -> dict[str, tuple[int, bytes]]:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from steadywatch.detectors.events import EventFrame, EventKind, Fault, Spell
-from steadywatch.detectors.logbook.spells import merged, total
 from steadywatch.detectors.units.spans import FOREVER, NEVER
+from steadywatch.detectors.units.stretches import merged, total
 
 ADVICE: Mapping[Fault, str] = {
     "silent": "check its power and its link, and whether it was renamed",

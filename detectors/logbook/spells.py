@@ -9,9 +9,7 @@ from itertools import accumulate
 from steadywatch.detectors.events import EventFrame, EventKind, Spell, Symptom
 from steadywatch.detectors.logbook.watch import SPIKES, Life
 from steadywatch.detectors.units.spans import NEVER
-from steadywatch.detectors.units.stretches import Stretch, outside, within
-from steadywatch.detectors.units.stretches import merged as merged
-from steadywatch.detectors.units.stretches import total as total
+from steadywatch.detectors.units.stretches import Stretch, merged, outside, total, within
 
 _RUNNING: tuple[EventKind, ...] = ("steady", "upset", "start_up", "shutdown")
 _DISTURBED: tuple[EventKind, ...] = ("off", "upset", "start_up", "shutdown")

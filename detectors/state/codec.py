@@ -19,7 +19,7 @@ _HEADER = struct.Struct("<4sII")
 _MAGIC = b"SWTG"
 
 
-class Contents(NamedTuple):
+class Unpacked(NamedTuple):
     facts: dict[str, Any]
     arrays: dict[str, Array]
 
@@ -32,13 +32,13 @@ def encode(facts: Mapping[str, Any], arrays: Mapping[str, Array]) -> bytes:
     return _HEADER.pack(_MAGIC, FORMAT, zlib.crc32(body)) + body
 
 
-def decode(saved: bytes) -> Contents:
+def decode(saved: bytes) -> Unpacked:
     """The arguments of `encode`. Raises `DamagedState` or `NewerState`."""
     _, body = unwrap(saved)
     head = json.loads(body.readline())
     if "arrays" not in head:
         raise DamagedState("the state's format number is wrong")
-    return Contents(head["facts"], {name: read(body, _dtype(layout), count) for name, layout, count in head["arrays"]})
+    return Unpacked(head["facts"], {name: read(body, _dtype(layout), count) for name, layout, count in head["arrays"]})
 
 
 def unwrap(saved: bytes) -> tuple[int, io.BytesIO]:

@@ -9,7 +9,7 @@ import numpy as np
 from steadywatch.detectors.blocks import Rows
 from steadywatch.detectors.events import StateChange
 from steadywatch.detectors.state import DamagedState
-from steadywatch.detectors.state.codec import Contents, decode, read, unwrap
+from steadywatch.detectors.state.codec import Unpacked, decode, read, unwrap
 from steadywatch.detectors.state.layout import NEVER, Entry, Raw, Row, Tag
 from steadywatch.detectors.state.priming import prime
 from steadywatch.detectors.state.records import in_layout
@@ -84,7 +84,7 @@ _TAG_1 = _record(
 )
 
 
-def tag_contents(saved: bytes) -> Contents:
+def tag_contents(saved: bytes) -> Unpacked:
     """A tag's state in any format so far. Raises `DamagedState` or `NewerState`."""
     contents = _in_any_format(saved)
     arrays = contents.arrays
@@ -108,7 +108,7 @@ def _narrow_rings(arrays: dict[str, Rows], prefix: str) -> None:
     arrays[f"{prefix}raws"] = in_layout(rows if options["cycle"] or options["totaliser"] else rows[:1], Raw)
 
 
-def _in_any_format(saved: bytes) -> Contents:
+def _in_any_format(saved: bytes) -> Unpacked:
     if saved[:1] == b"\x01" and len(saved) > _ENGINE_1.size:
         _, stale, since = _ENGINE_1.unpack_from(saved)
         contents = _from_1(saved[_ENGINE_1.size :])
@@ -117,7 +117,7 @@ def _in_any_format(saved: bytes) -> Contents:
     return _from_1(saved) if saved[4:5] == b"\x01" else decode(saved)
 
 
-def _from_1(saved: bytes) -> Contents:
+def _from_1(saved: bytes) -> Unpacked:
     _, body = unwrap(saved)
     head = json.loads(body.readline())
     if "parts" not in head:
@@ -128,7 +128,7 @@ def _from_1(saved: bytes) -> Contents:
         arrays[f"{prefix}tag"] = read(body, _TAG_1, 1)
         arrays[f"{prefix}entries"] = read(body, _ENTRY_1, part["entries"])
         arrays[f"{prefix}queue"] = read(body, _ROW_1, part["queue"])
-    return Contents(facts, arrays)
+    return Unpacked(facts, arrays)
 
 
 def _upgraded(old: Rows) -> Rows:

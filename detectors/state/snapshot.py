@@ -60,7 +60,7 @@ def load(saved: bytes) -> Saved:
     return Saved(_snapshot(contents, ""), earlier, facts["advanced_to"], facts.get("stale_since"), facts.get("watch"))
 
 
-def _snapshot(contents: codec.Contents, prefix: str) -> Snapshot:
+def _snapshot(contents: codec.Unpacked, prefix: str) -> Snapshot:
     arrays = [
         in_layout(contents.arrays[prefix + name], record)
         if prefix + name in contents.arrays

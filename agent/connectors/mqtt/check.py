@@ -21,6 +21,7 @@ from steadywatch.agent.payloads.mapping import parse
 from steadywatch.agent.payloads.proposals import propose
 from steadywatch.agent.payloads.subscription import Subscription
 from steadywatch.agent.ports import Trial
+from steadywatch.agent.times import wall_clock
 
 QUEUE_TRIED = 5_000
 QUIET_SECONDS = 3.0
@@ -101,7 +102,7 @@ def _first_messages(broker: MqttSettings, connection: Connection, trial: Trial) 
         for message in connection.poll(min(left, 0.5)):
             topic = message.topic
             first_of = [name for name, pattern in silent.items() if pattern.fullmatch(topic)]
-            decoded = decoder.decode(topic, message.payload, message.retain, time.time_ns() // 1000)
+            decoded = decoder.decode(topic, message.payload, message.retain, wall_clock())
             trial.sightings.add((tag for tag, _, _ in decoded.readings), topic)
             if topic.startswith(f"{broker.prefix}/") or (shown >= trial.messages and not first_of):
                 continue
@@ -132,5 +133,5 @@ def _proposals(broker: MqttSettings, seen: list[Message], trial: Trial) -> Itera
             if rule.format == "json" and pattern.fullmatch(message.topic):
                 with suppress(Rejected):
                     parsed[message.topic].append(parse(message.payload, trial.limits.nesting))
-        yield from propose(rule, parsed, time.time_ns() // 1000)
+        yield from propose(rule, parsed, wall_clock())
         seen = [message for message in seen if not pattern.fullmatch(message.topic)]

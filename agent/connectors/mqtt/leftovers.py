@@ -2,7 +2,6 @@
 
 import json
 import math
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -11,6 +10,7 @@ from steadywatch.agent.connectors.mqtt.handshake import BrokerError
 from steadywatch.agent.connectors.mqtt.settings import MqttSettings
 from steadywatch.agent.connectors.mqtt.topics import topic_name
 from steadywatch.agent.connectors.mqtt.wire import Message
+from steadywatch.agent.times import wall_clock
 from steadywatch.detectors.events import StateChange, UnitChange
 
 QUIET_SECONDS = 0.05  # MQTT doesn't say when the last retained message has come
@@ -24,7 +24,7 @@ def find_leftovers(broker: MqttSettings) -> list[StateChange | UnitChange]:
             connection.subscribe(f"{broker.prefix}/{kind}/#", qos=0)
         while more := [message for message in connection.poll(QUIET_SECONDS) if message.retain]:
             retained += more
-    return list(_withdrawals(broker.prefix, retained, time.time_ns() // 1000))
+    return list(_withdrawals(broker.prefix, retained, wall_clock()))
 
 
 def _withdrawals(prefix: str, retained: list[Message], now: int) -> Iterable[StateChange | UnitChange]:

@@ -17,7 +17,7 @@ from steadywatch.agent.connectors.mqtt.topics import Topics, split_record
 from steadywatch.agent.logs import log
 from steadywatch.agent.ports import Drain, Host, News, Source, Status
 from steadywatch.agent.state.outbox import RECORDS_A_ROW, Outbox
-from steadywatch.agent.times import iso
+from steadywatch.agent.times import iso, wall_clock
 from steadywatch.detectors.durations import SECOND
 from steadywatch.detectors.events import StateChange, UnitChange
 
@@ -218,7 +218,7 @@ class MqttDrain(Drain):
             connection.patience = FAREWELL_SECONDS
             with suppress(BrokerError):
                 if connection.version != "5":  # nothing would expire
-                    for topic, payload in self._topics.withdrawals(self._states(), time.time_ns() // 1000):
+                    for topic, payload in self._topics.withdrawals(self._states(), wall_clock()):
                         connection.send(topic.decode(), payload, retain=True)
                 connection.send(self._topics.status, OFFLINE, retain=True)
                 connection.flush()

@@ -21,6 +21,7 @@ from steadywatch.agent.payloads.decoder import Decoder, topic_pattern
 from steadywatch.agent.payloads.found import Found
 from steadywatch.agent.payloads.reordering import Reorderer
 from steadywatch.agent.ports import Host, Source, Status
+from steadywatch.agent.times import wall_clock
 
 TURN_SECONDS = 0.1
 FIRST_SECONDS = 1.0  # in which a backlog begins to come
@@ -127,7 +128,7 @@ class MqttSource(Source):
         if self._forgotten or (self._subscribed and not connection.session_present):
             yield Decoded(missed=True)
         self._decoder.interrupt()
-        self._backlog = BacklogWatch(self._host, time.time_ns() // 1000)
+        self._backlog = BacklogWatch(self._host, wall_clock())
         self._queued, self._greeted_at = connection.session_present, time.monotonic()
         self._most_owed, self._forgotten = 0, False
         self._keep_filters()
@@ -148,7 +149,7 @@ class MqttSource(Source):
         connection, deadline, count = self._link.connection, time.monotonic() + TURN_SECONDS, 0
         for count, message in enumerate(self._in_hand, 1):  # noqa: B007 - counts those that were read
             if not (self._identifiers and self._is_copy(message.topic, message.sent_for)):
-                arrival = message, time.time_ns() // 1000
+                arrival = message, wall_clock()
                 if not message.retain and (place := self._decoder.number(message.topic, message.payload)):
                     for due in self._reorderer.put(arrival, place, time.monotonic()):
                         yield self._decode(connection, *due)
