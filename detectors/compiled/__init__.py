@@ -14,15 +14,15 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 source_files: set[str] = set()  # of the parts
 
 
-def compiled(function: Function, **options: object) -> Function:
+def compiled(function: Function, *, inline: bool = False, **options: object) -> Function:
     """Mark a part of the loop."""
     source_files.add(inspect.getfile(function))
-    return cast(Function, register_jitable(error_model="numpy", **options)(function))
+    return cast(Function, register_jitable(error_model="numpy", forceinline=inline, **options)(function))
 
 
 def inlined(function: Function) -> Function:
     """Mark a part that runs for every sample. Inlining saves the call, but takes longer to compile."""
-    return compiled(function, forceinline=True)
+    return compiled(function, inline=True)
 
 
 def summing(function: Function) -> Function:
