@@ -16,8 +16,8 @@ from steadywatch.detectors.state.workspace import Workspace
 from steadywatch.detectors.verdict import network
 
 _ROOT = Path(loop.__file__).parent.parent
-_DECLARATIONS = ("blocks.py", "durations.py", "events.py", "tuning.py", "state/layout.py", "state/records.py")
-_SOURCE = digest({*source_files, *(str(_ROOT / name) for name in _DECLARATIONS)})
+_DECLARATIONS = ("blocks", "durations", "events", "tuning", "state/layout", "state/records", "compiled/__init__")
+_SOURCE = digest({*source_files, *(f"{_ROOT / name}.py" for name in _DECLARATIONS)})
 _loading = threading.Lock()
 
 

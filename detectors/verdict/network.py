@@ -14,7 +14,7 @@ from steadywatch.detectors.state.workspace import Network, Workspace
 
 NETWORKS = ("live", "hindsight")
 LAYERS = 3
-_LANES = 32  # a row is filled up with zeros to a multiple, which the processor takes without a slow remainder
+_UNITS, _LANES = 4, 32  # a layer is filled up with zeros to multiples, which leave no slow remainder
 WEIGHTS = files(__package__) / "weights.npz"
 
 
@@ -28,17 +28,21 @@ def shipped() -> dict[str, Array]:
 def install(work: Any, weights: dict[str, Array]) -> None:
     for name in NETWORKS:
         layers = [weights[f"{name}_{layer}"] for layer in range(LAYERS)]
-        flat = np.concatenate([np.pad(layer, ((0, 0), (0, -layer.shape[1] % _LANES))).ravel() for layer in layers])
+        flat = np.concatenate(
+            [np.pad(it, ((0, -len(it) % _UNITS), (0, -it.shape[1] % _LANES))).ravel() for it in layers]
+        )
         work[name]["widths"] = layers[0].shape[1] - 1, *map(len, layers)
         work[name]["weights"][: len(flat)] = flat
 
 
 @summing
-def _dot(one: Array, other: Array) -> Any:
-    total = np.float32(0)
-    for i in range(len(other)):
-        total += one[i] * other[i]
-    return total
+def _four_dots(weights: Array, row: Array) -> tuple[Any, Any, Any, Any]:
+    """Of four units at once, which read each input only once."""
+    second, third, fourth = weights[len(row) :], weights[2 * len(row) :], weights[3 * len(row) :]
+    a = b = c = d = np.float32(0)
+    for i in range(len(row)):
+        a, b, c, d = a + weights[i] * row[i], b + second[i] * row[i], c + third[i] * row[i], d + fourth[i] * row[i]
+    return a, b, c, d
 
 
 @inlined
@@ -62,9 +66,10 @@ def log_odds(network: Network, work: Workspace, first: int, last: int) -> float:
     for layer in range(LAYERS):
         inputs[network.widths[layer]] = 1
         row = inputs[: (network.widths[layer] // _LANES + 1) * _LANES]
-        for unit in range(network.widths[layer + 1]):
-            total = _dot(network.weights[start:], row)
-            outputs[unit] = max(total, 0.0)
-            start += len(row)
+        for unit in range(0, network.widths[layer + 1], _UNITS):
+            totals = _four_dots(network.weights[start:], row)
+            for each in range(_UNITS):
+                outputs[unit + each] = max(totals[each], 0.0)
+            total, start = totals[0], start + _UNITS * len(row)
         inputs, outputs = outputs, inputs
     return float(total)
