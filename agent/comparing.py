@@ -11,7 +11,7 @@ import numpy as np
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.files.history import History
 from steadywatch.agent.files.true_states import TrueStates
-from steadywatch.agent.words import printable
+from steadywatch.agent.words import aligned, printable
 from steadywatch.detectors import paper
 from steadywatch.detectors.blocks import Times, Values
 from steadywatch.detectors.detector import Detector
@@ -135,7 +135,7 @@ def _hybrid(times: Times, values: Values, options: TagOptions) -> tuple[MethodLa
     return MethodLabels(HYBRID, setting, np.concatenate(labels), np.concatenate(lives)), detector
 
 
-def counted(done: Comparison) -> TagCounts:
+def counts_of(done: Comparison) -> TagCounts:
     def mistakes(truth: Codes | None, said: Codes | None) -> Mistakes | None:
         return None if truth is None or said is None else Mistakes.of(truth, said)
 
@@ -176,7 +176,8 @@ def _steady_together(history: History, tags: Sequence[str], block: int) -> str:
     good = reduce(np.logical_and, (np.isfinite(history.read(tag)[1]) for tag in tags))
     signals = (np.clip(history.read(tag)[1][good], -paper.LARGEST, paper.LARGEST) for tag in tags)
     steady = int(paper.kelly_hedengren_together(signals, len(tags), block).sum())
-    return f"Kelly-Hedengren on all tags at once (Šidák, alpha=0.05): steady at {steady:,} of {len(good):,} times\n"
+    method = f"Kelly-Hedengren on all tags at once (Šidák, alpha={paper.JOINT_ALPHA})"
+    return f"{method}: steady at {steady:,} of {len(good):,} times\n"
 
 
 def table(methods: Sequence[MethodCounts]) -> list[list[str]]:
@@ -194,7 +195,7 @@ def table(methods: Sequence[MethodCounts]) -> list[list[str]]:
 
 def tag_text(tag: TagCounts) -> str:
     counts = f"{tag.readings:,} readings" + (f", {tag.bad:,} bad" if tag.bad else "")
-    return f"{printable(tag.title)}: {counts}\n{_aligned(table(tag.methods))}\n{tag.remark}\n"
+    return f"{printable(tag.title)}: {counts}\n{_table_text(tag.methods)}\n{tag.remark}\n"
 
 
 def totals_text(history: History, counts: Mapping[str, TagCounts]) -> str:
@@ -204,15 +205,12 @@ def totals_text(history: History, counts: Mapping[str, TagCounts]) -> str:
         return legend
     title = f"All {len(tags)} tags: {sum(tag.readings for tag in tags):,} readings"
     together = _steady_together(history, list(counts), max(tag.block for tag in tags))
-    return f"{title}\n{_aligned(table(pooled(tags)))}\n{together}\n{legend}"
+    return f"{title}\n{_table_text(pooled(tags))}\n{together}\n{legend}"
 
 
-def _aligned(rows: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join(cell.ljust(widths[at]) if at < 2 else cell.rjust(widths[at]) for at, cell in enumerate(row))
-        for row in rows
-    )
+def _table_text(methods: Sequence[MethodCounts]) -> str:
+    rows = table(methods)
+    return "\n".join(aligned(rows, "<<".ljust(len(rows[0]), ">")))
 
 
 def _percent(share: float) -> str:

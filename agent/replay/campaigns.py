@@ -5,14 +5,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from steadywatch.agent.errors import UserError
+from steadywatch.agent.errors import as_user_error
 from steadywatch.agent.files.history import History
 from steadywatch.agent.replay.local_times import clock_of
-from steadywatch.agent.replay.wording import counted, length, some
+from steadywatch.agent.words import counted, length, some
 from steadywatch.detectors.aliases import Aliases, heard, joined, unit_of
 from steadywatch.detectors.blocks import Times
 from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Plan, matches_any
+from steadywatch.toml_file import quoted
 
 ABSENT_STEPS = 20  # sample periods; a shorter silence is a sensor's drop-out
 RENAMED = 0.05  # of the record: a tag that lacks less was hardly renamed
@@ -21,10 +22,8 @@ MOST_NOTES = 5  # for a unit
 
 def join_aliases(history: History, aliases: Aliases) -> None:
     for tag, names in aliases.among(history.tags).items():
-        try:
+        with as_user_error():
             unit = unit_of(tag, {name: history.tags[name].unit for name in names})
-        except ValueError as error:
-            raise UserError(str(error)) from None
         records = [history.read(name) for name in names]
         kept = heard(records)
         history.join(tag, names, joined(records, kept), unit)
@@ -54,7 +53,7 @@ def absences(history: History, plan: Plan) -> Iterator[str]:
             first, last = (clock_of(history).moment(it) for it in (ends[0], ends[-1]))
             times = f" in {len(ends) // 2} stretches" * (len(ends) > 2)
             effect = "" if optional else ", and has no operating points there"
-            cure = f'. If it was renamed, give [tags."{its[0]}"] the other name in aliases'
+            cure = f". If it was renamed, give [tags.{quoted(its[0])}] the other name in aliases"
             effect += cure * bool(-lost > RENAMED * np.diff(record).sum())
             yield f"the unit {name} lacks {some(its)} for {length(-lost)}{times} from {first} to {last}{effect}"
         if len(lacking) > MOST_NOTES:

@@ -15,6 +15,7 @@ from steadywatch.agent.runtime.steps import Lapse, Origin, Retire, Step, Take
 from steadywatch.agent.settings import Settings
 from steadywatch.agent.state.journal import Journal
 from steadywatch.agent.state.recovery import unit_states
+from steadywatch.agent.times import wall_clock
 from steadywatch.detectors.detector import Detector
 from steadywatch.detectors.durations import MINUTE, SECOND
 from steadywatch.detectors.events import Event, StateChange, UnitChange
@@ -83,7 +84,7 @@ class Freshness:
         heard, skew = self._journal.heard[tag], self._settings.limits.clock_ahead
         if (watch := self._watches.get(tag)) is None:
             watch = self._watches[tag] = _Watch(self._settings.stale_after(tag), heard, when)
-        pause, interval, age = (heard - watch.heard) * SECOND, when - watch.latest, time.time_ns() // 1000 - when
+        pause, interval, age = (heard - watch.heard) * SECOND, when - watch.latest, wall_clock() - when
         if pause > SECOND or (heard - watch.paused_at) * SECOND > SOONEST_OVERDUE:
             watch.pauses, watch.paused_at = (round(pause) * (pause > 2 * interval), *watch.pauses[:3]), heard
         watch.heard, watch.latest, watch.interval, watch.advanced = heard, when, interval, 0
@@ -156,7 +157,7 @@ class Freshness:
         watch, latest, silent = self._watches[tag], detector.latest or 0, self._silence(tag)
         if detector.stale_since is not None:
             return "silent", detector.stale_since
-        age = 0 if self.plays_back(tag) else time.time_ns() // 1000 - self._settings.limits.clock_ahead - latest
+        age = 0 if self.plays_back(tag) else wall_clock() - self._settings.limits.clock_ahead - latest
         limit = patience = self._limit(tag, detector)
         if detector.options.longest_silence:  # silence means "no change" only while a change would be heard
             deaf = round((time.monotonic() - self._looked_at) * SECOND) + max(-self.hearing(tag).listening, 0)
@@ -209,8 +210,22 @@ class Freshness:
 
     # What is shown
 
-    def show(self, tag: str, events: Sequence[Event] = ()) -> list[Event]:
+    def show(self, tag: str, events: Sequence[Event]) -> list[Event]:
         """What may be shown of one step's events. A state is said again when it becomes overdue, or ceases to be."""
+        shown, units = self._show_tag(tag, events)
+        for change in (event for event in events if isinstance(event, UnitChange)):
+            self._units[change.unit] = change
+            shown += self._show_units([change.unit])
+        return shown + self._show_units(units)
+
+    def show_anew(self, tags: Iterable[str]) -> list[Event]:
+        """Those that `look` has named, and each of their units once."""
+        each = [self._show_tag(tag, ()) for tag in tags]
+        units = sorted({unit for _, units in each for unit in units})
+        return [event for shown, _ in each for event in shown] + self._show_units(units)
+
+    def _show_tag(self, tag: str, events: Sequence[Event]) -> tuple[list[Event], list[str]]:
+        """With the units that its staleness has changed."""
         detector = self._journal.engine.detectors.get(tag)
         changed = self._mark(tag, detector) if detector else bool(self._watches.pop(tag, None))
         staleness = self._watches[tag].shown if detector else ""
@@ -219,14 +234,11 @@ class Freshness:
         if detector and changed and StateChange not in map(type, shown):
             shown += filter(None, [self._state(tag, detector)])
         units = self._needing(tag) if changed else []
-        for unit in units:
-            late = self._late[unit] = self._late.get(unit, {}) | {tag: staleness}
+        for late in (self._late.setdefault(unit, {}) for unit in units):
+            late[tag] = staleness
             if not staleness:
                 del late[tag]
-        for change in (event for event in events if isinstance(event, UnitChange)):
-            self._units[change.unit] = change
-            shown += self._show_units([change.unit])
-        return shown + self._show_units(units)
+        return shown, units
 
     def follow(self, settings: Settings, events: Sequence[Event]) -> list[Event]:
         """At the start, and under new settings. Returns what may be shown of their `events`, and the changed states."""

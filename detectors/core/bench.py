@@ -9,15 +9,15 @@ import numpy as np
 
 from steadywatch.detectors.blocks import FINAL, SAMPLE
 from steadywatch.detectors.compiled import source_files
-from steadywatch.detectors.compiled.cache import digest, load
+from steadywatch.detectors.compiled.cache import digest, is_cached, load
 from steadywatch.detectors.core import loop
 from steadywatch.detectors.state import snapshot
 from steadywatch.detectors.state.workspace import Workspace
 from steadywatch.detectors.verdict import network
 
 _ROOT = Path(loop.__file__).parent.parent
-_DECLARATIONS = ("blocks.py", "durations.py", "events.py", "tuning.py", "state/layout.py", "state/records.py")
-_SOURCE = digest({*source_files, *(str(_ROOT / name) for name in _DECLARATIONS)})
+_DECLARATIONS = ("blocks", "durations", "events", "tuning", "state/layout", "state/records", "compiled/__init__")
+_SOURCE = digest({*source_files, *(f"{_ROOT / name}.py" for name in _DECLARATIONS)})
 _loading = threading.Lock()
 
 
@@ -35,7 +35,18 @@ bench = Bench()
 
 
 @cache
-def compiled_loop() -> Callable[..., int]:
+def _load() -> Callable[..., int]:
     no_readings = np.zeros(0, np.int64), np.zeros(0), np.zeros(0, SAMPLE), np.zeros(1, FINAL)
-    with _loading:
-        return load(loop.run, (*snapshot.fresh().arrays, np.zeros(1, Workspace.dtype), *no_readings), _SOURCE)
+    return load(loop.run, (*snapshot.fresh().arrays, np.zeros(1, Workspace.dtype), *no_readings), _SOURCE)
+
+
+@cache
+def compiled_loop() -> Callable[..., int]:
+    with _loading:  # else each thread that asks meanwhile would load it again
+        return _load()
+
+
+def load_if_cached() -> None:
+    """Unlike compiling, that is brief enough for a command that may yet fail on its input."""
+    if is_cached(loop.run, _SOURCE):
+        compiled_loop()

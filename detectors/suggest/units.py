@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from steadywatch.detectors.durations import DAY, format_duration
-from steadywatch.detectors.suggest.figures import rounded
+from steadywatch.detectors.proposing import STOPPED, rounded, unused_name
 from steadywatch.detectors.suggest.findings import Advice, Setting, TagFinding
 from steadywatch.detectors.suggest.kin import grouped
 from steadywatch.detectors.suggest.members import (
@@ -21,8 +21,8 @@ from steadywatch.detectors.suggest.members import (
     says_running,
 )
 from steadywatch.detectors.suggest.trace import Mask, runs
+from steadywatch.toml_file import quoted
 
-STOPPED = 0.1  # of the running level
 CLEAR = 0.01  # of the running level: noise below this can't be taken for a start
 TOGETHER = 0.8  # the share of two tags' stops that they have in common
 PERIOD_CYCLES = 8
@@ -51,8 +51,7 @@ def propose_units(findings: Mapping[str, TagFinding]) -> dict[str, Advice]:
                 why = "A mean over fewer cycles than this is too rough to use."
                 advice.settings["min_period"] = Setting(format_duration(PERIOD_CYCLES * cycle), why)
             short = re.sub(r"\W+", "_", re.split(r"[/.\\:]", folder)[-1])[:60] or "unit"
-            numbered = (f"{short}_{number}" if number > 1 else short for number in range(1, len(units) + 2))
-            units[next(name for name in numbered if name not in units)] = advice
+            units[unused_name(short, units)] = advice
     return units
 
 
@@ -116,7 +115,7 @@ def _stopping_unit(lead: str, members: list[str], tags: Findings) -> Advice:
                 advice.notes.append(
                     f"{name} is 0 in its stops. If that is a request, and stays 1 in a trip, add this line:"
                 )
-                advice.notes.append(f'planned_when = {{ tag = "{name}", below = 0.5 }}')
+                advice.notes.append(f"planned_when = {{ tag = {quoted(name)}, below = 0.5 }}")
     return advice
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from steadywatch.agent.errors import UserError
 from steadywatch.agent.files.exports import words
-from steadywatch.agent.files.exports.numbers import Numbers, in_one_unit, usual_unit
+from steadywatch.agent.files.exports.numbers import Numbers, in_one_unit
 from steadywatch.agent.files.exports.zones import RepeatedHour
 from steadywatch.agent.files.history import HistoryBuilder, Shelf
 from steadywatch.agent.files.read_options import ReadOptions
@@ -20,7 +20,7 @@ from steadywatch.detectors.plan import matches, matches_any, unmet
 
 _DATE_IN_NAME = re.compile(r"(?:^|[-_ .]+)(?:19|20)\d\d[-_.]?[01]\d(?:[-_.T ]?\d\d){0,4}(?=$|[-_ .])")
 # Sheets named like `TT101` or `Tank 2` are different sensors, even where they follow each other in time.
-_SENSOR = re.compile(rf"^[AFLPQT][EIT]C?[-_ ]?\d|(?i:\b({'|'.join(words.PLACE | words.SOURCE)}|sensor)(\b|[\d_]))")
+_SENSOR = rf"^[AFLPQT][EIT]C?[-_ ]?\d|(?i:\b({'|'.join(words.PLACE | words.SOURCE)}|sensor)(\b|[\d_]))"
 
 
 @dataclass(eq=False)
@@ -52,7 +52,7 @@ class Part:
     is_switch: bool = False
     shelf: Shelf = field(default_factory=list)
     autumn: RepeatedHour = field(default_factory=RepeatedHour)
-    cell_unit: str | None = None  # until it has a number
+    cell_unit: str = ""  # the usual one among its first numbers
     numbers: int = 0
     texts: int = 0
     foreign: int = 0  # cells in another unit
@@ -76,10 +76,8 @@ class Part:
 
     def values(self, numbers: Numbers) -> Values:
         """Its next values, in one unit."""
-        if self.cell_unit is None and not np.isnan(numbers.values).all():
-            self.cell_unit = usual_unit(numbers)
-        values, foreign = in_one_unit(numbers, self.cell_unit or self.unit)
-        self.numbers += int(np.count_nonzero(~np.isnan(values)))
+        values, usual, foreign = in_one_unit(numbers, self.cell_unit if self.numbers else None, self.unit)
+        self.cell_unit, self.numbers = usual, self.numbers + int(np.count_nonzero(~np.isnan(values)))
         self.texts += int(np.count_nonzero(numbers.text))
         self.foreign += foreign
         return values
@@ -153,7 +151,7 @@ class Joiner:
         generic = words.key(name) in words.VALUE | words.STATISTIC
         single = all(it.origin.single and not it.origin.keys for it in parts) or name == "value"
         sheets = list(dict.fromkeys(it.origin.sheet for it in parts if it.origin.sheet))
-        sensors = (single and generic) or (len(sheets) > 1 and all(map(_SENSOR.search, sheets)))
+        sensors = (single and generic) or (len(sheets) > 1 and all(re.search(_SENSOR, it) for it in sheets))
         if alone or not (sensors or not is_wanted(name, self.options) or self._conflict(parts)):
             if len(sheets) > 1 and not any(it.startswith("the sheets") for it in self.notes):
                 self.notes.append(f"the sheets {' and '.join(sheets[:2])} hold the same tags (if not, give --sheet)")
