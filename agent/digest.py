@@ -60,7 +60,7 @@ def _unit(answers: UnitAnswers, seen: Lookback, clock: PlantClock) -> Iterator[s
     if not answers.trips:
         yield "No trips"
     yield from event_lines(answers, clock)
-    worst = sorted(answers.trips, key=lambda it: (it in answers.stops, it.end - it.start))[-MOST_TRIPS:]
+    worst = sorted(answers.trips, key=lambda it: (it.kind == "shutdown", it.end - it.start))[-MOST_TRIPS:]
     for trip in sorted(worst, key=lambda it: it.start):
         lasted = length(trip.end - trip.start) + " so far" * trip.open
         yield f"- {minute(trip.start, clock)} {trip.kind}, {lasted}" + f", {trip.first_tag}" * bool(trip.first_tag)

@@ -13,7 +13,8 @@ def minute(time: int, clock: PlantClock) -> str:
 
 def event_lines(answers: UnitAnswers, clock: PlantClock) -> Iterator[str]:
     if answers.trips:
-        told = f"{counted(len(answers.trips), 'trip')}, {len(answers.stops) or 'none'} of them to off"
+        stops = sum(trip.kind == "shutdown" for trip in answers.trips)
+        told = f"{counted(len(answers.trips), 'trip')}, {stops or 'none'} of them to off"
         told += f"; the last at {minute(answers.trips[-1].start, clock)}"
         yield f"{told}. First to move: {tallied(movers)}" if (movers := answers.first_movers) else told
     if slowest := answers.slowest_start_up:
@@ -21,6 +22,13 @@ def event_lines(answers: UnitAnswers, clock: PlantClock) -> Iterator[str]:
         took = f"took {length(slowest.end - slowest.start)}{usual}, at {minute(slowest.start, clock)}"
         count = len(answers.start_ups)
         yield f"{count:,} start-ups; the slowest {took}" if count > 1 else f"1 start-up, which {took}"
+    yield from failed_start_ups(answers, clock)
+
+
+def failed_start_ups(answers: UnitAnswers, clock: PlantClock) -> Iterator[str]:
+    if failed := answers.failed_start_ups:
+        last = "; the last" * (len(failed) > 1) + f" at {minute(failed[-1].end, clock)}"
+        yield f"{counted(len(failed), 'start-up')} failed, and went back to off{last}"
 
 
 def faults_text(sensor: SickSensor) -> str:

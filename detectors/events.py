@@ -218,7 +218,6 @@ class EventFrame(NamedTuple):
     usual: the median length of the unit's earlier events of the kind, or 0 while they are fewer than three.
     moving: for a move, how long each tag took part in it, the longest first.
     open: it has not ended, or the record's end cut it short.
-    is_trip: a failure that nobody asked for begins with it. Each has one such event, however many it spans.
     """
 
     unit: str
@@ -230,7 +229,10 @@ class EventFrame(NamedTuple):
     usual: int = 0
     moving: tuple[tuple[str, int], ...] = ()
     open: bool = False
-    is_trip: bool = False
+
+    @property
+    def is_trip(self) -> bool:
+        return self.kind in ("upset", "shutdown") and not self.planned
 
 
 class Symptom(NamedTuple):

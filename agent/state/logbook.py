@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from steadywatch.agent.state.journal import Journal
     from steadywatch.agent.state.store import Store
 
-LOGBOOK, FORMAT = "logbook.sqlite", 2
+LOGBOOK, FORMAT = "logbook.sqlite", 1
 KEPT, MOST_ROWS = 366 * DAY, 500_000  # of each table
 REFRESH = MINUTE  # of plant time, between writes of what is still going on
 TAGS_A_SECOND = 500  # a refresh looks at every tag, so a large plant's come no more often than this allows
@@ -39,7 +39,7 @@ _TABLES = f"""
     BEGIN;
     CREATE TABLE events (
         unit TEXT, kind TEXT, start INTEGER, end INTEGER, first_tag TEXT, planned INTEGER, usual INTEGER, open INTEGER,
-        trip INTEGER, PRIMARY KEY (unit, start)
+        PRIMARY KEY (unit, start)
     );
     CREATE TABLE symptoms (
         tag TEXT, fault TEXT, start INTEGER, end INTEGER, spikes INTEGER, PRIMARY KEY (tag, fault, start)
@@ -50,7 +50,6 @@ _TABLES = f"""
     PRAGMA user_version = {FORMAT};
     COMMIT
 """
-_FROM_FORMAT_1 = f"BEGIN; ALTER TABLE events ADD trip INTEGER; PRAGMA user_version = {FORMAT}; COMMIT"
 
 
 class Lookback(NamedTuple):
@@ -101,7 +100,7 @@ def look_back(folder: Path, length: int, now: int, units: Collection[str] = ()) 
     except (OSError, sqlite3.Error, DamagedStore) as error:
         cure = "check the permissions of agent.state_dir. If the file is damaged, the agent's next start sets it aside"
         raise UserError(f"can't read {path} ({getattr(error, 'strerror', None) or error}): {cure}") from None
-    events = [_event(*row[:7], (), *row[7:]) for row in rows]
+    events = [EventFrame._make((*row[:5], bool(row[5]), row[6], (), bool(row[7]))) for row in rows]
     plan = Plan(units={unit: UnitOptions(tuple(patterns)) for unit, patterns in plant["units"].items()})
     spells = find_spells(symptoms, lives, events, plan.units_of)
     if units:
@@ -146,8 +145,8 @@ class Logbook:
 
     def _write(self, refresh: bool) -> None:
         with _opened(self.folder / LOGBOOK, "rwc") as (db, found):
-            if found < FORMAT:
-                db.executescript(_FROM_FORMAT_1 if found else _TABLES)
+            if not found:
+                db.executescript(_TABLES)
             if not self.writes and db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
                 raise DamagedStore("it fails its check")
             db.execute("BEGIN IMMEDIATE")
@@ -181,14 +180,7 @@ class Logbook:
 
     def _restore(self, _key: str, note: bytes) -> None:
         rows = json.loads(note)
-        self._unsaved += [Symptom(*row) if len(row) == len(Symptom._fields) else _event(*row) for row in rows]
-
-
-def _event(*row: Any) -> EventFrame:
-    """Format 1 didn't say which are trips, so its rows keep the rule that it had."""
-    event, trip = EventFrame(*row), row[9] if row[9:] else None
-    is_trip = event.kind in ("upset", "shutdown") and not event.planned if trip is None else bool(trip)
-    return event._replace(planned=bool(event.planned), open=bool(event.open), is_trip=is_trip)
+        self._unsaved += [Symptom(*row) if len(row) == len(Symptom._fields) else EventFrame(*row) for row in rows]
 
 
 def _put(db: sqlite3.Connection, rows: Collection[EventFrame | Symptom]) -> None:
@@ -199,7 +191,7 @@ def _put(db: sqlite3.Connection, rows: Collection[EventFrame | Symptom]) -> None
         db.execute("DELETE FROM events WHERE unit = ? AND start >= ? AND start < ?", span)
         before = "SELECT max(start) FROM events WHERE unit = ?1 AND start < ?2"
         db.execute(f"UPDATE events SET end = min(end, ?2), open = 0 WHERE unit = ?1 AND start = ({before})", span[:2])
-        db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (*event[:7], *event[8:]))
+        db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*event[:7], event.open))
 
 
 def _tidy(db: sqlite3.Connection, oldest: int) -> None:

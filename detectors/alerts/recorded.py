@@ -30,8 +30,7 @@ from steadywatch.detectors.events import (
 )
 from steadywatch.detectors.plan import Plan
 from steadywatch.detectors.readout import sample_of
-from steadywatch.detectors.units.state import BLIP
-from steadywatch.detectors.upsets.course import is_sharp_move
+from steadywatch.detectors.upsets.course import BLIP, is_sharp_move
 
 _Flags = NDArray[np.bool_]
 _Timed = tuple[int, int, Any]  # a time, the rank of the event among those of that time, and the event

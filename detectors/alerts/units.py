@@ -8,8 +8,7 @@ from steadywatch.detectors.alerts.standing import Alert, Standing
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE, format_duration
 from steadywatch.detectors.events import UnitPeriod
 from steadywatch.detectors.options import TagOptions
-from steadywatch.detectors.units.state import BLIP, HELD, STOPPED
-from steadywatch.detectors.upsets.course import Collapse
+from steadywatch.detectors.upsets.course import BLIP, HELD, STOPPED, Collapse
 from steadywatch.detectors.upsets.tracker import UnitNow, Upsets
 
 LONGEST_START = 30 * MINUTE

@@ -1,9 +1,7 @@
 """The questions of a weekly meeting, answered from the events and the spells."""
 
-from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from operator import attrgetter
 from typing import NamedTuple
 
 from steadywatch.detectors.events import EventFrame, EventKind, Fault, Spell
@@ -23,7 +21,7 @@ ADVICE: Mapping[Fault, str] = {
 class UnitAnswers(NamedTuple):
     """`spent` is the time by kind of event. A share is None where there is no time to take it of.
 
-    stops: for each trip that ended in off, that event.
+    failed_start_ups: those that went back to off, and no stop was asked for. They are no trips.
     slowest_start_up: of those that were seen whole, from off to steady.
     moving: how long each tag was on the move outside steady and off, the longest first.
     """
@@ -32,8 +30,8 @@ class UnitAnswers(NamedTuple):
     spent: Counter[EventKind]
     planned_off: int
     trips: list[EventFrame]
-    stops: dict[EventFrame, EventFrame]
     start_ups: list[EventFrame]
+    failed_start_ups: list[EventFrame]
     slowest_start_up: EventFrame | None
     moving: list[tuple[str, int]]
 
@@ -105,14 +103,13 @@ def unit_answers(unit: str, events: list[EventFrame], start: int = NEVER, end: i
         planned_off += length * (event.kind == "off" and event.planned)
         moving.update(dict(event.moving))
     trips = [event for event in events if event.is_trip and event.start >= start]
-    rests = [event for event in events if event.kind in ("steady", "off")]
-    outcomes = ((trip, bisect_left(rests, trip.start, key=attrgetter("start"))) for trip in trips)
-    stops = {trip: rests[at] for trip, at in outcomes if at < len(rests) and rests[at].kind == "off"}
     start_ups = [event for event in events if event.kind == "start_up" and event.start >= start]
     before, after = {it.end: it.kind for it in events}, {it.start: it.kind for it in events}
     whole = (it for it in start_ups if (before.get(it.start), after.get(it.end)) == ("off", "steady"))
     slowest = max(whole, key=lambda it: it.end - it.start, default=None)
-    return UnitAnswers(unit, spent, planned_off, trips, stops, start_ups, slowest, moving.most_common())
+    stops = {it.start for it in events if it.kind == "off" and not it.planned}
+    failed = [it for it in start_ups if it.end in stops]
+    return UnitAnswers(unit, spent, planned_off, trips, start_ups, failed, slowest, moving.most_common())
 
 
 def rank_sensors(spells: Iterable[Spell], start: int = NEVER, end: int = FOREVER) -> list[SickSensor]:

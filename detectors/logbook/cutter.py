@@ -8,7 +8,7 @@ from steadywatch.detectors.durations import MINUTE
 from steadywatch.detectors.events import EventFrame, EventKind
 from steadywatch.detectors.logbook.orders import Orders
 from steadywatch.detectors.units.spans import FOREVER, NEVER
-from steadywatch.detectors.units.state import BLIP, HELD, RESPONSE, STOPPED
+from steadywatch.detectors.units.state import RESPONSE
 
 FEWEST_FOR_USUAL, MOST_FOR_USUAL = 3, 200  # earlier events of a kind
 LATE_REQUEST = 5 * MINUTE  # one that comes later after a move began is its result, not its cause
@@ -27,9 +27,6 @@ class Cutter:
     first: when the first mover showed it, 0 if it is in `running_when`, and its name.
     movers: since when each tag is moving. `moved` has the time that each has spent so.
     window: the longest of the unit's tags.
-    unsettled: the steady time that it needs yet, for a move to be a new one and not the rest of the last.
-    ran, tripped: since it last stood off for good; a steady time ends a trip too.
-    stopped_by: the `running_when` tag that was seen to end a move.
     """
 
     unit: str
@@ -44,10 +41,6 @@ class Cutter:
     lengths: dict[str, list[int]] = field(default_factory=dict)
     orders: dict[str, Orders] = field(default_factory=dict)
     window: int = 0
-    unsettled: int = 0
-    ran: bool = False
-    tripped: bool = False
-    stopped_by: str = ""
     ended: list[EventFrame] = field(default_factory=list, init=False)
 
     def go(self, doing: Doing, time: int) -> None:
@@ -86,19 +79,14 @@ class Cutter:
         earlier = self.lengths.get(kind, [])
         usual = round(median(earlier)) if len(earlier) >= FEWEST_FOR_USUAL else 0
         frame = EventFrame(self.unit, kind, self.start, time, usual=usual, open=then is None)
-        if kind == "off":  # a trip with no shutdown: it came in a start-up, or in a gap
-            is_trip = self.ran and not (self.planned or self.tripped) and time - self.start >= BLIP
-            return frame._replace(first_tag=self.stopped_by * is_trip, planned=self.planned, is_trip=is_trip)
         if self.doing != "moving":
-            return frame
+            return frame._replace(planned=kind == "off" and self.planned)
         moved = dict(self.moved)
         for tag, since in self.movers.items():
             moved[tag] = moved.get(tag, 0) + time - max(since, self.start)
         moving = tuple(sorted((it for it in moved.items() if it[1] > 0), key=lambda it: (-it[1], it[0])))
         first = "" if kind == "start_up" or not self.first else str(self.first[2])
-        planned, was_settled = self._was_asked_for(kind, time), self.origin == "steady" and not self.unsettled
-        is_trip = not (planned or self.tripped) and (kind == "shutdown" or was_settled)
-        return frame._replace(first_tag=first, planned=planned, moving=moving, is_trip=is_trip)
+        return frame._replace(first_tag=first, planned=self._was_asked_for(kind, time), moving=moving)
 
     def forget_orders(self, time: int) -> None:
         since = self.start if self.doing == "moving" else min(time, self.calm_since or FOREVER)
@@ -124,7 +112,6 @@ class Cutter:
         if self.doing and time > self.start:
             self.ended.append(frame)
             self.lengths[frame.kind] = [*self.lengths.get(frame.kind, [])[1 - MOST_FOR_USUAL :], time - self.start]
-            self._remember(frame)
         if doing == "off":
             lag = self.window // SLIVERS_A_WINDOW * (self.doing == "no_data")  # the request may be back a moment later
             self.planned = frame.planned if frame.kind == "shutdown" else self._stands(time) or self._stands(time + lag)
@@ -132,14 +119,3 @@ class Cutter:
             self.first = []
         self.doing, self.start, self.moved = doing, time, {}
         self.origin = doing if doing in ("steady", "off") else self.origin
-
-    def _remember(self, ended: EventFrame) -> None:
-        """One failure is one trip, by the alerts' limits. They hear of a steady time a window after it began."""
-        length = ended.end - ended.start
-        if ended.kind == "steady":
-            self.ran, self.tripped, self.unsettled = True, False, max(self.unsettled - length, 0)
-        elif ended.kind == "off" and (ended.planned or length >= STOPPED):
-            self.ran = self.tripped = False
-        elif ended.kind != "no_data":
-            self.ran, self.tripped = self.ran or ended.kind != "off", self.tripped or ended.is_trip
-            self.unsettled = self.window + min(self.window, HELD)

@@ -165,7 +165,6 @@ class Timeline:
         if is_first and time - cutter.start <= self._window(time) // SLIVERS_A_WINDOW:
             cutter.doing = cutter.calm_since = None
         if doing == "off" and cutter.doing != "off":
-            cutter.stopped_by = min(off) * (cutter.doing == "moving")
             for tag in off:
                 cutter.blame(tag, time, True)
         suspect = self._only_unwatched(cutter.start) if (cutter.doing, doing) == ("no_data", "moving") else ""

@@ -53,10 +53,7 @@ def _follow_rate(derived: Derived, trail: Ring[Point], span: int) -> None:
 
 @inlined
 def _follow_cycle(derived: Derived, trail: Ring[Point], cycle: int, per: int) -> None:
-    """A pulse that comes early or late is in the mean twice, or not at all, for a moment: so the median is judged.
-
-    The first few means may all lie in that moment, so it waits for half a cycle of them.
-    """
+    """A pulse that comes early or late is in the mean twice, or not at all, for a moment: so the median is judged."""
     if derived.time - at(trail, derived.head - 1).time < cycle // tuning.WINDOW_BINS:
         return
     _leave_point(derived, trail, cycle)
@@ -72,8 +69,7 @@ def _follow_cycle(derived: Derived, trail: Ring[Point], cycle: int, per: int) ->
             derived.slots += 1
             derived.next_slot = max(derived.next_slot, derived.time - cycle) + cycle // tuning.CYCLE_SLOTS
         count = min(derived.slots, tuning.CYCLE_SLOTS)
-        if 2 * count > tuning.CYCLE_SLOTS:
-            derived.judged = ranked(derived.means, count, count // 2)
+        derived.judged = ranked(derived.means, count, count // 2)
 
 
 @compiled

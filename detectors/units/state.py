@@ -10,9 +10,6 @@ from steadywatch.detectors.plan import Condition
 from steadywatch.detectors.units.spans import NEVER
 
 RESPONSE = 15 * MINUTE  # a move that begins this soon after a request is its answer
-HELD = 30 * MINUTE  # An upset rings if the unit had been steady for this long,
-BLIP = 5 * MINUTE  # and it lasts longer than this. After a shorter one, the steady time before it still counts as held.
-STOPPED = 15 * MINUTE  # A unit that has been off for this long has stopped, and its upset is over.
 _UNTRUSTED: tuple[Reason, ...] = ("bad_value", "frozen", "stale")
 
 

@@ -8,10 +8,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from steadywatch.detectors.durations import DAY
+from steadywatch.detectors.durations import DAY, MINUTE
 from steadywatch.detectors.events import Sample, UnitChange, UnitState
-from steadywatch.detectors.units.state import BLIP, HELD, STOPPED
 
+HELD = 30 * MINUTE  # An upset rings if the unit had been steady for this long,
+BLIP = 5 * MINUTE  # and it lasts longer than this. After a shorter one, the steady time before it still counts as held.
+STOPPED = 15 * MINUTE  # A unit that has been off for this long has stopped, and its upset is over.
 REMEMBERED = DAY  # For this long after an upset, its tags may drift out again without ringing.
 SHARP = 6  # Tolerances within a window. A move of that size is no drift at the edge, which lies near three.
 

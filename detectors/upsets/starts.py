@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 
 from steadywatch.detectors.events import Sample
 from steadywatch.detectors.plan import Condition, UnitOptions
-from steadywatch.detectors.units.state import BLIP, RESPONSE, STOPPED
-from steadywatch.detectors.upsets.course import SHARP, Course
+from steadywatch.detectors.units.state import RESPONSE
+from steadywatch.detectors.upsets.course import BLIP, SHARP, STOPPED, Course
 
 
 @dataclass(slots=True)

@@ -8,8 +8,7 @@ from typing import NamedTuple
 from steadywatch.detectors.durations import DAY, MINUTE, SECOND
 from steadywatch.detectors.events import Sample, UnitChange, UnitState
 from steadywatch.detectors.plan import Plan, UnitOptions
-from steadywatch.detectors.units.state import HELD
-from steadywatch.detectors.upsets.course import SHARP, Collapse, Course, is_sharp
+from steadywatch.detectors.upsets.course import HELD, SHARP, Collapse, Course, is_sharp
 from steadywatch.detectors.upsets.levels import AT_REST, Levels
 from steadywatch.detectors.upsets.starts import Start
 

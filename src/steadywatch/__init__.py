@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from steadywatch.agent.notebooks import read, suggest
     from steadywatch.detectors import Stream, label, label_table
 
-__version__ = "0.3.0.dev2"
+__version__ = "0.3.0"
 __all__ = ["Stream", "label", "label_table", "read", "suggest"]
 
 

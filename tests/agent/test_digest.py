@@ -10,7 +10,7 @@ from benchmarks.events import found
 from steadywatch.agent.decoded import Decoded
 from steadywatch.agent.digest import digest
 from steadywatch.agent.errors import UserError
-from steadywatch.agent.state.logbook import FORMAT, LOGBOOK, look_back
+from steadywatch.agent.state.logbook import LOGBOOK, look_back
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE, SECOND
 from tests.agent.replay.test_events import SETTINGS
 from tests.support.agents import COMMAND
@@ -50,7 +50,7 @@ def kept(bench):
 def assert_as_replayed(bench):
     events, spells = found(bench.settings.plan(), READINGS)
     *ended, last = kept(bench).events
-    assert ended == [it._replace(moving=()) for it in events[:-1]]
+    assert [it[:7] for it in ended] == [it[:7] for it in events[:-1]]
     assert (last[:3], last.open) == (events[-1][:3], True)
     assert kept(bench).spells == spells != []
 
@@ -92,22 +92,9 @@ def test_a_damaged_logbook_is_set_aside_and_a_newer_one_left_alone(bench):
     assert_as_replayed(bench)
     assert len(list(path.parent.glob(f"damaged-*/{LOGBOOK}"))) == 1
     with sqlite3.connect(path) as db:
-        db.execute(f"PRAGMA user_version = {FORMAT + 1}")
+        db.execute("PRAGMA user_version = 2")
     with pytest.raises(UserError, match="upgrade"):
         kept(bench)
-
-
-def test_a_logbook_of_format_1_is_read_with_its_trips_and_written_on(bench):
-    play(bench, 0, 400)
-    bench.commit()
-    before = kept(bench)
-    with sqlite3.connect(bench.store.folder / LOGBOOK) as db:
-        db.executescript("ALTER TABLE events DROP trip; PRAGMA user_version = 1")
-    assert kept(bench) == before
-    assert len(before.units["chp"].trips) == 1
-    play(bench, 400, MINUTES)
-    bench.commit()
-    assert_as_replayed(bench)
 
 
 def test_other_tags_for_a_unit_keep_its_past(bench):

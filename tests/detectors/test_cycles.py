@@ -48,14 +48,6 @@ def test_a_hole_that_may_hide_a_pulse_is_a_gap_and_no_missed_feeding():
     assert ("gap" in result.reason, "transient" in result.live) == (True, False)
 
 
-@pytest.mark.parametrize("back", range(0, 24, 2))
-def test_the_first_mean_after_a_gap_is_right_wherever_the_pulses_fall(back):
-    kept = np.r_[: 12 * 60, 13 * 60 + back : 24 * 60]
-    result = judge(feed(24, jitter=5)[kept], kept * MINUTE, **HOURLY)
-    assert "transient" not in result.label
-    assert np.nanmax(abs(result.samples["judged"] - 1)) < 0.03
-
-
 def test_a_cycle_that_is_a_little_off_still_gives_the_true_mean():
     values = 20.0 * (np.arange(5000) % 55 < 3)
     (period,) = judge(values, **HOURLY).periods

@@ -86,7 +86,6 @@ def test_the_answers_leave_planned_stops_out_and_keep_to_their_span():
     rows = [("steady", 6), ("shutdown", 1, "a"), ("off", 2), ("start_up", 1), ("no_data", 5), ("off", 9, "", True)]
     starts = np.cumsum([0, *(row[1] * HOUR for row in rows)]).tolist()
     events = [EventFrame("u", row[0], a, b, *row[2:]) for row, (a, b) in zip(rows, pairwise(starts), strict=True)]
-    events[1] = events[1]._replace(is_trip=True)
     answers = happenings(events, []).units["u"]
     assert (answers.availability, answers.steady_share, answers.first_movers) == (0.8, 0.75, [("a", 1)])
     assert answers.slowest_start_up is None, "nobody saw it end"

@@ -45,8 +45,7 @@ def test_a_cycle_of_format_2_with_wide_rings_goes_on_as_if_unbroken():
         for each in (restored, unbroken)
     )
     assert len(ours) == 165  # those that it was waiting for, and the new ones
-    began = 4 * MINUTE  # its stored period, in a version whose first mean came sooner
-    assert ours == [(*row[:4], began, *row[5:]) for row in theirs[-len(ours) :]]
+    assert ours == theirs[-len(ours) :]
 
 
 @pytest.mark.parametrize("stored", ["untold-format-2", "untold-format-3"])

@@ -111,4 +111,4 @@ def _event(event: EventFrame) -> Document:
         "end": event.end / 1000,
         "moving": [(tag, time / 1000) for tag, time in event.moving],
     }
-    return {name: getattr(event, name) for name in ("kind", "first_tag", "planned", "open", "is_trip")} | times
+    return {name: getattr(event, name) for name in ("kind", "first_tag", "planned", "open")} | times

@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterator, Mapping
 
-from steadywatch.agent.happened import faults_text, minute
+from steadywatch.agent.happened import failed_start_ups, faults_text, minute
 from steadywatch.agent.replay import frames
 from steadywatch.agent.replay.results import Results, UnitResult
 from steadywatch.agent.views.report.parts import Facts, Line, ReportTable, Section
@@ -35,7 +35,7 @@ def events(results: Results) -> Section | None:
     table = ReportTable(
         "events", frames.event_frame(results), _TITLES, rare=["planned", "trip"], measures={"usual_hours": ("", 0.1)}
     )
-    return Section("events", "Events", "A trip is an upset or a stop that was not planned. Each counts once.", [table])
+    return Section("events", "Events", "A trip is an upset or a shutdown that was not planned.", [table])
 
 
 def spells(results: Results) -> Section | None:
@@ -55,7 +55,7 @@ def _unit(unit: UnitResult, results: Results) -> Facts:
     for thing, listed in {"trip": answers.trips, "start-up": answers.start_ups}.items():
         figures.append((f"{len(listed):,}", thing + "s" * (len(listed) != 1)))
     following = {event.start: event for event in unit.events}
-    lines = [Line(_time_spent(answers)), *_start_ups(answers, following, results), *_trips(answers, results)]
+    lines = [Line(_time_spent(answers)), *_start_ups(answers, results), *_trips(answers, following, results)]
     if answers.trips and not unit.options.planned:
         lines.append(Line("With no planned_when, every stop and every change of load counts as a trip."))
     if not unit.options.running:
@@ -73,19 +73,18 @@ def _time_spent(answers: UnitAnswers) -> str:
     return " ".join(f"{words.format(length(time))}." for words, time in times.items() if time)
 
 
-def _start_ups(answers: UnitAnswers, following: Following, results: Results) -> Iterator[Line]:
+def _start_ups(answers: UnitAnswers, results: Results) -> Iterator[Line]:
     if slowest := answers.slowest_start_up:
         usual = f", against a usual {length(slowest.usual)}" * bool(slowest.usual)
         last = f". Longest on the move: {slowest.moving[0][0]}" if slowest.moving else ""
         head = "Slowest start-up" if len(answers.start_ups) > 1 else "Start-up"
         yield _event_line(slowest, f"{_length(slowest)}{usual}{last}", results, head)
-    if failed := sum(it.end in following and following[it.end].kind == "off" for it in answers.start_ups):
-        yield Line(f"{counted(failed, 'start-up')} went back to off without a steady period.")
+    yield from (Line(f"{line}.") for line in failed_start_ups(answers, results.clock))
 
 
-def _trips(answers: UnitAnswers, results: Results) -> Iterator[Line]:
+def _trips(answers: UnitAnswers, following: Following, results: Results) -> Iterator[Line]:
     """Those that stopped the unit come before any upset."""
-    off = answers.stops
+    off = {it: following.get(it.end, it) for it in answers.trips if it.kind == "shutdown"}
     listed = heapq.nlargest(
         MOST_LISTED, answers.trips, key=lambda it: (it in off, (off[it].end if it in off else it.end) - it.start)
     )
@@ -96,8 +95,6 @@ def _trips(answers: UnitAnswers, results: Results) -> Iterator[Line]:
             yield Line(tallied(answers.first_movers), "First to move")
     for trip in sorted(listed, key=lambda it: it.start):
         what = f"Shut down, then off for {_length(off[trip])}" if trip in off else f"Upset for {_length(trip)}"
-        if trip.kind == "off":
-            what = f"{'Tripped in a start-up, then' if trip.first_tag else 'Found'} off for {_length(trip)}"
         yield _event_line(trip, what + f". First to move: {trip.first_tag}" * bool(trip.first_tag), results, head)
         head = ""
 

@@ -141,7 +141,7 @@ function overlayCard(unit, kind, events) {
 export function overlayCards(unit) {
   const placed = unit.events.map((event, at) => ({ ...event, before: unit.events[at - 1], after: unit.events[at + 1] }));
   return Object.keys(GROUPS).flatMap((kind) => {
-    const events = placed.filter((event) => event.kind === kind && (kind === "start_up" || event.is_trip) && event.before && event.before.kind !== "no_data");
+    const events = placed.filter((event) => event.kind === kind && (kind === "start_up" || !event.planned) && event.before && event.before.kind !== "no_data");
     return events.length ? [overlayCard(unit, kind, events)] : [];
   });
 }

@@ -20,7 +20,7 @@ function explainEvent(unit, time) {
   if (!event || time > event.end) return [];
   const { kind, planned, start, end, first_tag: first, moving } = event;
   return [
-    `${unit.name} · ${kind.replace("start_up", "start-up").replace("_", " ")}${planned ? ", planned" : ""}${event.is_trip ? ", a trip" : ""}`,
+    `${unit.name} · ${kind.replace("start_up", "start-up").replace("_", " ")}${planned ? ", planned" : ""}`,
     `For ${lasting(end - start)} from ${zoned(start)}`,
     first && `First to move: ${first}`,
     moving.length && `Blocked by ${namesOf(moving.map(([name]) => name))}`,

@@ -12,7 +12,7 @@ const LISTED = 5;
 const hours = (length) => span(Math.round(length * HOUR));
 const percent = (part) => (part == null ? "–" : share(part, 1));
 const when = (time, view) => moment(Date.parse(time), view.now);
-const title = (event) => `${KINDS[event.kind]}${event.planned ? ", planned" : ""}${event.trip && event.kind === "off" ? ", tripped" : ""}`;
+const title = (event) => `${KINDS[event.kind]}${event.planned ? ", planned" : ""}`;
 
 function eventBar({ events }, week, view) {
   const [start, end] = [week.start, week.end].map(Date.parse);
@@ -20,9 +20,7 @@ function eventBar({ events }, week, view) {
   const piece = (event) =>
     shape("rect", { class: event.trip ? "trip" : event.kind, x: `${at(event.start)}%`, width: `${Math.max(at(event.end) - at(event.start), event.trip ? 0.5 : 0)}%`, height: "100%" },
       shape("title", {}, `${title(event)}, ${when(event.start, view)}, ${hours(event.hours)}`));
-  const plain = events.filter((it) => !it.trip || it.kind === "off").map((it) => ({ ...it, trip: false }));
-  const trips = events.filter((it) => it.trip).map((it) => (it.kind === "off" ? { ...it, end: it.start } : it));
-  return shape("svg", { class: "events", role: "img", "aria-label": "Its events over the week" }, plain.map(piece), trips.map(piece));
+  return shape("svg", { class: "events", role: "img", "aria-label": "Its events over the week" }, events.filter((it) => !it.trip).map(piece), events.filter((it) => it.trip).map(piece));
 }
 
 function eventLine(event, view) {
