@@ -124,9 +124,8 @@ def with_replay_options(command: Callable[..., None]) -> Callable[..., None]:
 def run_and_tell(request: Request, judge: "Judge | None" = None, read_groups: "ReadGroups | None" = None) -> None:
     """Run the replay with a progress bar, and print its summary."""
     from steadywatch.agent.files.exports import read_here
-    from steadywatch.agent.replay import judging, pipeline, preloading, progress, summary
+    from steadywatch.agent.replay import judging, pipeline, progress, summary
 
-    preloading.preload_engine()
     # As after Ctrl-C, half-written files are then removed.
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

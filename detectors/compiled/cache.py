@@ -22,29 +22,17 @@ def digest(files: Iterable[Path | str]) -> bytes:
     return hashlib.sha256(b"".join(Path(file).read_bytes() for file in sorted(files))).hexdigest().encode()
 
 
-def _files(loop: Any) -> tuple[Path, Callable[[], Iterable[Path]]]:
-    """The seal, and numba's own."""
-    folder, name = Path(loop.stats.cache_path), f"{loop.__module__.rpartition('.')[2]}.{loop.__name__}"
-    return folder / f"{name}.seal", partial(folder.glob, f"{name}-*.nb[ic]")
-
-
-def is_cached(function: Callable[..., Any], source: bytes) -> bool:
-    """Whether code from the same `source` is on disk."""
-    with suppress(OSError, RuntimeError):
-        if not config.DISABLE_JIT:
-            seal, files = _files(_compile(function, cache=True))
-            return seal.read_bytes() == source + digest(files())
-    return False
-
-
 def load(function: Callable[..., Any], example: tuple[Any, ...], source: bytes) -> Callable[..., Any]:
-    """Compile the function for arguments like `example`, unless it `is_cached`."""
+    """Compile the function for arguments like `example`, unless code from the same `source` is on disk."""
     if config.DISABLE_JIT:
         return partial(interpret, function)
     try:
-        seal, files = _files(loop := _compile(function, cache=True))
-        for file in () if is_cached(function, source) else files():
-            file.unlink(missing_ok=True)
+        loop = _compile(function, cache=True)
+        folder, name = Path(loop.stats.cache_path), f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
+        seal, files = folder / f"{name}.seal", partial(folder.glob, f"{name}-*.nb[ic]")
+        if not (seal.is_file() and seal.read_bytes() == source + digest(files())):
+            for file in files():
+                file.unlink(missing_ok=True)
     except (OSError, RuntimeError):  # numba finds no folder that it can write to, or a damaged file has to stay
         loop = _compile(function)
         loop(*example)

@@ -9,7 +9,7 @@ import numpy as np
 
 from steadywatch.detectors.blocks import FINAL, SAMPLE
 from steadywatch.detectors.compiled import source_files
-from steadywatch.detectors.compiled.cache import digest, is_cached, load
+from steadywatch.detectors.compiled.cache import digest, load
 from steadywatch.detectors.core import loop
 from steadywatch.detectors.state import snapshot
 from steadywatch.detectors.state.workspace import Workspace
@@ -44,9 +44,3 @@ def _load() -> Callable[..., int]:
 def compiled_loop() -> Callable[..., int]:
     with _loading:  # else each thread that asks meanwhile would load it again
         return _load()
-
-
-def load_if_cached() -> None:
-    """Unlike compiling, that is brief enough for a command that may yet fail on its input."""
-    if is_cached(loop.run, _SOURCE):
-        compiled_loop()
