@@ -35,6 +35,8 @@ from steadywatch.detectors.durations import SECOND, format_duration
 ANSWER_SECONDS = 10.0
 MOST_IN_FLIGHT = 1_000
 IN_FLIGHT_311 = 100
+# A near broker confirms one message at a time, and a round for each would cost more than judging its reading.
+FEW_IN_FLIGHT, GATHER_SECONDS = 10, 0.0001
 _MESSAGE_IDS = range(1_000, 65_536)  # paho numbers the subscriptions from 1
 
 
@@ -197,6 +199,8 @@ class Connection:
         with suppress(OSError):  # what a closed connection still holds is read first, and then it says so
             client.write_buffer()
         if timeout:
+            if self._in_flight - len(client.receipts) >= FEW_IN_FLIGHT:
+                time.sleep(GATHER_SECONDS)
             select.select([self._socket()], [self._socket()] if client.output else [], [], timeout)
         self._call(client.read_some)
         if self._unwritten and not client.output:
