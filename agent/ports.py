@@ -139,6 +139,10 @@ class Drain(Protocol):
     def pump(self, *, until_confirmed: bool = False) -> None:
         """Take the peer's answers, and give it more. A commit follows `until_confirmed`, and stores the rest."""
 
+    def nudge(self) -> None:
+        """Between readings: keep a peer at work, without waiting for it, and without asking the host."""
+        return
+
     def settle(self, seconds: float) -> None:
         """At a stop, wait so long for the answer to a write that must not be repeated. Begin no other."""
         return

@@ -37,7 +37,7 @@ from steadywatch.detectors.options import TagOptions
 DECLARED_NOTES = "declared/"
 _REJECTED = {reason: f"rejected ({reason}): %s" for reason in get_args(RejectReason)}  # the log limits each on its own
 _MOST_EXPLAINED = 10_000
-SCAN_TAGS = 200
+SCAN_TAGS = 20  # more gain little, and leave a broker idle meanwhile
 
 Declared = dict[str, Mapping[str, Any]]  # what sources have told of their tags
 _Taken = tuple[str, int, bool, list[Event]]  # a reading's tag and time, whether it had waited, and what it gave
@@ -137,6 +137,8 @@ class Pipeline:
         """Stage by stage: Python takes a third less time in several short loops than in one long one."""
         scan, self._scan = self._scan, {}
         self._each(self._show, self._each(self._take, scan.values()))
+        for drain in self.publisher.drains if scan else ():
+            drain.nudge()
 
     def _each(self, stage: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
         results = []

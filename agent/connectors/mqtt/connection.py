@@ -193,11 +193,15 @@ class Connection:
         """How many more messages may be published before receipts are taken."""
         return self._most_in_flight - self._in_flight
 
+    def write(self) -> None:
+        """What a closed connection still holds is read first, and then `exchange` says so."""
+        with suppress(OSError):
+            self._client.write_buffer()
+
     def exchange(self, timeout: float = 0.0) -> None:
         """Write what is queued, wait up to `timeout` seconds for input, and read some."""
         client = self._client
-        with suppress(OSError):  # what a closed connection still holds is read first, and then it says so
-            client.write_buffer()
+        self.write()
         if timeout:
             if self._in_flight - len(client.receipts) >= FEW_IN_FLIGHT:
                 time.sleep(GATHER_SECONDS)
@@ -234,8 +238,7 @@ class Connection:
     def acknowledge(self, *message_ids: int) -> None:
         """Let the broker forget QoS 1 messages. Until then, a persistent session gets them again."""
         self._client.queue_acknowledgements(message_ids)
-        with suppress(OSError):  # the next `exchange` says so
-            self._client.write_buffer()
+        self.write()
 
     def subscribe(self, topic_filter: str, qos: int = 1, identifier: int | None = None) -> int:
         """Returns the QoS that was granted. An MQTT 5 broker marks the filter's messages with `identifier`."""
@@ -305,8 +308,7 @@ class Connection:
     def close(self) -> None:
         """Say goodbye, so that the broker drops the will. Never raises."""
         self._client.output += DISCONNECT  # paho's own would close the socket on the buffer
-        with suppress(OSError):
-            self._client.write_buffer()
+        self.write()
         self.abandon()
 
     def abandon(self) -> None:

@@ -23,6 +23,7 @@ from steadywatch.detectors.events import StateChange, UnitChange
 
 TURN_SECONDS = 0.05
 PATIENCE_SECONDS = 0.002  # for a broker that is near; a far one's answers wake the agent's loop
+LEFT_FOR_NUDGES = 500  # records, which the broker takes while the next readings are judged
 FAREWELL_SECONDS = 1.0
 STATES_A_TURN = 1_000
 REPEATS_A_SECOND = 500  # beyond this, many tags' states live longer
@@ -72,6 +73,7 @@ class MqttDrain(Drain):
         if (connection := self._link.connection) is None:
             return
         deadline = time.monotonic() + TURN_SECONDS
+        left = LEFT_FOR_NUDGES if not self._behind and self._source and self._source.status().busy else 0
         try:
             while True:
                 if not self._behind and connection.room > 0:
@@ -81,15 +83,24 @@ class MqttDrain(Drain):
                     self._behind = False
                     self._publish_states()
                     continue
-                more = self._next < self.outbox.end or (until_confirmed and bool(self._in_flight))
+                more = self._next + left < self.outbox.end or (until_confirmed and bool(self._in_flight))
                 connection.exchange(PATIENCE_SECONDS if more and self._in_flight else 0)
                 if not (self._take_receipts(connection) and more) or time.monotonic() > deadline:
                     break
         except BrokerError as error:
-            self._take_receipts(connection)
-            self._hung_up(error)
+            self._hung_up(connection, error)
         if connection.buffered and self._presence.listen(connection) and not self._behind:
             self._publish_states()
+
+    def nudge(self) -> None:
+        if self._next < self.outbox.end and (connection := self._link.connection):
+            try:
+                connection.exchange()
+                self._take_receipts(connection)
+                self._send(connection)
+                connection.write()
+            except BrokerError as error:
+                self._hung_up(connection, error)
 
     def _dial(self) -> Connection:
         will = (self._topics.status, OFFLINE.decode())
@@ -202,7 +213,8 @@ class MqttDrain(Drain):
         unconfirmed = (sent[0] for sent in self._in_flight.values() if sent is not _STATUS)
         self.outbox.confirm(next(unconfirmed, self._next), refused, cause)
 
-    def _hung_up(self, error: BrokerError) -> None:
+    def _hung_up(self, connection: Connection, error: BrokerError) -> None:
+        self._take_receipts(connection)
         first = next(iter(self._in_flight.values()), _STATUS)
         self._in_flight.clear()
         if first is _STATUS:
