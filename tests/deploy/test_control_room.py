@@ -179,7 +179,7 @@ def expanded(query, instance, tag):
     """As Grafana fills in its variables."""
     escaped = re.sub(r"([\\^$*+?.()|[\]{}/])", r"\\\1", tag)
     variables = {"$instance": instance, "$__rate_interval": "1m", "$__range": "1h", "$__interval": "5m"}
-    for name, value in (variables | {"$timeFilter": "time > wall_clock() - 2d", "${tag:regex}": escaped}).items():
+    for name, value in (variables | {"$timeFilter": "time > now() - 2d", "${tag:regex}": escaped}).items():
         query = query.replace(name, value)
     return query
 

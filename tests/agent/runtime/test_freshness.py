@@ -49,6 +49,9 @@ class Outputs(Bench):
         self.retained, self.taken, self._noise = {}, {}, random.Random(0)
         super().__init__(*arguments)
 
+    def nudge(self):
+        pass
+
     def on_start(self, pipeline):
         self.outbox, self._topics = Outbox(self.store, "test"), Topics("p", False, pipeline.overdue)
         pipeline.publisher.drains.append(self)

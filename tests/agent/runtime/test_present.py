@@ -73,6 +73,9 @@ def test_a_sink_that_keeps_history_gets_the_states_of_a_backlog(bench):
     class Sink(list):
         add, keeps_history = list.extend, True
 
+        def nudge(self):
+            pass
+
     bench.pipeline.publisher.drains.append(history := Sink())
     backlog(bench, NOW - DAY)
     bench.wait(2 * MINUTE)
