@@ -75,6 +75,7 @@ async function adopt(answer) {
   mark("chosen", new Set(choice.tags));
   showChoice(choice);
   refresh();
+  if (document.activeElement?.type !== "range") slowTurn = slowTurn.then(renewTags); // a slider has more to come
   clearTimeout(resting);
   resting = setTimeout(() => {
     slowTurn = slowTurn.then(renewTags).then(() => {
