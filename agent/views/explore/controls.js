@@ -59,7 +59,7 @@ export function panel({ choose, change, undo, onceShown }) {
   on("totaliser", "change", ({ checked }) => change({ totaliser: checked }));
   on("undo", "click", undo);
   on("save", "click", () => onceShown(({ text }) => download("steadywatch.toml", text, "application/toml")));
-  on("save-periods", "click", () => onceShown(() => byId("periods").querySelector("[data-download]").click()));
+  on("save-periods", "click", () => onceShown(() => document.querySelector("body:not(.tags-old) #periods [data-download]")?.click()));
   sharesCard.addEventListener("click", ({ target }) => target.dataset.window && change({ ...target.dataset }));
   return node;
 }

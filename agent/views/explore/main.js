@@ -78,9 +78,8 @@ async function adopt(answer) {
   if (document.activeElement?.type !== "range") slowTurn = slowTurn.then(renewTags); // a slider has more to come
   clearTimeout(resting);
   resting = setTimeout(() => {
-    slowTurn = slowTurn.then(renewTags).then(() => {
-      if (choice === chosen) showShares(choice, middleOf(choice));
-    }).then(renewUnits);
+    showShares(choice, middleOf(choice));
+    slowTurn = slowTurn.then(renewTags).then(renewUnits);
   }, REST_MS);
 }
 
@@ -116,6 +115,7 @@ const actions = {
   async onceShown(act) {
     const before = mistakes;
     await turn;
+    if (old.size) await (slowTurn = slowTurn.then(renewTags));
     if (mistakes === before) act(chosen);
   },
 };

@@ -150,6 +150,8 @@ def test_a_large_change_shows_the_trends_in_sight_first_and_then_the_rest(explor
     with explore.expect_response("**/change") as answer:
         enter(explore, "#tolerance", "20")
     assert "pulses" in answer.value.json()["later"]
+    saved = csv.DictReader(io.StringIO(downloaded(explore, explore.locator("#save-periods"))))
+    assert [(row["tag"], float(row["tolerance"])) for row in saved] == [("flow", 20), ("heat", 20), ("pulses", 20)]
     expect(explore.locator(".trend .heading .note:last-child:not(h3 *)")).to_contain_text(["±20 given"] * 3)
     expect(explore.locator("#outcome")).to_contain_text("3 tags, 3 periods")
     expect(explore.locator(".old, .tags-old")).to_have_count(0)
