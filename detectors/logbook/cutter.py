@@ -12,7 +12,6 @@ from steadywatch.detectors.units.state import RESPONSE
 
 FEWEST_FOR_USUAL, MOST_FOR_USUAL = 3, 200  # earlier events of a kind
 LATE_REQUEST = 5 * MINUTE  # one that comes later after a move began is its result, not its cause
-SLIVERS_A_WINDOW = 30  # tags that begin or end this close together do so at once
 
 # `calm`: the unit runs and no tag moves, but this is no unit period. It goes to the event beside it.
 Doing = Literal["steady", "off", "no_data", "moving", "calm"]
@@ -26,7 +25,6 @@ class Cutter:
     planned: of a start-up, it is that of the stop before it.
     first: when the first mover showed it, 0 if it is in `running_when`, and its name.
     movers: since when each tag is moving. `moved` has the time that each has spent so.
-    window: the longest of the unit's tags.
     """
 
     unit: str
@@ -40,10 +38,10 @@ class Cutter:
     moved: dict[str, int] = field(default_factory=dict)
     lengths: dict[str, list[int]] = field(default_factory=dict)
     orders: dict[str, Orders] = field(default_factory=dict)
-    window: int = 0
     ended: list[EventFrame] = field(default_factory=list, init=False)
 
-    def go(self, doing: Doing, time: int) -> None:
+    def go(self, doing: Doing, time: int, sliver: int = 0) -> None:
+        """After a gap, the request for a stop may be back a `sliver` later than the unit's own tags."""
         if doing == "calm" and self.doing != "off":
             if self.doing is None:
                 self._begin("no_data", time)
@@ -54,7 +52,7 @@ class Cutter:
         if doing == "off" and (since is not None or self.doing == "steady"):  # a drop straight to off
             self._begin("moving", time - 1 if since is None else since)
         if doing in ("steady", "off"):
-            self._begin(doing, time)
+            self._begin(doing, time, sliver)
         else:
             self._begin("no_data" if doing == "no_data" else "moving", time if since is None else since)
 
@@ -105,7 +103,7 @@ class Cutter:
     def _stands(self, time: int) -> bool:
         return any(orders.stands(time) for orders in self.orders.values())
 
-    def _begin(self, doing: Doing, time: int) -> None:
+    def _begin(self, doing: Doing, time: int, sliver: int = 0) -> None:
         if doing == self.doing:
             return
         frame = self.ongoing(time, doing)
@@ -113,7 +111,7 @@ class Cutter:
             self.ended.append(frame)
             self.lengths[frame.kind] = [*self.lengths.get(frame.kind, [])[1 - MOST_FOR_USUAL :], time - self.start]
         if doing == "off":
-            lag = self.window // SLIVERS_A_WINDOW * (self.doing == "no_data")  # the request may be back a moment later
+            lag = sliver if self.doing == "no_data" else 0
             self.planned = frame.planned if frame.kind == "shutdown" else self._stands(time) or self._stands(time + lag)
         if self.doing == "moving":
             self.first = []

@@ -8,7 +8,7 @@ from operator import attrgetter, itemgetter
 
 from steadywatch.detectors.blocks import Rows
 from steadywatch.detectors.events import EventFrame
-from steadywatch.detectors.logbook.cutter import SLIVERS_A_WINDOW, Cutter, Doing
+from steadywatch.detectors.logbook.cutter import Cutter, Doing
 from steadywatch.detectors.logbook.orders import Orders
 from steadywatch.detectors.logbook.track import ABSENT, BLIND, CALM, MOVING, OFF, Track
 from steadywatch.detectors.options import TagOptions
@@ -16,6 +16,7 @@ from steadywatch.detectors.plan import Condition, unmet
 from steadywatch.detectors.units.spans import FOREVER, NEVER, Span
 
 MOST_TURNS = 128  # of one tag that wait for a silent one, whose last window then stays without data
+SLIVERS_A_WINDOW = 30  # tags that begin or end this close together do so at once
 
 
 @dataclass(slots=True)
@@ -96,7 +97,7 @@ class Timeline:
     def finish(self, needed: Sequence[str]) -> list[EventFrame]:
         """The record ends, and cuts the last event short."""
         end = max((track.time if track.state == ABSENT else track.known for track in self.tracks), default=NEVER)
-        sliver = self._window(end) // SLIVERS_A_WINDOW
+        sliver = self._sliver(end)
         for track in self.tracks:
             if track.state != ABSENT:
                 track.leave(end)
@@ -109,9 +110,9 @@ class Timeline:
             return [*ended[:-1], ended[-1]._replace(open=True)]
         return [*ended, last] if last else ended
 
-    def _window(self, time: int) -> int:
+    def _sliver(self, time: int) -> int:
         begun = (it for it in self.tracks if it.taken[1] != ABSENT or (it.turns and it.turns[0][0] <= time))
-        return max((track.window for track in begun), default=0)
+        return max((track.window for track in begun), default=0) // SLIVERS_A_WINDOW
 
     def _work_off(self, tracks: list[Track], until: int, needed: Sequence[str]) -> None:
         until = min(until, *(track.decided for track in tracks)) if tracks else NEVER
@@ -159,16 +160,14 @@ class Timeline:
 
     def _go(self, doing: Doing, time: int, moving: Iterable[str], off: Iterable[str]) -> None:
         cutter = self.cutter
-        if doing not in (cutter.doing, "calm"):
-            cutter.window = self._window(time)
         is_first = cutter.doing == "no_data" != doing and not cutter.lengths
-        if is_first and time - cutter.start <= self._window(time) // SLIVERS_A_WINDOW:
+        if is_first and time - cutter.start <= self._sliver(time):
             cutter.doing = cutter.calm_since = None
         if doing == "off" and cutter.doing != "off":
             for tag in off:
                 cutter.blame(tag, time, True)
         suspect = self._only_unwatched(cutter.start) if (cutter.doing, doing) == ("no_data", "moving") else ""
-        cutter.go(doing, time)
+        cutter.go(doing, time, self._sliver(time) if doing == "off" else 0)
         if doing == "moving" and not (cutter.first and int(cutter.first[0]) <= time):  # else none can be earlier
             for tag in moving:
                 shown = self.moves[tag].taken[2]
