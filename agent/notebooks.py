@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import polars as pl
 
 from steadywatch.agent.errors import UserError
@@ -54,21 +55,32 @@ def read(
     options: those of the command, such as `timezone="Europe/Rome"`, `date_order="dmy"` or `tags=["FT*"]`.
     """
     with _history(paths, options, config) as history:
-        parts = []
-        for tag, info in history.tags.items():
-            times, values = history.read(tag)
-            columns = {"time": times, "tag": tag, "value": values, "unit": info.unit or None}
-            parts.append(pl.DataFrame(columns, schema_overrides={"unit": pl.String}, nan_to_null=True))
-    table = pl.concat(parts).with_columns(pl.col("time").cast(pl.Datetime("us")))
+        table = (_wide if wide else _long)(history).with_columns(pl.col("time").cast(pl.Datetime("us")))
     zone = ZoneInfo(history.zone if history.zone and history.zone[0].isalpha() else "UTC") if history.zoned else None
-    return as_library(_wide(table) if wide else table, library, TimeKind("datetime", zone))
+    return as_library(table, library, TimeKind("datetime", zone))
 
 
-def _wide(table: pl.DataFrame) -> pl.DataFrame:
+def _long(history: History) -> pl.DataFrame:
+    parts = []
+    for tag, info in history.tags.items():
+        times, values = history.read(tag)
+        columns = {"time": times, "tag": tag, "value": values, "unit": info.unit or None}
+        parts.append(pl.DataFrame(columns, schema_overrides={"unit": pl.String}, nan_to_null=True))
+    return pl.concat(parts)
+
+
+def _wide(history: History) -> pl.DataFrame:
     """A time that a tag repeats gets a row of its own."""
-    name = pl.format("{} [{}]", "tag", "unit").fill_null(pl.col("tag"))
-    table = table.with_columns(tag=name).with_columns(pl.int_range(pl.len()).over("tag", "time").alias("\0"))
-    return table.pivot("tag", index=["time", "\0"], values="value").sort("time", "\0").drop("\0")
+    records = {f"{tag} [{info.unit}]" if info.unit else tag: history.read(tag) for tag, info in history.tags.items()}
+    repeats = {name: np.arange(len(times)) - np.searchsorted(times, times) for name, (times, _) in records.items()}
+    keys = pl.concat(pl.DataFrame({"time": records[name][0], "repeat": repeats[name]}) for name in records)
+    rows = keys.unique()["time"].sort()
+    columns = [rows]
+    for name, (times, values) in records.items():
+        column = np.full(len(rows), np.nan)
+        column[np.searchsorted(rows.to_numpy(), times) + repeats[name]] = values
+        columns.append(pl.Series(name, column, nan_to_null=True))
+    return pl.DataFrame(columns)
 
 
 def suggest(source: Any, *, library: Library | None = None, **options: Any) -> Suggested:

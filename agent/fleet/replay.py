@@ -18,8 +18,8 @@ from steadywatch.agent.errors import UserError
 from steadywatch.agent.files.exports.groups import Advance, Contents, FileGroup, read_group
 from steadywatch.agent.files.history import History, HistoryBuilder
 from steadywatch.agent.replay.judging import BUNDLE, Judged, bundles, judge, slices
-from steadywatch.agent.replay.results import batches
 from steadywatch.agent.words import some
+from steadywatch.detectors.batches import batches
 from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Plan, UnitOptions
 

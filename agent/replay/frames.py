@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterator
 
 import polars as pl
 
-from steadywatch.agent.replay.results import Results, UnitResult, batches
+from steadywatch.agent.replay.results import Results, UnitResult
+from steadywatch.detectors.batches import batches
 from steadywatch.detectors.events import UnitPeriod
 from steadywatch.detectors.library.frames import Frames, OffTimes, pieces
 from steadywatch.detectors.options import TagOptions

@@ -3,10 +3,10 @@
 import math
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from steadywatch.agent.replay.local_times import clock_of
 from steadywatch.agent.replay.tally import Tally
 from steadywatch.detectors.alerts.recorded import RecordedAlerts
 from steadywatch.detectors.alerts.standing import clock_time
+from steadywatch.detectors.batches import batches, cuts
 from steadywatch.detectors.blocks import SAMPLE, Block, Rows, join_rows
 from steadywatch.detectors.durations import SECOND
 from steadywatch.detectors.events import (
@@ -36,10 +37,7 @@ from steadywatch.detectors.logbook.watch import Life
 from steadywatch.detectors.options import TagOptions
 from steadywatch.detectors.plan import Plan, UnitOptions
 
-T = TypeVar("T")
-
 IN_MEMORY = 32 << 20  # bytes of labelled rows
-ROWS_AT_ONCE = 1 << 16
 
 
 class Labelled(NamedTuple):
@@ -51,20 +49,6 @@ class Labelled(NamedTuple):
     @staticmethod
     def joined(parts: Sequence["Labelled"]) -> "Labelled":
         return Labelled(join_rows([part.samples for part in parts]), join_rows([part.finals for part in parts]))
-
-
-def batches(parts: Iterable[T], rows_in: Callable[[T], int]) -> Iterator[list[T]]:
-    """Runs of about ROWS_AT_ONCE rows. Making a table takes milliseconds however small it is."""
-    batch: list[T] = []
-    rows = 0
-    for part in parts:
-        batch.append(part)
-        rows += rows_in(part)
-        if rows >= ROWS_AT_ONCE:
-            yield batch
-            batch, rows = [], 0
-    if batch:
-        yield batch
 
 
 @dataclass
@@ -200,11 +184,10 @@ class Results:
         verdicts = np.empty(len(finals), VERDICT)
         verdicts["label"], verdicts["reason"] = finals["label"], finals["reason"]
         try:
-            for start in range(0, len(finals), ROWS_AT_ONCE):
-                end = min(start + ROWS_AT_ONCE, len(finals))
-                self._stored[tag].append((self._file.tell(), end - start))
-                self._file.write(samples[start:end].view("u1").data)
-                self._file.write(verdicts[start:end].view("u1").data)
+            for cut in cuts(len(finals)):
+                self._stored[tag].append((self._file.tell(), cut.stop - cut.start))
+                self._file.write(samples[cut].view("u1").data)
+                self._file.write(verdicts[cut].view("u1").data)
             self._file.flush()
         except OSError as error:
             raise UserError(

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from steadywatch.detectors.durations import SECOND
@@ -34,6 +35,9 @@ def _for_pandas(frame: pl.DataFrame, clock: TimeKind) -> Any:
             return pd.Categorical.from_codes(codes, series.dtype.categories.to_list())
         if series.dtype == pl.Datetime and clock.zone:
             return pd.Series(series.to_numpy()).dt.tz_localize("UTC").dt.tz_convert(clock.zone)
+        if series.dtype == pl.String:  # one object for a run of rows, not one each
+            runs = series.rle().struct.unnest()
+            return np.repeat(runs["value"].to_numpy(), runs["len"].to_numpy())
         return pd.array(series.to_list(), "boolean") if series.dtype == pl.Boolean else series.to_numpy()
 
     return pd.DataFrame({series.name: column(series) for series in _for_polars(frame, TimeKind(clock.kind))})

@@ -1,17 +1,21 @@
 """Label a pandas or polars table. The results are tables of the same library."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from steadywatch.detectors.alerts.recorded import RecordedAlerts
-from steadywatch.detectors.blocks import join_rows
+from steadywatch.detectors.batches import batches, cuts
+from steadywatch.detectors.blocks import Block, join_rows
 from steadywatch.detectors.engine import Engine
 from steadywatch.detectors.events import UnitChange, UnitPeriod
 from steadywatch.detectors.library.config import Config, UnitTerms, aliases_in, make_plan, read_config
 from steadywatch.detectors.library.conversion import as_library
-from steadywatch.detectors.library.frames import Frames, OffTimes, pieces
+from steadywatch.detectors.library.frames import Frames, OffTimes, Piece, pieces
 from steadywatch.detectors.library.plots import Panel, figure
 from steadywatch.detectors.library.readings import read_table
 from steadywatch.detectors.library.terms import Duration, Terms, read_times, read_values
@@ -71,25 +75,20 @@ def label_table(
     given.join(aliases_in(settings, tags or {}, units or {}))
     plan = make_plan(given.units, settings, terms, tags or {}, units or {})
     engine = Engine(plan)
-    fed, rest = engine.feed(dict(sorted(given.readings.items())), through=given.last), engine.finish()
-    blocks = {tag: (block, rest.blocks[tag]) for tag, block in fed.blocks.items() if len(block.samples)}
-    changes = {tag: first.changes + last.changes for tag, (first, last) in blocks.items()}
-    parts = [
-        piece
-        for tag, (first, last) in blocks.items()
-        for piece in pieces(tag, changes[tag], [(first.samples, join_rows((first.finals, last.finals)))])
-    ]
+    frames, alerts = Frames(plan.options, None), RecordedAlerts(plan)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        fed, rest = engine.feed(dict(sorted(given.readings.items())), pool.map, given.last), engine.finish()
+        for batch in (fed, rest):
+            alerts.add(batch.blocks, batch.units, {tag: it.silence for tag, it in engine.detectors.items()})
+        changes = [it for tag, block in fed.blocks.items() for it in block.changes + rest.blocks[tag].changes]
+        periods = [it for tag, block in fed.blocks.items() for it in block.periods + rest.blocks[tag].periods]
+        parts = batches(_taken_from(fed.blocks, rest.blocks), lambda piece: len(piece.samples))
+        labels = pl.concat(list(pool.map(frames.labels, parts)) or [frames.labels([])])
     events = sorted(fed.units + rest.units, key=lambda event: event.unit)
     states = [event for event in events if isinstance(event, UnitChange)]
     unit_periods = [event for event in events if isinstance(event, UnitPeriod)]
-    periods = [period for pair in blocks.values() for block in pair for period in block.periods]
     happened = sorted(fed.frames + rest.frames, key=lambda event: event.unit)
     spells = find_spells([*fed.symptoms, *rest.symptoms], list(engine.lives()), happened, plan.units_of)
-    frames = Frames(plan.options, None)
-    labels = frames.labels(parts)
-    alerts = RecordedAlerts(plan)
-    for batch in (fed, rest):
-        alerts.add(batch.blocks, batch.units, {tag: it.silence for tag, it in engine.detectors.items()})
     found = {
         "alerts": frames.alerts(alerts.found),
         "labels": labels.drop("unit").insert_column(labels.columns.index("reason"), labels["unit"]),
@@ -97,9 +96,18 @@ def label_table(
         "unit_periods": frames.unit_periods(unit_periods, plan.units.values()),
         "unit_states": frames.unit_states(states),
         "operating_points": frames.operating_points(unit_periods, plan.units, periods),
-        "changes": frames.changes(change for each in changes.values() for change in each),
+        "changes": frames.changes(changes),
         "events": frames.events(happened),
         "sensors": frames.sensors(spells),
     }
     tables = {name: as_library(frame, given.library, given.clock) for name, frame in found.items()}
     return TableLabels(left_out=given.left_out, **tables)
+
+
+def _taken_from(fed: dict[str, Block], rest: Mapping[str, Block]) -> Iterator[Piece]:
+    """It empties `fed`, so that each tag's memory is free once its labels are in a table."""
+    for tag in list(fed):
+        first, last = fed.pop(tag), rest[tag]
+        finals = join_rows((first.finals, last.finals))
+        parts = ((first.samples[cut], finals[cut]) for cut in cuts(len(finals)))
+        yield from pieces(tag, first.changes + last.changes, parts)

@@ -121,6 +121,15 @@ def test_tables_wide_and_long(frame, times, expected):
     assert len(label_table(table[:0]).labels) == 0
 
 
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_the_size_of_batches_changes_no_label(frame, monkeypatch):
+    table = frame({"time": TIMES, "flow": FLOW, "back": FLOW[::-1], "none": np.full(600, np.nan)})
+    whole = label_table(table).labels
+    monkeypatch.setattr("steadywatch.detectors.batches.ROWS_AT_ONCE", 47)
+    assert label_table(table).labels.equals(whole)
+    assert list(whole["tag"]) == ["back"] * 600 + ["flow"] * 600
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

@@ -4,6 +4,7 @@ import numpy as np
 
 from steadywatch.agent.files.history import HistoryBuilder
 from steadywatch.agent.replay import judging, results
+from steadywatch.detectors import batches
 from steadywatch.detectors.plan import RunningWhen, UnitOptions
 from tests.agent.replay.exports import UNIT, flow, heat, write_export, write_settings
 
@@ -25,7 +26,7 @@ def test_the_size_of_slices_changes_no_output(replay, monkeypatch):
     monkeypatch.setattr(judging, "SLICE", 70)
     monkeypatch.setattr(judging, "MARK_EVERY", 7)
     monkeypatch.setattr(results, "IN_MEMORY", 1000)
-    monkeypatch.setattr(results, "ROWS_AT_ONCE", 13)
+    monkeypatch.setattr(batches, "ROWS_AT_ONCE", 13)
     assert outputs() == whole
 
 
