@@ -9,7 +9,20 @@ from multiprocessing import get_context
 
 from benchmarks.figures import Figure, table
 
-SPEED = ["replay", "scale", "engine", "explore", "mqtt", "plant", "recovery", "startup"]
+SPEED = [
+    "replay",
+    "scale",
+    "library",
+    "fleet",
+    "engine",
+    "explore",
+    "mqtt",
+    "plant",
+    "status",
+    "digest",
+    "recovery",
+    "startup",
+]
 
 
 def main() -> int:

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from functools import cache, reduce
+from functools import cache
 from itertools import accumulate
 
 from steadywatch.detectors.events import EventFrame, EventKind, Spell, Symptom
@@ -35,9 +35,9 @@ def find_spells(
         if fault == "silent":
             return plant.reported(start, end, tag)
         if fault == "spiking":
-            pieces = outside(merged([*within(times.in_all(tag, _DISTURBED), start, end), *noisy[tag]]), start, end)
+            pieces = outside(merged([*times.in_all(tag, _DISTURBED, start, end), *noisy[tag]]), start, end)
             return pieces if spikes * total(pieces) > (SPIKES - 0.5) * (end - start) else []
-        return outside(times.in_all(tag, ("off",)), start, end) if fault == "noisier" else [(start, end)]
+        return outside(times.in_all(tag, ("off",), start, end), start, end) if fault == "noisier" else [(start, end)]
 
     spells = [Spell(it.tag, it.fault, *piece) for it in symptoms if it.fault != "flat" for piece in blamed(it)]
     spells += _flat_spells([it for it in symptoms if it.fault == "flat"], times)
@@ -93,15 +93,18 @@ class _UnitTimes:
         self._events: dict[str, list[EventFrame]] = defaultdict(list)
         for event in events:
             self._events[event.unit].append(event)
-        self._units_of, self.in_any, self.in_all = units_of, cache(self._in_any), cache(self._in_all)
+        self._units_of, self._shared = cache(lambda tag: tuple(units_of(tag))), cache(self._stretches)
 
-    def _each(self, tag: str, kinds: tuple[EventKind, ...]) -> Iterator[list[Stretch]]:
-        for unit in self._units_of(tag):
-            yield merged((it.start, it.end) for it in self._events[unit] if it.kind in kinds)
+    def in_any(self, tag: str, kinds: tuple[EventKind, ...]) -> list[Stretch]:
+        return self._shared(self._units_of(tag), kinds)
 
-    def _in_any(self, tag: str, kinds: tuple[EventKind, ...]) -> list[Stretch]:
-        return merged(stretch for each in self._each(tag, kinds) for stretch in each)
+    def in_all(self, tag: str, kinds: tuple[EventKind, ...], start: int, end: int) -> list[Stretch]:
+        """Between two times."""
+        units = self._units_of(tag)
+        pieces = [(start, end)] if units else []
+        for unit in units:
+            pieces = [part for piece in pieces for part in within(self._shared((unit,), kinds), *piece)]
+        return pieces
 
-    def _in_all(self, tag: str, kinds: tuple[EventKind, ...]) -> list[Stretch]:
-        each = list(self._each(tag, kinds))
-        return reduce(lambda a, b: [piece for it in a for piece in within(b, *it)], each) if each else []
+    def _stretches(self, units: tuple[str, ...], kinds: tuple[EventKind, ...]) -> list[Stretch]:
+        return merged((it.start, it.end) for unit in units for it in self._events[unit] if it.kind in kinds)

@@ -3,7 +3,6 @@
 import os
 import re
 import signal
-import socket
 import subprocess
 import threading
 import time
@@ -14,6 +13,7 @@ import polars as pl
 import pytest
 
 from tests.support.agents import COMMAND, Listener, microseconds, mqtt_settings, publish
+from tests.support.namespace import assert_shut_in, two_workers
 from tests.support.servers import Mosquitto, fetch, wait_for
 
 WINDOW = '[defaults]\nwindow = "1h"\n'
@@ -22,18 +22,12 @@ UNIT = '[units.reformer]\ntags = ["plant/reformer/*"]\n'
 
 @pytest.fixture(scope="module", autouse=True)
 def _shut_in():
-    assert [name for _, name in socket.if_nameindex()] == ["lo"], "Ray must only run through test_cluster.py"
-    assert (Path.home() / "ray_bootstrap_config.yaml").exists()
-    assert os.environ["RAY_USAGE_STATS_ENABLED"] == "0"
+    assert_shut_in()
 
 
 @pytest.fixture(scope="module")
 def cluster():
-    from ray.cluster_utils import Cluster
-
-    cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, "include_dashboard": False})
-    for _ in range(2):
-        cluster.add_node(num_cpus=1)
+    cluster = two_workers()
     yield cluster
     cluster.shutdown()
 
