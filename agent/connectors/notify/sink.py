@@ -2,7 +2,6 @@
 
 import json
 import logging
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,9 +20,17 @@ LONGEST_BODY = 3_000
 LONGEST_PAUSE_SECONDS = 120.0  # a provider may block an address that keeps failing
 ANSWER_SECONDS = 30.0  # one that takes a message, and says so too late, would get it again and again
 DIGEST = b"digest "  # a record that asks for that of the week up to the time which follows
-# These draw Markdown in what Apprise sends them as plain text.
-DRAW_MARKDOWN = ("Mattermost", "Discord", "Guilded", "Nextcloud Talk")
-_MARKDOWN = re.compile(r"[\\*_~`\[\]<>#|]")
+_BACKSLASHED = {ord(char): f"\\{char}" for char in "\\*_~`[]<>#|"}
+_ENTITIES = {ord(char): f"&#{ord(char)};" for char in "*~`[]<>#|$&"}
+# These draw Markdown in what Apprise sends them as plain text. Each has the escapes of its title and of its body.
+ESCAPES: dict[str, tuple[dict[int, str], dict[int, str]]] = {
+    **dict.fromkeys(("Mattermost", "Discord", "Guilded", "Nextcloud Talk"), (_BACKSLASHED, _BACKSLASHED)),
+    **dict.fromkeys(("Stoat", "Ryver", "Fluxer", "HumHub"), (_BACKSLASHED, _BACKSLASHED)),  # Stoat was Revolt
+    "ServerChan": ({}, _BACKSLASHED),
+    "Zulip": ({}, _ENTITIES),  # it would show a backslash, and draw the Markdown all the same
+}
+# Where it sends these Markdown, Apprise escapes the body, but not the title.
+MARKDOWN_TITLES = ("Power Automate / Workflows (for MSTeams)", "Discord", "Guilded", "Fluxer", "DingTalk")
 _ALERT = TypeAdapter(Alert)
 
 # Their lines quote the address. So do those of the library beneath, when it fails to parse an answer.
@@ -39,14 +46,17 @@ def service(settings: NotifySettings) -> NotifyBase:
     return found  # type: ignore[no-any-return]
 
 
-def _draws_markdown(receiver: NotifyBase) -> bool:
-    return receiver.service_name in DRAW_MARKDOWN and receiver.resolve_format(NotifyFormat.TEXT) == NotifyFormat.TEXT
+def _escapes(receiver: NotifyBase) -> tuple[dict[int, str], dict[int, str]]:
+    name, sent_as = str(receiver.service_name), receiver.resolve_format(NotifyFormat.TEXT)
+    if sent_as == NotifyFormat.MARKDOWN and name in MARKDOWN_TITLES:
+        return _BACKSLASHED, {}
+    return ESCAPES[name] if sent_as == NotifyFormat.TEXT and name in ESCAPES else ({}, {})
 
 
 def send(receiver: NotifyBase, message: Notification) -> None:
     """Apprise escapes the text for a service that takes HTML or Markdown."""
     receiver.socket_read_timeout = max(receiver.socket_read_timeout, ANSWER_SECONDS)
-    title, body = (_MARKDOWN.sub(r"\\\g<0>", it) if _draws_markdown(receiver) else it for it in message[:2])
+    title, body = map(str.translate, message[:2], _escapes(receiver))
     if not Apprise(receiver).notify(body, title, message.kind, body_format=NotifyFormat.TEXT):
         cure = "check its address and login, and this machine's network"
         raise UserError(f"{receiver.service_name} didn't take the message: {cure}")
@@ -68,7 +78,7 @@ class NotifySink(Sink):
     def write(self, records: Sequence[bytes]) -> Outcome:
         try:
             receiver = service(self._settings)
-            room = receiver.body_maxlen // (2 if _draws_markdown(receiver) else 1)  # for the escapes
+            room = receiver.body_maxlen // (2 if _escapes(receiver)[1] else 1)
             send(receiver, self._message(records, min(room, LONGEST_BODY)))
         except UserError as error:
             self._pause = min(1.5 * self._pause + 0.5, LONGEST_PAUSE_SECONDS)

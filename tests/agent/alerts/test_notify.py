@@ -1,5 +1,6 @@
 """From readings to a message, through a real broker, mail server and webhook."""
 
+import html
 import csv
 import os
 import signal
@@ -11,6 +12,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 from apprise import Apprise
+from markdown_it import MarkdownIt
 from playwright.sync_api import expect
 
 from steadywatch.agent.connectors.notify import drain, weekly
@@ -196,6 +198,35 @@ def test_a_name_stays_text_in_a_chat_that_draws_markdown(webhook, options):
     alert = Alert("SensorSilent", name, 0, f"{name} has stopped sending.", tag=name)
     send(Apprise.instantiate(f"mmost://{webhook.address}{options}"), single(alert, None))
     assert webhook.posts[0]["text"].count(r"\*a\* \_b\_ \`c\` \~\~d\~\~") == 2
+
+
+@pytest.mark.parametrize(
+    ("url", "title_is_drawn"),
+    [
+        (f"zulip://bot@plant/{'a' * 32}", False),
+        (f"schan://{'a' * 32}", False),
+        (f"ryver://plant/{'a' * 15}", True),
+        (f"revolt://{'a' * 32}/{'b' * 26}", False),
+        (f"revolt://{'a' * 32}/{'b' * 26}?format=text", True),
+        (f"fluxer://{'1' * 18}/{'a' * 64}", True),
+        (f"discord://{'1' * 18}/{'a' * 64}", True),
+        (f"discord://{'1' * 18}/{'a' * 64}?format=markdown", True),
+        (f"dingtalk://{'a' * 32}?format=markdown", True),
+        (f"workflow://localhost/{'a' * 32}/{'b' * 32}", True),
+        ("humhub://token@localhost/1", True),
+    ],
+)
+def test_a_name_is_drawn_as_it_is_written(monkeypatch, url, title_is_drawn):
+    receiver, sent = Apprise.instantiate(url), []
+    monkeypatch.setattr(type(receiver), "send", lambda _, body, title, **__: sent.append((title, body)) is None)
+    zulip = url.startswith("zulip")  # its Markdown has no backslash escapes, and no emphasis by `_`
+    name = r"*a* `c` ~~d~~ <e> [f] g\*h*" + " _b_" * (not zulip)
+    send(receiver, single(Alert("SensorSilent", name, 0, f"{name} has stopped sending.", tag=name), None))
+    ((title, body),) = sent
+    markdown = MarkdownIt().enable("strikethrough").disable(["escape"] * zulip)
+    assert html.escape(name) in markdown.render(body)
+    if receiver.title_maxlen:  # else it begins the body
+        assert html.escape(name) in markdown.render(title) if title_is_drawn else name in title
 
 
 def test_a_weekly_digest_comes_once_on_monday_morning_also_after_a_stop(tmp_path, mosquitto, hooked, monkeypatch):
