@@ -163,6 +163,9 @@ class Collector:
         guessed = [it.label for it in self.survey.layout.keys if it not in table.layout.keys and not it.names_source]
         if guessed:
             yield f"sensors are told apart by {' and '.join(guessed)} (if not, give --tag-column)"
+        if (timing.form == "parts" or timing.year is not None) and not table.options.time_columns:
+            for it in (table.columns[index] for index in timing.columns if table.columns[index].may_count):
+                yield f"{it.label} is read as part of the date (if it counts from the start, give --time-column)"
         if timing.form == "number":
             yield f"{table.columns[timing.columns[0]].label} is read as {timing.scale.meaning}"
         if timing.start or not timing.dated:

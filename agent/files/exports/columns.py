@@ -28,6 +28,7 @@ class ExportColumn:
 
     def __post_init__(self) -> None:
         self.label, self.key = self.name or f"column {self.index + 1}", words.key(self.name)
+        self.may_count = self.name.endswith("#")  # a `Month #` may run from the start, and not by the calendar
         self.filled = [cell for cell in self.cells if cell]
         self.varies = any(cell != self.filled[0] for cell in self.filled)
 

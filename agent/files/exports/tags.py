@@ -19,8 +19,9 @@ from steadywatch.detectors.blocks import Values
 from steadywatch.detectors.plan import matches, matches_any, unmet
 
 _DATE_IN_NAME = re.compile(r"(?:^|[-_ .]+)(?:19|20)\d\d[-_.]?[01]\d(?:[-_.T ]?\d\d){0,4}(?=$|[-_ .])")
-# Sheets named like `TT101` or `Tank 2` are different sensors, even where they follow each other in time.
-_SENSOR = rf"^[AFLPQT][EIT]C?[-_ ]?\d|(?i:\b({'|'.join(words.PLACE | words.SOURCE)}|sensor)(\b|[\d_]))"
+_CODE = re.compile(r"^(?:[AFLPQT][EIT]C?|[EGMOP]W|GWM|BH|PZ)[-_ ]?\d+")  # of an instrument, or of a well
+# Sheets named like `TT101`, `MW-1` or `Tank 2` are different sensors, even where they follow each other in time.
+_SENSOR = rf"{_CODE.pattern}|(?i:\b({'|'.join(words.PLACE | words.SOURCE)}|sensor)(\b|[\d_]))"
 
 
 @dataclass(eq=False)
@@ -151,10 +152,14 @@ class Joiner:
         generic = words.key(name) in words.VALUE | words.STATISTIC
         single = all(it.origin.single and not it.origin.keys for it in parts) or name == "value"
         sheets = list(dict.fromkeys(it.origin.sheet for it in parts if it.origin.sheet))
-        sensors = (single and generic) or (len(sheets) > 1 and all(re.search(_SENSOR, it) for it in sheets))
+        sensors = (single and generic) or sum(bool(re.search(_SENSOR, it)) for it in sheets) > 1
         if alone or not (sensors or not is_wanted(name, self.options) or self._conflict(parts)):
-            if len(sheets) > 1 and not any(it.startswith("the sheets") for it in self.notes):
-                self.notes.append(f"the sheets {' and '.join(sheets[:2])} hold the same tags (if not, give --sheet)")
+            # A file's number may only count the logger's files, so it keeps nothing apart.
+            files = list(dict.fromkeys(code for it in parts for code in _CODE.findall(it.origin.short)))
+            for kind, names, cure in (("sheets", sheets, "with --sheet"), ("files", files * (not sheets[1:]), "alone")):
+                if len(names) > 1 and not any(it.startswith(f"the {kind} ") for it in self.notes):
+                    doubt = f"if they hold different sensors, read each {cure}"
+                    self.notes.append(f"the {kind} {names[0]} and {names[1]} are joined into the same tags ({doubt})")
             yield from ((name, part) for part in parts)
             return
         by_origin: dict[str, list[Part]] = defaultdict(list)

@@ -31,7 +31,8 @@ def find_timings(columns: list[ExportColumn], preamble: str, options: ReadOption
     found = _written(columns, options)
     if not any(timing.dated for timing in found):
         numeric = _counted(_numeric_times(columns), preamble, options)
-        dated = _parts(columns) or [timing for timing in numeric if timing.dated] or _days(columns)
+        dated = [timing for timing in numeric if timing.dated]
+        dated = _parts([it for it in columns if not (dated and it.may_count)]) or dated or _days(columns)
         bare = [f"times such as {it.filled[0]!r}" for it in columns if it.kind is Kind.STAMP]  # `_written` took none
         bare += ["its months and days" for a, b in pairwise(columns) if {a.key, b.key} == {"month", "day"} and a.filled]
         if (yearless := bare and not dated) and not options.sample_period:
@@ -190,7 +191,7 @@ def _parts(columns: list[ExportColumn], by_place: bool = False) -> list[Timing]:
     for names in words.DATE_PARTS:
         free = [it for it in columns if it not in found and it.kind not in TIMES]
         after = found[-1].index + 1 if found else -1
-        free.sort(key=lambda it: ("#" in it.name, it.index != after))  # not a running `Day #`, or one further off
+        free.sort(key=lambda it: (it.may_count, it.index != after))
         if not (part := next((it for it in free if by_place or it.key in names), None)):
             break
         found.append(part)

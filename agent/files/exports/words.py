@@ -49,7 +49,7 @@ TRUE_IS_BAD = _words("questionable isquestionable invalid bad isbad")
 MILLISECONDS = _words("millitm ms msec millisecond milliseconds millisec")
 DATE_PARTS = (
     _words("year yr yyyy yy jahr anno año année"),
-    _words("month mo mon mm monat mese mes mois"),
+    _words("month monthname mo mon mm monat mese mes mois"),
     _words("day dy dd da tag giorno dia día jour"),
     _words("hour hours hr hh h stunde ora hora heure"),
     _words("minute minutes min mn mi mm minuto"),

@@ -135,6 +135,9 @@ def test_a_stated_period_is_no_stand_in_for_times_that_cannot_be_read(read):
     [
         ("Year,Month,Day,Day #,Week #,feed", "{t:%Y,%B},{t.day},{n},1,{v}"),
         ("Day #,Month #,Day,Month,Year,feed", "{n},1,{t.day},{t:%B,%Y},{v}"),
+        ("Year,Month #,Month name,Day,feed", "{t:%Y},1,{t:%B},{t.day},{v}"),
+        ("Year,Month #,Day,Date,feed", "{t:%Y},1,{t.day},{serial},{v}"),
+        ("Month #,Date,feed", "1,{t:%F},{v}"),
         ("Day,Year,Month,Day,feed", "{n},{t:%Y,%m},{t.day},{v}"),
         ("Date,Day,feed", "{t:%F},{n},{v}"),
         ("Day,Date,feed", "{n},{t:%d.%m.%Y},{v}"),
@@ -152,6 +155,23 @@ def test_a_running_day_is_no_time_beside_a_date(read, head, row):
     assert next(times for tag, times in result.times.items() if tag in ("feed", "R1", "R1/feed")) == [
         day.isoformat() for day in days
     ]
+    assert "part of the date" not in result.notes
+
+
+@pytest.mark.parametrize(
+    ("head", "row", "doubt"),
+    [
+        ("Year,Month #,Day", "2025,1,{n}", "Month #"),
+        ("Year,Month,Day #", "2025,1,{n}", "Day #"),
+        ("Year,Day #", "2025,{n}", "Day #"),
+        ("#YY,MM,DD", "2025,1,{n}", None),
+    ],
+)
+def test_a_count_that_is_taken_for_the_calendars_is_told(read, head, row, doubt):
+    result = read("\n".join([f"{head},feed", *(f"{row.format(n=n)},{80.5 + n % 3}" for n in range(1, 21))]))
+    assert result.times["feed"][0] == "2025-01-01T00:00:00"
+    told = f"{doubt} is read as part of the date (if it counts from the start, give --time-column)"
+    assert result.notes == (told if doubt else "")
 
 
 @pytest.mark.parametrize(

@@ -206,7 +206,8 @@ def sheet(column, values, delay):
 @pytest.mark.parametrize(
     ("names", "column", "delay"),
     [(("North", "South"), "Temp", 0), (("North", "South"), "Temp", 8), (("North", "South"), "Value", 60)]
-    + [(names, "Temp", 60) for names in (("TT101", "TT102"), ("Tank 1", "Tank 2"), ("Sensor_A", "Sensor_B"))],
+    + [(names, "Temp", 60) for names in (("TT101", "TT102"), ("Tank 1", "Tank 2"), ("Sensor_A", "Sensor_B"))]
+    + [(names, "Level", delay) for names in (("MW-1", "MW-2"), ("GW 1", "BH12a")) for delay in (0, 11, 60)],
 )
 def test_a_sheet_for_each_sensor(read, names, column, delay):
     book = workbook(**{names[0]: sheet(column, ONE, 0), names[1]: sheet(column, FAR, delay)})
@@ -225,6 +226,18 @@ def test_sheets_that_may_be_either_are_joined_and_told(read):
     assert result.numbers == {"Temp": ONE + TWO}
     assert "North and South" in result.notes
     assert "--sheet" in result.notes
+
+
+def test_one_sheet_with_another_name_joins_no_wells(read):
+    wells = {"MW-1": sheet("Level", ONE, 0), "MW-2": sheet("Level", FAR, 60), "Spring": sheet("Level", TWO, 120)}
+    assert read(workbook(**wells)).numbers == {"MW-1": ONE, "MW-2": FAR, "Spring": TWO}
+
+
+@pytest.mark.parametrize(("names", "told"), [(("MW-1", "MW-2"), True), (("MW-1 a", "MW-1 b"), False)])
+def test_files_that_may_be_different_sensors_are_joined_and_told(read, names, told):
+    result = read(as_files({names[0]: sheet("Level", ONE, 0), names[1]: sheet("Level", TWO, 60)}))
+    assert result.numbers == {"Level": ONE + TWO}
+    assert ("the files MW-1 and MW-2 are joined" in result.notes) == bool(result.notes) == told
 
 
 def test_a_sensors_sheet_goes_on_in_the_next_workbook(read):
