@@ -119,9 +119,16 @@ def test_a_flood_of_unreadable_payloads(tmp_path, mosquitto, readings, replayed)
 
 
 def fill_disk(agent, full):
-    """SQLite answers a database at its largest size just as it does a full disk."""
-    agent._store.room.for_outboxes = lambda _waiting: 10**9
-    agent._store.db.execute(f"PRAGMA max_page_count = {1 if full else 10**9}")
+    """SQLite answers a database at its largest size just as it does a full disk.
+
+    The agent's own thread sets that size before each commit. Set from here, a commit under way could undo it.
+    """
+
+    def for_outboxes(_waiting):
+        agent._store.db.execute(f"PRAGMA max_page_count = {1 if full else 10**9}")
+        return 10**9
+
+    agent._store.room.for_outboxes = for_outboxes
 
 
 def test_nothing_is_acknowledged_that_is_not_on_disk(tmp_path, mosquitto, readings, replayed):
