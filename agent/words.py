@@ -4,15 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE, SECOND, format_duration
+from steadywatch.detectors.words import some as some
 
 
 def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'' if count == 1 else 's'}"
-
-
-def some(names: Sequence[str], most: int = 4) -> str:
-    more = len(names) - most + 1
-    return ", ".join(names) if more < 2 else f"{', '.join(names[: most - 1])} and {more:,} more"
 
 
 def tallied(counts: Iterable[tuple[str, int]]) -> str:

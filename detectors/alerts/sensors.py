@@ -10,6 +10,7 @@ from steadywatch.detectors.alerts.standing import Alert, Standing
 from steadywatch.detectors.durations import HOUR, MINUTE
 from steadywatch.detectors.events import StateChange
 from steadywatch.detectors.upsets.tracker import Upsets
+from steadywatch.detectors.words import some
 
 NAMES = {"frozen": "SensorFrozen", "stale": "SensorSilent", "bad_value": "SensorBadValues"}
 WAITS = {"frozen": 15 * MINUTE, "stale": 10 * MINUTE, "bad_value": 10 * MINUTE}
@@ -18,7 +19,6 @@ MANY_FAILED = "ManySensorsFailed"
 COVERED = 6 * HOUR  # slow tags show a shared fault late; one that begins after this has another cause
 STRAGGLERS = MINUTE  # a silence in a backlog shows only when it ends, and one tag at a time
 _WORDS = {"frozen": "stuck", "stale": "silent", "bad_value": "sending bad readings"}
-_NAMED = 3
 
 
 @dataclass(slots=True)
@@ -122,8 +122,7 @@ class SensorAlerts:
                 peer.told = True
             tags = sorted(it.tag for it in peers)
             units = tuple(sorted({unit for each in tags for unit in self._upsets.units_of(each)}))
-            named = f"{', '.join(tags[:_NAMED])} and {len(tags) - _NAMED:,} more"
-            text = f"{len(tags):,} sensors are {_WORDS[reason]} since {since}: {named}."
+            text = f"{len(tags):,} sensors are {_WORDS[reason]} since {since}: {some(tags)}."
             standing.clear((MANY_FAILED, reason), due, f"Yet more sensors are {_WORDS[reason]} at", mended=False)
             standing.ring(Alert(MANY_FAILED, reason, due, text, detail=reason, units=units))
             return

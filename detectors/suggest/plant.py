@@ -11,6 +11,7 @@ from steadywatch.detectors.suggest.kin import like_sensors, shared_settings
 from steadywatch.detectors.suggest.study import Study, Unusable, good_readings, study
 from steadywatch.detectors.suggest.trial import Choice, attempt, nearest
 from steadywatch.detectors.suggest.units import propose_units
+from steadywatch.detectors.words import some
 
 MOMENTS = 5000  # at which the tags are compared
 SAMPLED_TAGS = 20  # that show when there are readings
@@ -80,8 +81,7 @@ def _share(record: Recording, group: Mapping[str, TagFinding], moments: Times) -
         return {}
     for name, it in best.items():
         others = [other for other in best if other != name]
-        more = f" and {len(others) - 2} more" if len(others) > 2 else ""
-        it.advice.notes.append(f"Its settings are shared with like sensors: {', '.join(others[:2])}{more}.")
+        it.advice.notes.append(f"Its settings are shared with like sensors: {some(others, 3)}.")
     return best
 
 

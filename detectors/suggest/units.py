@@ -21,6 +21,7 @@ from steadywatch.detectors.suggest.members import (
     says_running,
 )
 from steadywatch.detectors.suggest.trace import Mask, runs
+from steadywatch.detectors.words import some
 from steadywatch.toml_file import quoted
 
 CLEAR = 0.01  # of the running level: noise below this can't be taken for a start
@@ -124,8 +125,7 @@ def _advice(required: Setting, members: Findings, running: Mask) -> Advice:
     if optional := [name for name in members if name not in required.value]:
         settings["optional"] = Setting(optional, "They get a mean in each period, and never block it.")
     if partial := [name for name in optional if not covers(members[name], running)]:
-        more = f" and {len(partial) - 3} more" * (len(partial) > 3)
-        notes.append(f"Part of the record lacks {', '.join(partial[:3])}{more}. Join a renamed sensor with aliases.")
+        notes.append(f"Part of the record lacks {some(partial)}. Join a renamed sensor with aliases.")
     return Advice(settings, notes)
 
 
