@@ -1,7 +1,7 @@
 """From readings to a message, through a real broker, mail server and webhook."""
 
-import html
 import csv
+import html
 import os
 import signal
 import subprocess
