@@ -94,9 +94,8 @@ class _Sample:
         """By its name, or because it is often empty or tells a state, such as `Running`."""
         cells = self.cells(column).str.to_lowercase()
         said = [it for it in words.words(column.name) if it not in ("name", "id", "no", "nr", "number", "code")]
-        named = bool({column.key, *said[-1:]} & (words.REMARK | words.VALUE | words.UNIT)) or words.names_time(
-            column.name
-        )
+        named = bool({column.key, *said[-1:]} & (words.REMARK | words.VALUE | words.UNIT))
+        named |= words.names_time(column.name)
         states = cells.is_in(list(words.STATES)) | cells.str.contains(r"^(pt\d+[hms]|\d+ ?min)$")
         return named or (cells == "").sum() > len(cells) / 10 or states.sum() > len(cells) / 3
 

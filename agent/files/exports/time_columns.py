@@ -191,7 +191,7 @@ def _parts(columns: list[ExportColumn], by_place: bool = False) -> list[Timing]:
     for names in words.DATE_PARTS:
         free = [it for it in columns if it not in found and it.kind not in TIMES]
         after = found[-1].index + 1 if found else -1
-        free.sort(key=lambda it: (it.may_count, it.index != after))
+        free.sort(key=lambda it: ("#" in it.name, it.index != after))  # not a running `Day #`, or one further off
         if not (part := next((it for it in free if by_place or it.key in names), None)):
             break
         found.append(part)
