@@ -31,7 +31,8 @@ def find_timings(columns: list[ExportColumn], preamble: str, options: ReadOption
     found = _written(columns, options)
     if not any(timing.dated for timing in found):
         numeric = _counted(_numeric_times(columns), preamble, options)
-        dated = _parts(columns) or [timing for timing in numeric if timing.dated] or _days(columns)
+        dated = [timing for timing in numeric if timing.dated]
+        dated = _parts([it for it in columns if not (dated and it.may_count)]) or dated or _days(columns)
         bare = [f"times such as {it.filled[0]!r}" for it in columns if it.kind is Kind.STAMP]  # `_written` took none
         bare += ["its months and days" for a, b in pairwise(columns) if {a.key, b.key} == {"month", "day"} and a.filled]
         if (yearless := bare and not dated) and not options.sample_period:
