@@ -20,6 +20,12 @@ function around(ladder, size, length, stride) {
   return steps.slice(first, first + length).map(([, text]) => text);
 }
 
+/** Whether `steps` reach as far as the ladder's nearest to `size`. */
+function spans(steps, ladder, size) {
+  const [step] = ladder[nearest(ladder, size)];
+  return sizeOf(steps[0]) <= step && step <= sizeOf(steps.at(-1));
+}
+
 function basis({ tags, studied }) {
   const names = Object.keys(studied);
   const cut = names.find((name) => studied[name] > report.tags.get(name).first);
@@ -45,12 +51,13 @@ function drawShares() {
     el("p", { class: "note" }, basis(choice)));
 }
 
-/** The table stays as it is while only window and tolerance move. `middle` has the sizes that it is laid round. */
+/** The table stays as it is while window and tolerance move within it. `middle` has the sizes that it is laid round. */
 export async function showShares(choice, middle) {
   const key = JSON.stringify([choice.pattern, choice.settings.cycle, choice.settings.totaliser, middle.suffix]);
-  if (grid?.key === key) return drawShares(Object.assign(grid, { choice }));
-  const windows = around(durations(report.tags.get(choice.tags[0])), middle.window, ROWS, 2);
-  const tolerances = around(sizes(middle.tolerance, [1, 2, 5], middle.suffix), middle.tolerance, COLUMNS, 1);
+  const [lengths, bands] = [durations(report.tags.get(choice.tags[0])), sizes(middle.tolerance, [1, 2, 5], middle.suffix)];
+  const stays = grid?.key === key && spans(grid.windows, lengths, middle.window) && spans(grid.tolerances, bands, middle.tolerance);
+  if (stays) return drawShares(Object.assign(grid, { choice }));
+  const [windows, tolerances] = [around(lengths, middle.window, ROWS, 2), around(bands, middle.tolerance, COLUMNS, 1)];
   const mine = (grid = { key, choice, windows, tolerances, rows: [] });
   drawShares();
   for (const window of windows) {

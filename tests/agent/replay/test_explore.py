@@ -189,6 +189,19 @@ def test_the_table_of_shares_shows_what_a_click_on_it_gives(explore):
     assert fits(page)
 
 
+@pytest.mark.parametrize("beyond", ["50", "0.005"])
+def test_the_table_of_shares_moves_only_for_a_pair_that_lies_beyond_it(explore, beyond):
+    page, pressed = explore, explore.locator(".shares [aria-pressed=true]")
+    expect(page.locator(".shares button").last).not_to_have_text("·")
+    headings = page.locator(".shares th").all_inner_texts()
+    enter(page, "#tolerance", "2")
+    expect(pressed).to_have_attribute("data-tolerance", "2")
+    assert page.locator(".shares th").all_inner_texts() == headings
+    assert beyond not in headings
+    enter(page, "#tolerance", beyond)
+    expect(pressed).to_have_attribute("data-tolerance", beyond)
+
+
 def test_a_mistake_is_named_and_changes_nothing(explore):
     page = explore
     page.expected_errors.append("status of 400")
