@@ -13,6 +13,7 @@ from steadywatch.detectors.noise.tolerance import given_tolerance
 from steadywatch.detectors.readings.clock import tick_of
 from steadywatch.detectors.readings.ladder import RUNGS, SHIFTS, box_mean, closed
 from steadywatch.detectors.readings.sensor import counting_rate
+from steadywatch.detectors.readings.span import MEMORIES, span_over
 from steadywatch.detectors.readings.swing import cycle_of
 from steadywatch.detectors.state.layout import Entry, Tag
 from steadywatch.detectors.state.workspace import Workspace
@@ -26,6 +27,7 @@ _LARGEST_STEP = 1.2  # ranges of the window
 _LONGEST_LEG = 1.5  # heights of a cycle: a signal that goes further has left it
 _CYCLES_READ, _WIDEST_CYCLE, _NOISE_RANGE = 1.5, 1.75, 5.0  # so many cycles span at most these heights and jitters
 _WIDEST_PAUSE, _HOLD_READ = 4.0, 4  # tolerances; and the newest readings of a hold, which must lie within them
+_LITTLE = 0.25  # of the span
 _LEAST_JITTER = 0.25  # of a deviation that is put down to noise
 
 
@@ -93,6 +95,17 @@ def _present_cycle(tag: Tag, work: Workspace, time: int) -> int:
     return cycle if cycle <= tuning.LONGEST_BEAT or time - tag.verdict.steady_until > cycle else 0
 
 
+@inlined
+def _moved_little(tag: Tag, work: Workspace) -> bool:
+    """A wild stretch widens the learned tolerance, so the move must also be small beside the span, or be noise."""
+    seen, newest = newest_range(tag, work.entries, MOST_READ), tag.window.previous
+    if seen > _WIDEST_PAUSE * tag.checks.tolerance:
+        return False
+    if given_tolerance(tag.options, newest) or seen <= _LITTLE * span_over(tag.span, MEMORIES - 1, newest):
+        return True
+    return seen <= _NOISE_RANGE * jitter(tag, work) + tag.sensor.finest
+
+
 @compiled
 def describe(tag: Tag, work: Workspace, time: int) -> None:
     sample, screen, window, tolerance = tag.sample, tag.screen, tag.clock.window, tag.checks.tolerance
@@ -113,7 +126,7 @@ def describe(tag: Tag, work: Workspace, time: int) -> None:
         sample.movement, sample.size = STEP, screen.step
     elif rate:
         sample.movement, sample.size = TREND, HOUR * rate
-    elif tag.checks.calm and newest_range(tag, entries, MOST_READ) <= _WIDEST_PAUSE * tolerance:
+    elif tag.checks.calm and _moved_little(tag, work):
         sample.movement, sample.size = PAUSE, 0.0
     elif (
         given_tolerance(tag.options, newest)

@@ -58,7 +58,8 @@ def is_held(times, values, slack, level, length, tolerance):
 
 
 def is_pause(times, values, slack, length, tolerance):
-    return np.ptp(within(times, values, length)) <= 2 * slack + 4 * float(tolerance)
+    """Little beside the tolerance, and beside all that the signal has done."""
+    return np.ptp(within(times, values, length)) <= 2 * slack + min(4 * float(tolerance), np.ptp(values) / 2)
 
 
 def is_noise(times, values, slack, size):
