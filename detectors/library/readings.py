@@ -91,14 +91,22 @@ def _holds_numbers(column: Any) -> bool:
     return bool(dtype.kind in "iufb" if hasattr(dtype, "kind") else dtype.is_numeric() or str(dtype) == "Boolean")
 
 
+def _names(column: Any) -> pl.Series:
+    is_polars = isinstance(column, pl.Series)
+    if (missing := np.asarray(column.is_null() if is_polars else column.isna())).any():
+        raise ValueError(f"row {missing.argmax()} has no tag: leave it out")
+    return column.cast(pl.String) if is_polars else pl.Series(list(map(str, column.to_list())), dtype=pl.String)
+
+
 def _signals(columns: dict[str, Any], order: NDArray[np.intp]) -> Iterator[tuple[str, tuple[NDArray[np.intp], Values]]]:
     """Each tag's rows in time order, and its values. The columns that are used are taken out of `columns`."""
     if {"tag", "value"} <= columns.keys():
         for name in filter(_QUALITY.fullmatch, columns):
-            if len(set(np.asarray(columns[name]).astype(str))) > 1:
+            marks = set(np.asarray(columns[name]).astype(str))
+            if len(marks) > 1 or any(mark.lower().startswith(("bad", "uncertain")) for mark in marks):
                 cure = "keep only the good rows and drop that column, or have steadywatch.read read the file"
                 raise ValueError(f"the column {name!r} may mark some readings as bad: {cure}")
-        names, values = pl.Series(list(map(str, columns.pop("tag").to_list()))), read_values(columns.pop("value"))
+        names, values = _names(columns.pop("tag")), read_values(columns.pop("value"))
         for (name,), group in pl.DataFrame({"tag": names[order], "row": order}).group_by("tag"):
             rows = group["row"].to_numpy()
             yield name, (rows, values[rows])

@@ -196,6 +196,14 @@ def test_readings_of_bad_quality_are_not_taken_for_good_ones():
     with pytest.raises(ValueError, match="'Quality' may mark some readings as bad"):
         label_table(table, every="1min")
     assert label_table(table.filter(Quality="Good"), every="1min").periods["samples"].to_list() == [100]
+    with pytest.raises(ValueError, match="'Quality' may mark some readings as bad"):
+        label_table(table.filter(Quality="Bad"), every="1min")
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_row_without_a_tag_makes_no_sensor(frame):
+    with pytest.raises(ValueError, match="row 1 has no tag"):
+        label_table(frame({"tag": ["flow", None, "flow"], "value": [1.0, 2.0, 3.0]}), every="1min")
 
 
 def test_a_table_gives_the_alerts_that_would_have_rung():
