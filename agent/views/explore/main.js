@@ -78,7 +78,7 @@ async function adopt(answer) {
   if (document.activeElement?.type !== "range") slowTurn = slowTurn.then(renewTags); // a slider has more to come
   clearTimeout(resting);
   resting = setTimeout(() => {
-    showShares(choice, middleOf(choice));
+    showShares(choice, middleOf(choice), () => turn.then(() => slowTurn));
     slowTurn = slowTurn.then(renewTags).then(renewUnits);
   }, REST_MS);
 }

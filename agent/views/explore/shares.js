@@ -51,8 +51,9 @@ function drawShares() {
     el("p", { class: "note" }, basis(choice)));
 }
 
-/** The table stays as it is while window and tolerance move within it. `middle` has the sizes that it is laid round. */
-export async function showShares(choice, middle) {
+/** The table stays as it is while window and tolerance move within it. `middle` has the sizes that it is laid round.
+ *  Each row waits until the page is `idle`, so that it takes no core from a trend. */
+export async function showShares(choice, middle, idle) {
   const key = JSON.stringify([choice.pattern, choice.settings.cycle, choice.settings.totaliser, middle.suffix]);
   const [lengths, bands] = [durations(report.tags.get(choice.tags[0])), sizes(middle.tolerance, [1, 2, 5], middle.suffix)];
   const stays = grid?.key === key && spans(grid.windows, lengths, middle.window) && spans(grid.tolerances, bands, middle.tolerance);
@@ -61,6 +62,8 @@ export async function showShares(choice, middle) {
   const mine = (grid = { key, choice, windows, tolerances, rows: [] });
   drawShares();
   for (const window of windows) {
+    await idle();
+    if (grid !== mine) return;
     // A pair that the tag's other settings don't allow stays blank.
     mine.rows.push((await ask("shares", { pattern: choice.pattern, window, tolerances }).catch(() => ({}))).shares);
     if (grid !== mine) return;
