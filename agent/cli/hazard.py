@@ -40,6 +40,7 @@ def _tell(work: "Callable[[Progress], Report]", page: Path | None, *inputs: Path
     check_outputs([page] if page else [], filter(None, inputs))
     try:
         with progress_bar() as progress:
+            progress("Calculating", 0, 0)
             report = work(progress)
     except HazardError as error:
         raise UserError(str(error)) from None

@@ -74,12 +74,12 @@ def _time_spent(answers: UnitAnswers) -> str:
 
 
 def _start_ups(answers: UnitAnswers, results: Results) -> Iterator[Line]:
+    yield from (Line(f"{line}.") for line in failed_start_ups(answers, results.clock))
     if slowest := answers.slowest_start_up:
         usual = f", against a usual {length(slowest.usual)}" * bool(slowest.usual)
         last = f". Longest on the move: {slowest.moving[0][0]}" if slowest.moving else ""
         head = "Slowest start-up" if len(answers.start_ups) > 1 else "Start-up"
         yield _event_line(slowest, f"{_length(slowest)}{usual}{last}", results, head)
-    yield from (Line(f"{line}.") for line in failed_start_ups(answers, results.clock))
 
 
 def _trips(answers: UnitAnswers, following: Following, results: Results) -> Iterator[Line]:
