@@ -52,7 +52,8 @@ def _changes(page: Page, what: str, tolerances: list[str]) -> Figure:
     spent, whole = zip(*(page.evaluate(_CHANGE, tolerance) for tolerance in tolerances), strict=True)
     measured = f"{statistics.median(spent):.2f} s; the longest of {len(spent)}, {max(spent):.2f} s"
     measured += f"; with the trends out of sight, {statistics.median(whole):.2f} s"
-    return Figure(f"Explore, {what}: from a change to the redrawn page", "", measured, "under 1 s", max(spent) < 1)
+    met = max(*spent, statistics.median(whole)) < 1
+    return Figure(f"Explore, {what}: from a change to the redrawn page", "", measured, "under 1 s", met)
 
 
 def one_tag(days: int) -> Iterator[Figure]:

@@ -9,13 +9,13 @@ from benchmarks.replay import COMMAND, cost
 
 DAYS, GB = 100, 10**9
 CALLS = {
-    "`read`": ("read(export)", ""),
-    "`read`, wide, into pandas": ("read(export, wide=True, library='pandas')", ""),
-    "`read` and `label_table`": ("label_table(read(export))", "replay"),
-    "The same with pandas": ("label_table(read(export, library='pandas'))", "replay"),
-    "`suggest`": ("suggest(export)", "suggest"),
+    "`read`": ("sw.read(export)", ""),
+    "`read`, wide, into pandas": ("sw.read(export, wide=True, library='pandas')", ""),
+    "`read` and `label_table`": ("sw.label_table(sw.read(export))", "replay"),
+    "The same with pandas": ("sw.label_table(sw.read(export, library='pandas'))", "replay"),
+    "`suggest`": ("sw.suggest(export)", "suggest"),
 }
-_NOTEBOOK = "import sys; from steadywatch import label_table, read, suggest; export = sys.argv[1]; "
+_NOTEBOOK = "import sys, steadywatch as sw; export = sys.argv[1]; "
 
 
 def figures(folder: Path, days: int, runs: int) -> list[Figure]:

@@ -23,7 +23,6 @@ from steadywatch.agent.replay.progress import Progress, no_progress
 from steadywatch.agent.replay.request import Outputs, Request
 from steadywatch.agent.replay.results import Results
 from steadywatch.agent.words import some
-from steadywatch.detectors.compiling import when_compiling
 from steadywatch.detectors.plan import Plan
 
 if TYPE_CHECKING:
@@ -143,6 +142,8 @@ def _plan(request: Request, settings: "Settings | None", history: History) -> Pl
 
 
 def gather(judged: Iterable[Judged], results: Results, progress: Progress) -> None:
+    from steadywatch.detectors.compiling import when_compiling
+
     done = 0
     progress("Starting the engine", 0, 0)
     with when_compiling(lambda notice: progress(notice, 0, 0)):

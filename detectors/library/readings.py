@@ -45,16 +45,19 @@ def read_table(
     if len(columns) < len(table.columns):
         raise ValueError("two columns have the same name: rename one")
     stamps, clock = timeline(len(table), _pop_times(table, columns, time, every), every)
-    has_units = {"tag", "value", "unit"} <= columns.keys()
-    written = np.asarray(columns.pop("unit")) if has_units else np.full(len(table), None)
+    written = columns.pop("unit") if {"tag", "value", "unit"} <= columns.keys() else None
     signals = dict(sorted(_signals(columns, np.argsort(stamps, kind="stable"))))
     if not signals and len(table):
         raise ValueError(f"the table has no numeric column among {list(columns)}")
     named, readings, units = _less_units(signals) if less_units else {}, {}, {}
     for name, (rows, values) in signals.items():
-        tag, unit = named.get(name) or (name, next((it for it in written[rows[:100]] if isinstance(it, str)), ""))
+        tag, unit = named.get(name) or (name, "" if written is None else _first_text(written, rows[:100]))
         readings[tag], units[tag] = (stamps[rows], values), unit
     return TableReadings(readings, units, int(stamps.max()) if len(stamps) else None, clock, library, list(columns))
+
+
+def _first_text(column: Any, rows: NDArray[np.intp]) -> str:
+    return next((it for it in getattr(column, "iloc", column)[rows] if isinstance(it, str)), "")
 
 
 def _less_units(names: Collection[str]) -> dict[str, tuple[str, str]]:
