@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from itertools import cycle
 from pathlib import Path
+from typing import get_args
 
 from benchmarks.figures import Figure
 from benchmarks.replay import COMMAND, cost
@@ -18,11 +19,11 @@ from steadywatch.agent.times import wall_clock
 from steadywatch.agent.views.board import Board
 from steadywatch.agent.views.week import week_document
 from steadywatch.detectors.durations import DAY, HOUR, MINUTE
-from steadywatch.detectors.events import EventFrame, Symptom
+from steadywatch.detectors.events import EventFrame, Fault, Symptom
 
 TAGS_A_UNIT = 50
 KINDS = ("steady", "upset", "steady", "upset", "steady", "shutdown", "off", "start_up")
-FAULTS = ("silent", "bad_value", "frozen", "flat", "spiking", "noisier")
+FAULTS = get_args(Fault)
 
 
 def year(units: int, now: int) -> Iterator[EventFrame | Symptom]:

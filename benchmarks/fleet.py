@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.figures import Figure
 from benchmarks.replay import COMMAND, cost
-from benchmarks.scale import DAYS, GB
+from benchmarks.scale import DAYS, GB, simulate_farm
 from tests.support.namespace import can_shut_in, run_shut_in, two_workers
 
 
@@ -16,7 +16,7 @@ def figures(folder: Path, lengths: list[int]) -> list[Figure]:
     cluster, found = two_workers(), []
     for days in lengths:
         export = folder / f"farm{days}.csv"
-        cost(*COMMAND, "simulate", "farm", "--duration", f"{days}d", "--out", export)
+        simulate_farm(export, days)
         replay = "replay", export, "--periods", folder / "periods.csv"
         here, there = cost(*COMMAND, *replay), cost(*COMMAND, "fleet", *replay, "--address", cluster.address)
         measured = f"{there.seconds:.1f} s, {there.seconds / here.seconds:.1f} times; {there.memory / GB:.2f} GB"

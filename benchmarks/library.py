@@ -6,8 +6,8 @@ from pathlib import Path
 
 from benchmarks.figures import Figure
 from benchmarks.replay import COMMAND, cost
+from benchmarks.scale import DAYS, GB, simulate_farm
 
-DAYS, GB = 100, 10**9
 CALLS = {
     "`read`": ("sw.read(export)", ""),
     "`read`, wide, into pandas": ("sw.read(export, wide=True, library='pandas')", ""),
@@ -20,7 +20,7 @@ _NOTEBOOK = "import sys, steadywatch as sw; export = sys.argv[1]; "
 
 def figures(folder: Path, days: int, runs: int) -> list[Figure]:
     export = folder / f"farm{days}.csv"
-    cost(*COMMAND, "simulate", "farm", "--duration", f"{days}d", "--out", export)
+    simulate_farm(export, days)
     tables = ("--labels", folder / "labels.parquet", "--periods", folder / "a.csv", "--alerts", folder / "b.csv")
     commands = {
         "replay": cost(*COMMAND, "replay", export, *tables, runs=runs).seconds,

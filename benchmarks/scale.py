@@ -18,6 +18,10 @@ with subprocess.Popen(sys.argv[1:], stdout=subprocess.PIPE) as explore:
 """
 
 
+def simulate_farm(export: Path, days: int) -> Cost:
+    return cost(*COMMAND, "simulate", "farm", "--duration", f"{days}d", "--out", export)
+
+
 def costs(folder: Path, days: int) -> dict[str, Cost]:
     export, settings = folder / f"farm{days}.csv", folder / f"farm{days}.toml"
     tables = ("periods", "unit-periods", "operating-points", "events", "sensors", "alerts", "changes")
@@ -25,7 +29,7 @@ def costs(folder: Path, days: int) -> dict[str, Cost]:
     outputs = [word for name, file in files.items() for word in (f"--{name}", folder / file)]
     explore = (*COMMAND, "explore", export, "--config", settings, "--no-browser", "--listen", "127.0.0.1:0")
     return {
-        "`simulate`": cost(*COMMAND, "simulate", "farm", "--duration", f"{days}d", "--out", export),
+        "`simulate`": simulate_farm(export, days),
         "`suggest`": cost(*COMMAND, "suggest", export, "--out", settings),
         "`replay` to periods": cost(*COMMAND, "replay", export, *outputs[:2]),
         "`replay` with units, to every output": cost(*COMMAND, "replay", export, "--config", settings, *outputs),
